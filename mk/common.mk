@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+# Compiling and linking for the host. `make V=1` shows whole commands.
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-7s %s\n' $1 $2)
+
+# For targets that first install what is missing, and so must build in a second make.
+SUBMAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# Quiet, so that a missing library is reported once, by `need`.
+pkg_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $1 2>/dev/null))
+pkg_libs = $(shell pkg-config --libs $1 2>/dev/null)
+
+# An order-only prerequisite that names the missing packages of a group in tools/setup.
+need = $(BUILD)/have/$1
+$(BUILD)/have/%:
+	$(Q)tools/setup --check $*
+	$(Q)mkdir -p $(@D) && touch $@
+
+WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wvla \
+	$(if $(WERROR),-Werror)
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer)
+
+# No contraction: whether a product is rounded before it is added is part of each result.
+HOST_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DQRT_VERSION='"$(VERSION)"' -pthread -ffp-contract=off \
+	-Iuapi -Ilibqrt/include -Ilibqrt $(WARNINGS) $(LOCAL_CFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+
+define compile
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(HOST_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c $< -o $@
+endef
+
+# $(call link,LIBRARIES)
+define link
+	$(call say,LD,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $1
+endef
+
+$(BUILD)/obj/%.o: %.c | $(call need,build)
+	$(compile)
+
+# Each object in TIDY_OBJECTS has a twin that runs clang-tidy with the same flags. So set
+# LOCAL_CFLAGS on a pattern that ends in %, which matches both.
+define tidy
+	$(call say,TIDY,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)clang-tidy --quiet $< -- $(HOST_CFLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	$(Q)touch $@
+endef
+
+$(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
+	$(tidy)

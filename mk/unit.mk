@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: MIT
+# The Check suites: every file in tests/unit is linked into one program.
+
+UNIT := $(BUILD)/tests/unit
+UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
+
+$(BUILD)/obj/tests/unit/%: private LOCAL_CFLAGS += $(call pkg_cflags,check)
+$(UNIT_OBJECTS): | $(call need,test)
+TIDY_OBJECTS += $(UNIT_OBJECTS)
+
+$(UNIT): $(UNIT_OBJECTS) $(LIBQRT_A)
+	$(call link,$(call pkg_libs,check) $(LIBQRT_LIBS))
+
+# Programs that hold Check suites, relative to $(BUILD). Each runs plain and under the sanitizers.
+CHECK_PROGRAMS += tests/unit

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Lets each test file add its own suite to the program that runner.c makes. */
+#ifndef TESTS_RUNNER_H
+#define TESTS_RUNNER_H
+
+#include <check.h>
+
+void runner_add(const char *name, void (*fill)(TCase *tc));
+
+/* Ends the running test, and counts it as skipped. */
+_Noreturn void runner_skip(const char *reason);
+
+/* SUITE(name) { tcase_add_test(tc, ...); }, which CK_RUN_SUITE=name runs alone. */
+#define SUITE(name)                                                    \
+	static void fill_##name(TCase *tc);                            \
+	__attribute__((constructor)) static void register_##name(void) \
+	{                                                              \
+		runner_add(#name, fill_##name);                        \
+	}                                                              \
+	static void fill_##name(TCase *tc)
+
+#endif /* TESTS_RUNNER_H */
