@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Executes card commands on the CPU: the emulator's core, and the simulated card's datapath. */
+#ifndef QRT_ENGINE_ENGINE_H
+#define QRT_ENGINE_ENGINE_H
+
+#include <qnpu_cmd.h>
+#include <qrt/error.h>
+#include <stdint.h>
+
+/* The units that the engine implements, and how it behaves. */
+#define QRT_ENGINE_CAPS (QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
+
+/*
+ * Runs a command that the validator accepted, with the calling thread's configuration, and adds
+ * its numeric events to @events. @slots holds the address of each buffer. Only the elements of the
+ * operands are touched, never the gaps between them.
+ *
+ * The bits of the result depend on the command's shape, the operands' values and the instruction
+ * set; never on strides, addresses or the number of threads.
+ */
+enum qrt_status qrt_engine_run(const struct qnpu_cmd *cmd, void *const slots[],
+			       uint64_t events[QNPU_MAX_EVENTS]);
+
+#endif /* QRT_ENGINE_ENGINE_H */

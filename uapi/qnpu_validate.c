@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "qnpu_validate.h"
+
+#ifndef __KERNEL__
+#include <stdbool.h>
+#include <stddef.h>
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+#endif
+
+#define SATURATED (~0ull)
+
+#define NONE (1u << QNPU_DTYPE_NONE)
+#define BF16 (1u << QNPU_DTYPE_BF16)
+#define F32 (1u << QNPU_DTYPE_F32)
+#define SF16 (1u << QNPU_DTYPE_SF16)
+#define ANY (BF16 | F32 | SF16)
+
+struct operand_rule {
+	__u8 axes; /* enum qnpu_axes */
+	__u8 dtypes; /* a mask; with NONE in it, the operand is optional */
+};
+
+struct rule {
+	const char *name;
+	__u16 opcode;
+	__u16 variant; /* flags that select this row */
+	__u16 flags; /* other flags that it allows */
+	__u32 unit;
+	bool sums;
+	bool same_dtype;
+	struct operand_rule operand[QNPU_MAX_OPERANDS];
+	__u8 param_size;
+	bool (*param_ok)(const struct qnpu_cmd *cmd);
+};
+
+/* Bytes from @start up to, but not including, @end. */
+struct span {
+	__u64 start;
+	__u64 end;
+};
+
+/* All size arithmetic saturates, and no buffer or work limit is as large as SATURATED. */
+static __u64 add(__u64 a, __u64 b)
+{
+	return a + b < a ? SATURATED : a + b;
+}
+
+static __u64 mul(__u64 a, __u64 b)
+{
+	__u64 product;
+
+	return __builtin_mul_overflow(a, b, &product) ? SATURATED : product;
+}
+
+static __u64 magnitude(__s64 value)
+{
+	return value < 0 ? -(__u64)value : (__u64)value;
+}
+
+static bool all_zero(const void *data, unsigned int size)
+{
+	const __u8 *bytes = data;
+
+	for (unsigned int i = 0; i < size; i++)
+		if (bytes[i])
+			return false;
+	return true;
+}
+
+static bool fill_ok(const struct qnpu_cmd *cmd)
+{
+	__u32 size = qnpu_dtype_size(cmd->operand[QNPU_OUT].dtype);
+
+	return all_zero(cmd->param.bytes + size, sizeof(struct qnpu_fill) - size);
+}
+
+static bool matvec_ok(const struct qnpu_cmd *cmd)
+{
+	return cmd->param.matvec.activation <= QNPU_ACTIVATION_SIGMOID;
+}
+
+static bool window_count_ok(__u32 count)
+{
+	return count >= 1 && count <= QNPU_WINDOW_MAX;
+}
+
+static bool window_ok(const struct qnpu_cmd *cmd)
+{
+	const struct qnpu_window *w = &cmd->param.window;
+	__u64 taps = mul(w->channels, mul(w->kernel[0], w->kernel[1]));
+
+	for (int i = 0; i < 2; i++)
+		if (!window_count_ok(w->size[i]) || !window_count_ok(w->kernel[i]) ||
+		    !window_count_ok(w->step[i]) || !window_count_ok(w->spacing[i]) ||
+		    magnitude(w->dilation[i]) > QNPU_WINDOW_MAX)
+			return false;
+
+	return window_count_ok(w->channels) && window_count_ok(w->positions_per_row) &&
+	       add(w->first_tap, cmd->rows) <= taps &&
+	       add(w->first_position, cmd->cols) <= 1ull << 32;
+}
+
+/* clang-format off */
+#define EACH(dtypes) { QNPU_AXES_ROWS_COLS, dtypes }
+
+/* The first row that matches applies, so a variant stands before its plain form. */
+static const struct rule rules[] = {
+	{
+		.name = "COPY", .opcode = QNPU_OP_COPY, .variant = QNPU_CMD_WINDOW,
+		.unit = QNPU_CAP_DMA, .same_dtype = true,
+		.operand = { EACH(ANY), { QNPU_AXES_IMAGE, ANY } },
+		.param_size = sizeof(struct qnpu_window), .param_ok = window_ok,
+	}, {
+		.name = "COPY", .opcode = QNPU_OP_COPY,
+		.unit = QNPU_CAP_DMA, .same_dtype = true,
+		.operand = { EACH(ANY), EACH(ANY) },
+	}, {
+		.name = "FILL", .opcode = QNPU_OP_FILL,
+		.unit = QNPU_CAP_DMA,
+		.operand = { EACH(ANY) },
+		.param_size = sizeof(struct qnpu_fill), .param_ok = fill_ok,
+	}, {
+		.name = "MUL", .opcode = QNPU_OP_MUL, .flags = QNPU_CMD_STEPWISE,
+		.unit = QNPU_CAP_BF16,
+		.operand = { EACH(BF16), EACH(BF16), EACH(BF16) },
+	}, {
+		.name = "PERIODIC", .opcode = QNPU_OP_PERIODIC, .flags = QNPU_CMD_STEPWISE,
+		.unit = QNPU_CAP_BF16,
+		.operand = { EACH(BF16), EACH(BF16), EACH(BF16) },
+	}, {
+		.name = "MATVEC", .opcode = QNPU_OP_MATVEC, .flags = QNPU_CMD_STEPWISE,
+		.unit = QNPU_CAP_BF16, .sums = true,
+		.operand = { EACH(BF16 | F32), { QNPU_AXES_ROWS_DEPTH, BF16 },
+			     { QNPU_AXES_COLS_DEPTH, BF16 }, EACH(NONE | BF16 | F32) },
+		.param_size = sizeof(struct qnpu_matvec), .param_ok = matvec_ok,
+	},
+};
+
+/* clang-format on */
+
+static const struct rule *find_rule(const struct qnpu_cmd *cmd)
+{
+	for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++)
+		if (rule->opcode == cmd->opcode && (cmd->flags & rule->variant) == rule->variant)
+			return rule;
+	return NULL;
+}
+
+const char *qnpu_cmd_name(const struct qnpu_cmd *cmd)
+{
+	const struct rule *rule = find_rule(cmd);
+
+	return rule ? rule->name : "unknown";
+}
+
+__u32 qnpu_cmd_unit(const struct qnpu_cmd *cmd)
+{
+	return find_rule(cmd)->unit;
+}
+
+__u32 qnpu_dtype_size(__u32 dtype)
+{
+	switch (dtype) {
+	case QNPU_DTYPE_BF16:
+	case QNPU_DTYPE_SF16:
+		return 2;
+	case QNPU_DTYPE_F32:
+		return 4;
+	default:
+		return 0;
+	}
+}
+
+enum qnpu_axes qnpu_operand_axes(const struct qnpu_cmd *cmd, unsigned int index)
+{
+	if (cmd->operand[index].dtype == QNPU_DTYPE_NONE)
+		return QNPU_AXES_ABSENT;
+	return (enum qnpu_axes)find_rule(cmd)->operand[index].axes;
+}
+
+struct qnpu_box qnpu_operand_box(const struct qnpu_cmd *cmd, unsigned int index)
+{
+	const struct qnpu_operand *operand = &cmd->operand[index];
+	struct qnpu_box box = {
+		.extent = { 1, cmd->rows, cmd->cols },
+		.stride = { 0, operand->stride[0], operand->stride[1] },
+	};
+
+	switch (qnpu_operand_axes(cmd, index)) {
+	case QNPU_AXES_ABSENT:
+		box.extent[0] = 0;
+		break;
+	case QNPU_AXES_ROWS_COLS:
+		break;
+	case QNPU_AXES_ROWS_DEPTH:
+		box.extent[2] = cmd->depth;
+		break;
+	case QNPU_AXES_COLS_DEPTH:
+		box.extent[1] = cmd->cols;
+		box.extent[2] = cmd->depth;
+		break;
+	case QNPU_AXES_IMAGE:
+		box.extent[0] = cmd->param.window.channels;
+		box.extent[1] = cmd->param.window.size[0];
+		box.extent[2] = cmd->param.window.size[1];
+		box.stride[0] = cmd->param.window.channel_stride;
+		break;
+	}
+	return box;
+}
+
+__u64 qnpu_cmd_work(const struct qnpu_cmd *cmd)
+{
+	__u64 elements = 0;
+
+	if (!find_rule(cmd))
+		return SATURATED;
+
+	for (unsigned int i = 0; i < QNPU_MAX_OPERANDS; i++) {
+		bool image = qnpu_operand_axes(cmd, i) == QNPU_AXES_IMAGE;
+		struct qnpu_box box = qnpu_operand_box(cmd, image ? QNPU_OUT : i);
+
+		if (box.extent[0])
+			elements = add(elements, mul(box.extent[1], box.extent[2]));
+	}
+	return add(mul(elements, QNPU_WORK_PER_ELEMENT),
+		   mul(mul(cmd->rows, cmd->cols), cmd->depth));
+}
+
+static enum qnpu_cmd_error check_header(const struct qnpu_validator *v, const struct rule *rule,
+					const struct qnpu_cmd *cmd)
+{
+	if (!rule)
+		return QNPU_CMD_BAD_OPCODE;
+	if (!(v->caps & rule->unit))
+		return QNPU_CMD_NO_UNIT;
+	if (cmd->flags & ~(rule->variant | rule->flags))
+		return QNPU_CMD_BAD_FLAGS;
+	if (!all_zero(cmd->pad, sizeof(cmd->pad)) ||
+	    !all_zero(cmd->param.bytes + rule->param_size, sizeof(cmd->param) - rule->param_size))
+		return QNPU_CMD_BAD_PAD;
+	if (!cmd->rows || !cmd->cols || rule->sums != (cmd->depth != 0))
+		return QNPU_CMD_BAD_SHAPE;
+	if (rule->param_ok && !rule->param_ok(cmd))
+		return QNPU_CMD_BAD_PARAM;
+	return QNPU_CMD_OK;
+}
+
+static bool find_span(const struct qnpu_cmd *cmd, unsigned int index, struct span *span)
+{
+	const struct qnpu_operand *operand = &cmd->operand[index];
+	struct qnpu_box box = qnpu_operand_box(cmd, index);
+	__u32 size = qnpu_dtype_size(operand->dtype);
+	__u64 below = 0, above = size;
+
+	for (int i = 0; i < 3; i++) {
+		__u64 reach = mul(mul(box.extent[i] - 1, magnitude(box.stride[i])), size);
+
+		if (box.stride[i] < 0)
+			below = add(below, reach);
+		else
+			above = add(above, reach);
+	}
+	span->start = operand->offset - below;
+	span->end = add(operand->offset, above);
+	return below <= operand->offset && span->end != SATURATED;
+}
+
+/* Whether each element of the output has an address of its own, by the rule in qnpu_cmd.h. */
+static bool output_is_distinct(const struct qnpu_cmd *cmd)
+{
+	__u64 row = magnitude(cmd->operand[QNPU_OUT].stride[0]);
+	__u64 col = magnitude(cmd->operand[QNPU_OUT].stride[1]);
+
+	if ((cmd->rows > 1 && !row) || (cmd->cols > 1 && !col))
+		return false;
+	return cmd->rows == 1 || cmd->cols == 1 || row > mul(col, cmd->cols - 1) ||
+	       col > mul(row, cmd->rows - 1);
+}
+
+static bool is_in_place(const struct qnpu_cmd *cmd, unsigned int index)
+{
+	const struct qnpu_operand *in = &cmd->operand[index], *out = &cmd->operand[QNPU_OUT];
+
+	return qnpu_operand_axes(cmd, index) == QNPU_AXES_ROWS_COLS && in->dtype == out->dtype &&
+	       in->offset == out->offset && in->stride[0] == out->stride[0] &&
+	       in->stride[1] == out->stride[1];
+}
+
+/* The output is checked first, and leaves its span in @written for the inputs. */
+static enum qnpu_cmd_error check_operand(const struct qnpu_validator *v, const struct rule *rule,
+					 const struct qnpu_cmd *cmd, unsigned int index,
+					 struct span *written)
+{
+	const struct qnpu_operand *operand = &cmd->operand[index], *out = &cmd->operand[QNPU_OUT];
+	__u32 dtypes = rule->operand[index].dtypes, size = qnpu_dtype_size(operand->dtype);
+	struct span span;
+
+	if (!dtypes || (operand->dtype == QNPU_DTYPE_NONE && (dtypes & NONE)))
+		return all_zero(operand, sizeof(*operand)) ? QNPU_CMD_OK : QNPU_CMD_BAD_PAD;
+	if (operand->pad)
+		return QNPU_CMD_BAD_PAD;
+	if (!size || !(dtypes & (1u << operand->dtype)) ||
+	    (rule->same_dtype && operand->dtype != out->dtype))
+		return QNPU_CMD_BAD_DTYPE;
+	if (operand->slot >= v->slot_count)
+		return QNPU_CMD_BAD_SLOT;
+	if (operand->offset & (size - 1))
+		return QNPU_CMD_MISALIGNED;
+	if (!find_span(cmd, index, &span) || span.end > v->slots[operand->slot].size)
+		return QNPU_CMD_OUT_OF_BOUNDS;
+
+	if (index == QNPU_OUT) {
+		*written = span;
+		if (!(v->slots[operand->slot].flags & QNPU_SLOT_WRITE))
+			return QNPU_CMD_READ_ONLY;
+		return output_is_distinct(cmd) ? QNPU_CMD_OK : QNPU_CMD_OVERLAP;
+	}
+	if (operand->slot == out->slot && span.start < written->end && written->start < span.end &&
+	    !is_in_place(cmd, index))
+		return QNPU_CMD_OVERLAP;
+	return QNPU_CMD_OK;
+}
+
+enum qnpu_cmd_error qnpu_cmd_validate(struct qnpu_validator *v, const struct qnpu_cmd *cmd)
+{
+	const struct rule *rule = find_rule(cmd);
+	enum qnpu_cmd_error error = check_header(v, rule, cmd);
+	struct span written = { 0, 0 };
+	__u64 work;
+
+	v->operand = -1;
+	if (error)
+		return error;
+
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
+		error = check_operand(v, rule, cmd, i, &written);
+		if (error) {
+			v->operand = i;
+			return error;
+		}
+	}
+
+	work = qnpu_cmd_work(cmd);
+	if (work == SATURATED || work > v->work_left)
+		return QNPU_CMD_TOO_MUCH_WORK;
+	v->work_left -= work;
+	return QNPU_CMD_OK;
+}
+
+const char *qnpu_cmd_error_text(__u32 error)
+{
+	static const char *const texts[] = {
+		[QNPU_CMD_OK] = "no error",
+		[QNPU_CMD_BAD_OPCODE] = "unknown opcode",
+		[QNPU_CMD_NO_UNIT] = "the device lacks the unit for this opcode",
+		[QNPU_CMD_BAD_FLAGS] = "flag not known for this opcode",
+		[QNPU_CMD_BAD_PAD] = "nonzero padding or unused field",
+		[QNPU_CMD_BAD_SHAPE] = "rows, cols or depth is wrong for this opcode",
+		[QNPU_CMD_BAD_PARAM] = "parameter out of range",
+		[QNPU_CMD_BAD_DTYPE] = "data type not allowed here",
+		[QNPU_CMD_BAD_SLOT] = "no such buffer slot",
+		[QNPU_CMD_MISALIGNED] = "offset is not a multiple of the element size",
+		[QNPU_CMD_OUT_OF_BOUNDS] = "operand out of bounds",
+		[QNPU_CMD_READ_ONLY] = "output in a read-only slot",
+		[QNPU_CMD_OVERLAP] = "output overlaps itself or an input",
+		[QNPU_CMD_TOO_MUCH_WORK] = "more work than one job may hold",
+	};
+
+	return error < ARRAY_SIZE(texts) ? texts[error] : "unknown error";
+}

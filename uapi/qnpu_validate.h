@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * The one command validator, compiled into the driver, the firmware and the runtime. It needs no
+ * C library and no 64-bit division. These declarations are not installed, and may change.
+ */
+#ifndef QNPU_VALIDATE_H
+#define QNPU_VALIDATE_H
+
+#include "qnpu_cmd.h"
+
+/* Limits of the reference card, which the emulator shares so that both split work alike. */
+#define QNPU_REF_MAX_COMMANDS 256
+#define QNPU_REF_MAX_SLOTS 64
+#define QNPU_REF_MAX_WORK (1ull << 31)
+
+struct qnpu_slot_info {
+	__u64 size;
+	__u32 flags; /* QNPU_SLOT_* */
+};
+
+/* The state of checking one job. */
+struct qnpu_validator {
+	const struct qnpu_slot_info *slots;
+	__u32 slot_count;
+	__u32 caps; /* QNPU_CAP_* */
+	__u64 work_left; /* starts at the device's limit; each accepted command lowers it */
+	int operand; /* after a refusal, the operand at fault, or -1 */
+};
+
+/* The elements that a command may touch in one operand. Only a window's image has extent[0] > 1. */
+struct qnpu_box {
+	__u32 extent[3];
+	__s64 stride[3];
+};
+
+/* What an operand's rows and columns run over. */
+enum qnpu_axes {
+	QNPU_AXES_ABSENT,
+	QNPU_AXES_ROWS_COLS,
+	QNPU_AXES_ROWS_DEPTH,
+	QNPU_AXES_COLS_DEPTH,
+	QNPU_AXES_IMAGE,
+};
+
+/* Checks the next command of a job. @cmd must be a copy that nobody else can change. */
+enum qnpu_cmd_error qnpu_cmd_validate(struct qnpu_validator *v, const struct qnpu_cmd *cmd);
+
+/* These four take any values. */
+const char *qnpu_cmd_error_text(__u32 error);
+const char *qnpu_cmd_name(const struct qnpu_cmd *cmd);
+__u32 qnpu_dtype_size(__u32 dtype); /* 0 if unknown */
+__u64 qnpu_cmd_work(const struct qnpu_cmd *cmd); /* saturates instead of wrapping */
+
+/* These take a command whose opcode is known. qnpu_cmd_unit() gives the unit's QNPU_CAP_* bit. */
+__u32 qnpu_cmd_unit(const struct qnpu_cmd *cmd);
+enum qnpu_axes qnpu_operand_axes(const struct qnpu_cmd *cmd, unsigned int index);
+struct qnpu_box qnpu_operand_box(const struct qnpu_cmd *cmd, unsigned int index);
+
+#endif /* QNPU_VALIDATE_H */
