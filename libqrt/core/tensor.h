@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef QRT_CORE_TENSOR_H
+#define QRT_CORE_TENSOR_H
+
+#include <qrt/tensor.h>
+#include <stdatomic.h>
+
+#include "core/pool.h"
+
+/* Inside the library, a copy with other shape and strides serves as a borrowed view. */
+struct qrt_tensor {
+	void *data;
+	enum qrt_dtype dtype;
+	size_t rank;
+	int64_t shape[QRT_MAX_RANK];
+	int64_t strides[QRT_MAX_RANK];
+	bool read_only;
+	atomic_uint refs;
+	void (*release)(void *owner);
+	void *owner;
+};
+
+/* The bytes from a tensor's lowest element to the end of its highest. */
+struct qrt_span {
+	char *start;
+	size_t size;
+};
+
+struct qrt_span qrt_tensor_span(const struct qrt_tensor *tensor);
+
+static inline bool qrt_spans_overlap(struct qrt_span a, struct qrt_span b)
+{
+	return a.size && b.size && (uintptr_t)a.start < (uintptr_t)b.start + b.size &&
+	       (uintptr_t)b.start < (uintptr_t)a.start + a.size;
+}
+
+static inline bool qrt_span_holds(struct qrt_span outer, struct qrt_span inner)
+{
+	size_t offset = (uintptr_t)inner.start - (uintptr_t)outer.start;
+
+	return offset <= outer.size && inner.size <= outer.size - offset;
+}
+
+/* Row-major with no gaps. */
+bool qrt_tensor_is_dense(const struct qrt_tensor *tensor);
+bool qrt_tensor_has_shape(const struct qrt_tensor *tensor, size_t rank, const int64_t *shape);
+
+enum qrt_status qrt_tensor_alloc(struct qrt_pool *pool, enum qrt_dtype dtype, size_t rank,
+				 const int64_t *shape, struct qrt_tensor **tensor);
+
+/* A reference to @tensor if it is dense, or else a dense copy from @pool. */
+enum qrt_status qrt_tensor_densify(struct qrt_pool *pool, const struct qrt_tensor *tensor,
+				   struct qrt_tensor **dense);
+
+/* Fails unless the argument called @name is a tensor of @dtype. */
+enum qrt_status qrt_tensor_expect(const struct qrt_tensor *tensor, const char *name,
+				  enum qrt_dtype dtype);
+
+/* A shape as Python prints it, for messages; valid to the end of the enclosing block. */
+#define QRT_SHAPE_TEXT_SIZE 160
+#define qrt_shape_text(rank, shape) qrt_shape_format((char[QRT_SHAPE_TEXT_SIZE]){ 0 }, rank, shape)
+const char *qrt_shape_format(char *text, size_t rank, const int64_t *shape);
+
+static inline const char *qrt_tensor_format(char *text, const struct qrt_tensor *tensor)
+{
+	return qrt_shape_format(text, tensor->rank, tensor->shape);
+}
+
+#define qrt_tensor_text(tensor) qrt_tensor_format((char[QRT_SHAPE_TEXT_SIZE]){ 0 }, tensor)
+
+#endif /* QRT_CORE_TENSOR_H */

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT
+#include "core/walk.h"
+
+#include <string.h>
+
+#include "core/threads.h"
+
+#define TASK_ELEMENTS 65536
+/* Strided operands pass through scratch memory in runs that stay in cache. */
+#define RUN_ELEMENTS 4096
+#define RUN_BYTES ((size_t)RUN_ELEMENTS * 16)
+/* Below this, gathering several rows into one run is cheaper than a call for each. */
+#define LONG_ROW 256
+
+_Static_assert(QRT_SCRATCH_SIZE / RUN_BYTES >= QRT_WALK_OPERANDS, "runs must fit in scratch");
+
+struct map {
+	const struct qrt_walk *walk;
+	qrt_map_fn *fn;
+	void *arg;
+	size_t rows, cols, total;
+	bool dense[QRT_WALK_OPERANDS];
+	bool all_dense;
+};
+
+struct copy {
+	const struct qrt_walk *walk;
+	size_t rows, cols; /* of a piece */
+	size_t down, across; /* pieces in a plane */
+	size_t pieces, per_task;
+};
+
+void qrt_walk_init(struct qrt_walk *walk, size_t rank, const int64_t *shape,
+		   const struct qrt_tensor *const tensors[], size_t count)
+{
+	walk->count = count;
+	walk->rank = rank;
+	for (size_t axis = 0; axis < rank; axis++)
+		walk->shape[axis] = shape[axis];
+
+	for (size_t i = 0; i < count; i++) {
+		const struct qrt_tensor *t = tensors[i];
+		size_t lead = t ? rank - t->rank : rank;
+
+		walk->operand[i].data = t ? t->data : NULL;
+		walk->operand[i].size = t ? qrt_dtype_get_size(t->dtype) : 0;
+		for (size_t axis = 0; axis < rank; axis++) {
+			bool moves = t && axis >= lead && t->shape[axis - lead] > 1;
+
+			walk->operand[i].strides[axis] = moves ? t->strides[axis - lead] : 0;
+		}
+	}
+	qrt_walk_simplify(walk);
+}
+
+static bool can_merge(const struct qrt_walk *walk, size_t outer, size_t inner)
+{
+	for (size_t i = 0; i < walk->count; i++) {
+		const int64_t *strides = walk->operand[i].strides;
+
+		if (strides[outer] != strides[inner] * walk->shape[inner])
+			return false;
+	}
+	return true;
+}
+
+static void move_axis(struct qrt_walk *walk, size_t to, size_t from, int64_t size)
+{
+	walk->shape[to] = size;
+	for (size_t i = 0; i < walk->count; i++)
+		walk->operand[i].strides[to] = walk->operand[i].strides[from];
+}
+
+void qrt_walk_simplify(struct qrt_walk *walk)
+{
+	size_t rank = 0;
+
+	for (size_t axis = 0; axis < walk->rank; axis++) {
+		int64_t size = walk->shape[axis];
+
+		if (size == 1)
+			continue;
+		if (rank && can_merge(walk, rank - 1, axis))
+			move_axis(walk, rank - 1, axis, walk->shape[rank - 1] * size);
+		else
+			move_axis(walk, rank++, axis, size);
+	}
+
+	for (; rank < 2; rank++) {
+		if (rank)
+			move_axis(walk, 1, 0, walk->shape[0]);
+		walk->shape[0] = 1;
+		for (size_t i = 0; i < walk->count; i++)
+			walk->operand[i].strides[0] = !rank;
+	}
+	walk->rank = rank;
+}
+
+size_t qrt_walk_planes(const struct qrt_walk *walk)
+{
+	size_t planes = walk->shape[walk->rank - 2] && walk->shape[walk->rank - 1];
+
+	for (size_t axis = 0; axis + 2 < walk->rank; axis++)
+		planes *= walk->shape[axis];
+	return planes;
+}
+
+struct qrt_plane qrt_walk_plane(const struct qrt_walk *walk, size_t operand, size_t plane)
+{
+	const int64_t *strides = walk->operand[operand].strides;
+	int64_t offset = 0;
+
+	for (size_t axis = walk->rank - 2; axis--;) {
+		offset += (int64_t)(plane % walk->shape[axis]) * strides[axis];
+		plane /= walk->shape[axis];
+	}
+	return (struct qrt_plane){
+		walk->operand[operand].data + offset * walk->operand[operand].size,
+		{ strides[walk->rank - 2], strides[walk->rank - 1] },
+	};
+}
+
+static bool is_dense(const struct qrt_walk *walk, size_t operand)
+{
+	int64_t stride = 1;
+
+	for (size_t axis = walk->rank; axis--;) {
+		if (walk->shape[axis] > 1 && walk->operand[operand].strides[axis] != stride)
+			return false;
+		stride *= walk->shape[axis];
+	}
+	return true;
+}
+
+/* The rest of the plane that holds element number @at. */
+static struct qrt_plane locate(const struct map *m, size_t operand, size_t at)
+{
+	size_t row = at / m->cols;
+
+	return qrt_plane_at(qrt_walk_plane(m->walk, operand, row / m->rows), row % m->rows,
+			    at % m->cols, m->walk->operand[operand].size);
+}
+
+/* Moves @count elements from number @at on between an operand and @run: out if it is the output. */
+static void transfer(const struct map *m, size_t operand, size_t at, size_t count, char *run)
+{
+	size_t size = m->walk->operand[operand].size;
+
+	while (count) {
+		size_t cols = MIN(count, m->cols - at % m->cols), rows = 1;
+		struct qrt_plane there = locate(m, operand, at), here = qrt_plane_dense(run, cols);
+
+		if (cols == m->cols)
+			rows = MIN(count / cols, m->rows - at / cols % m->rows);
+		qrt_plane_copy(operand ? here : there, operand ? there : here, rows, cols, size);
+		at += rows * cols;
+		count -= rows * cols;
+		run += rows * cols * size;
+	}
+}
+
+static void map_run(const struct map *m, size_t at, size_t count, char *scratch)
+{
+	const struct qrt_walk *walk = m->walk;
+	void *data[QRT_WALK_OPERANDS] = { 0 };
+
+	for (size_t i = 0; i < walk->count; i++) {
+		if (!walk->operand[i].data)
+			continue;
+		if (m->dense[i]) {
+			data[i] = walk->operand[i].data + at * walk->operand[i].size;
+		} else if (m->cols >= LONG_ROW && walk->operand[i].strides[walk->rank - 1] == 1) {
+			data[i] = locate(m, i, at).data;
+		} else {
+			data[i] = scratch + i * RUN_BYTES;
+			if (i)
+				transfer(m, i, at, count, data[i]);
+		}
+	}
+	m->fn(m->arg, data, count);
+	if (data[0] == scratch)
+		transfer(m, 0, at, count, scratch);
+}
+
+static void map_task(void *arg, size_t task, void *scratch)
+{
+	const struct map *m = arg;
+	size_t at = task * TASK_ELEMENTS, end = MIN(at + TASK_ELEMENTS, m->total);
+
+	while (at < end) {
+		size_t count = end - at;
+
+		if (!m->all_dense)
+			count = MIN(count, RUN_ELEMENTS);
+		if (!m->all_dense && m->cols >= LONG_ROW)
+			count = MIN(count, m->cols - at % m->cols);
+		map_run(m, at, count, scratch);
+		at += count;
+	}
+}
+
+enum qrt_status qrt_walk_map(const struct qrt_walk *walk, qrt_map_fn *fn, void *arg)
+{
+	struct map m = {
+		.walk = walk,
+		.fn = fn,
+		.arg = arg,
+		.rows = walk->shape[walk->rank - 2],
+		.cols = walk->shape[walk->rank - 1],
+		.all_dense = true,
+	};
+
+	m.total = qrt_walk_planes(walk) * m.rows * m.cols;
+	for (size_t i = 0; i < walk->count; i++) {
+		m.dense[i] = !walk->operand[i].data || is_dense(walk, i);
+		m.all_dense &= m.dense[i];
+	}
+	return qrt_parallel(howmany(m.total, TASK_ELEMENTS), map_task, &m);
+}
+
+static void copy_task(void *arg, size_t task, void *scratch)
+{
+	const struct copy *c = arg;
+	const struct qrt_walk *walk = c->walk;
+	size_t end = MIN((task + 1) * c->per_task, c->pieces), size = walk->operand[0].size;
+
+	(void)scratch;
+	for (size_t piece = task * c->per_task; piece < end; piece++) {
+		size_t plane = piece / c->across / c->down;
+		size_t row = piece / c->across % c->down * c->rows;
+		size_t col = piece % c->across * c->cols;
+
+		qrt_plane_copy(qrt_plane_at(qrt_walk_plane(walk, 0, plane), row, col, size),
+			       qrt_plane_at(qrt_walk_plane(walk, 1, plane), row, col, size),
+			       MIN(c->rows, walk->shape[walk->rank - 2] - row),
+			       MIN(c->cols, walk->shape[walk->rank - 1] - col), size);
+	}
+}
+
+enum qrt_status qrt_walk_copy(const struct qrt_walk *walk)
+{
+	size_t rows = walk->shape[walk->rank - 2], cols = walk->shape[walk->rank - 1];
+	struct copy c = { .walk = walk, .pieces = qrt_walk_planes(walk) };
+
+	if (!c.pieces || !rows || !cols)
+		return QRT_OK;
+	/* Keep enough rows together for a transposing copy to use whole cache lines. */
+	c.cols = MIN(cols, TASK_ELEMENTS / MIN(rows, 64));
+	c.rows = MIN(rows, TASK_ELEMENTS / c.cols);
+	c.down = howmany(rows, c.rows);
+	c.across = howmany(cols, c.cols);
+	c.pieces *= c.down * c.across;
+	c.per_task = TASK_ELEMENTS / (c.rows * c.cols);
+	return qrt_parallel(howmany(c.pieces, c.per_task), copy_task, &c);
+}
+
+enum qrt_status qrt_copy_elements(const struct qrt_tensor *dst, const struct qrt_tensor *src)
+{
+	const struct qrt_tensor *tensors[] = { dst, src };
+	struct qrt_walk walk;
+
+	qrt_walk_init(&walk, dst->rank, dst->shape, tensors, 2);
+	return qrt_walk_copy(&walk);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Settings. Each thread has its own, and starts with the defaults. */
+#ifndef QRT_CONFIG_H
+#define QRT_CONFIG_H
+
+#include <qrt/error.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define QRT_MAX_THREADS 256
+
+enum qrt_rounding {
+	QRT_ROUNDING_DEFAULT = 0, /* $QRT_ROUNDING, else precise */
+	QRT_ROUNDING_PRECISE = 1, /* compute in float32 and round once */
+	QRT_ROUNDING_STEPWISE = 2, /* round every step to bfloat16; the same bits everywhere */
+};
+
+struct qrt_config {
+	size_t size;
+	/* Threads that one call may use. Default: $QRT_NUM_THREADS, else the CPUs available. */
+	uint32_t threads;
+	uint32_t rounding; /* enum qrt_rounding */
+	/* A name from qrt_config_get_isa(). Default: $QRT_ISA, else the CPU's best. */
+	const char *isa;
+	/*
+	 * Called on this thread about 20 times a second during long work. If it returns nonzero
+	 * the call ends with QRT_ERR_INTERRUPTED, and its output holds unspecified values.
+	 */
+	int (*interrupted)(void *arg);
+	void *interrupted_arg;
+};
+
+/* Replaces the calling thread's settings. NULL restores the defaults. */
+QRT_API enum qrt_status qrt_config_set(const struct qrt_config *config);
+
+/* The settings in force, with defaults filled in. Fails if an environment variable is wrong. */
+QRT_API enum qrt_status qrt_config_get(struct qrt_config *config);
+
+/* The instruction sets that this CPU can run, from "ref" at 0 to the best; NULL past the end. */
+QRT_API const char *qrt_config_get_isa(size_t index);
+
+/* The library's version, such as "1.2.3". */
+QRT_API const char *qrt_version_get(void);
+
+#endif /* QRT_CONFIG_H */

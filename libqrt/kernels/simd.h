@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Vectors for the *_simd.c files, which are written once and compiled for each instruction set.
+ *
+ * C's operators work on these types lane by lane, a cast between them keeps the bits, and a
+ * comparison gives a vi32 of 0 or -1. simd_<isa>.h supplies what needs an instruction of its own.
+ * No access reaches past the bytes that it is asked for.
+ */
+#ifndef QRT_KERNELS_SIMD_H
+#define QRT_KERNELS_SIMD_H
+
+#include <string.h>
+
+#include "core/util.h"
+
+#if defined(__AVX512F__)
+#define VBYTES 64
+#define ISA_NAME(name) name##_avx512
+#elif defined(__AVX2__)
+#define VBYTES 32
+#define ISA_NAME(name) name##_avx2
+#else
+#error "no vectors are defined for this instruction set"
+#endif
+
+/* 32-bit lanes in a vector. */
+#define VLEN (VBYTES / 4)
+
+typedef float vf32 __attribute__((vector_size(VBYTES)));
+typedef uint32_t vu32 __attribute__((vector_size(VBYTES)));
+typedef int32_t vi32 __attribute__((vector_size(VBYTES)));
+typedef uint16_t vu16 __attribute__((vector_size(VBYTES)));
+
+#define UNROLL _Pragma("GCC unroll 32")
+
+static ALWAYS_INLINE vu32 vload(const void *src)
+{
+	vu32 v;
+
+	memcpy(&v, src, VBYTES);
+	return v;
+}
+
+static ALWAYS_INLINE void vstore(void *dst, vu32 v)
+{
+	memcpy(dst, &v, VBYTES);
+}
+
+#if defined(__AVX512F__)
+#include "kernels/simd_avx512.h"
+#else
+#include "kernels/simd_avx2.h"
+#endif
+
+/* Up to VBYTES bytes, with zeros after them. As fast as vload() if @bytes is that constant. */
+static ALWAYS_INLINE vu32 vload_some(const void *src, size_t bytes)
+{
+	return bytes >= VBYTES ? vload(src) : vload_part(src, bytes);
+}
+
+static ALWAYS_INLINE void vstore_some(void *dst, vu32 v, size_t bytes)
+{
+	if (bytes >= VBYTES)
+		vstore(dst, v);
+	else
+		vstore_part(dst, v, bytes);
+}
+
+static ALWAYS_INLINE vf32 vsplat(float value)
+{
+	/* Subtracting +0 changes no value, not even -0. */
+	return value - (vf32){ 0 };
+}
+
+static ALWAYS_INLINE vf32 vselect(vi32 mask, vf32 yes, vf32 no)
+{
+	return (vf32)((mask & (vi32)yes) | (~mask & (vi32)no));
+}
+
+static ALWAYS_INLINE vf32 vabs(vf32 v)
+{
+	return (vf32)((vu32)v & 0x7fffffff);
+}
+
+#endif /* QRT_KERNELS_SIMD_H */

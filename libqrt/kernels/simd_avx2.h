@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/* AVX2's part of simd.h. Its comments stand for every instruction set. */
+#ifndef QRT_KERNELS_SIMD_AVX2_H
+#define QRT_KERNELS_SIMD_AVX2_H
+
+#include <immintrin.h>
+
+#define VREGISTERS 16
+
+/* Fewer than VBYTES bytes. */
+static ALWAYS_INLINE vu32 vload_part(const void *src, size_t bytes)
+{
+	vu32 v = { 0 };
+
+	memcpy(&v, src, bytes);
+	return v;
+}
+
+static ALWAYS_INLINE void vstore_part(void *dst, vu32 v, size_t bytes)
+{
+	memcpy(dst, &v, bytes);
+}
+
+/* a * b + c, rounded once. */
+static ALWAYS_INLINE vf32 vfma(vf32 a, vf32 b, vf32 c)
+{
+	return _mm256_fmadd_ps(a, b, c);
+}
+
+/* Both give @b where either is NaN. */
+static ALWAYS_INLINE vf32 vmax(vf32 a, vf32 b)
+{
+	return _mm256_max_ps(a, b);
+}
+
+static ALWAYS_INLINE vf32 vmin(vf32 a, vf32 b)
+{
+	return _mm256_min_ps(a, b);
+}
+
+static ALWAYS_INLINE vu16 vmax_u16(vu16 a, vu16 b)
+{
+	return (vu16)_mm256_max_epu16((__m256i)a, (__m256i)b);
+}
+
+static ALWAYS_INLINE vu16 vmin_u16(vu16 a, vu16 b)
+{
+	return (vu16)_mm256_min_epu16((__m256i)a, (__m256i)b);
+}
+
+/* Whether any bit is set. */
+static ALWAYS_INLINE bool vany(vi32 mask)
+{
+	return !_mm256_testz_si256((__m256i)mask, (__m256i)mask);
+}
+
+/* The sum of the lanes, in a fixed order. */
+static ALWAYS_INLINE float vsum(vf32 v)
+{
+	__m128 sum = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+
+	sum += _mm_movehl_ps(sum, sum);
+	return sum[0] + sum[1];
+}
+
+/* Zero-extends the first (@half 0) or the second half of the 16-bit lanes. */
+static ALWAYS_INLINE vu32 vwiden_u16(vu32 v, int half)
+{
+	return (vu32)_mm256_cvtepu16_epi32(half ? _mm256_extracti128_si256((__m256i)v, 1) :
+						  _mm256_castsi256_si128((__m256i)v));
+}
+
+/* The reverse, for lanes that are below 65536. */
+static ALWAYS_INLINE vu32 vnarrow_u16(vu32 first, vu32 second)
+{
+	return (vu32)_mm256_permute4x64_epi64(_mm256_packus_epi32((__m256i)first, (__m256i)second),
+					      0xd8);
+}
+
+/* Interleaves the 16-bit lanes of @a and @b; out[0] comes from their first halves. */
+static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
+{
+	__m256i low = _mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+	__m256i high = _mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+
+	out[0] = (vu32)_mm256_permute2x128_si256(low, high, 0x20);
+	out[1] = (vu32)_mm256_permute2x128_si256(low, high, 0x31);
+}
+
+/* Transposes a square of 32-bit lanes. */
+static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
+{
+	__m256i t[8], u[8];
+
+	UNROLL
+	for (int i = 0; i < 8; i += 2) {
+		t[i] = _mm256_unpacklo_epi32((__m256i)v[i], (__m256i)v[i + 1]);
+		t[i + 1] = _mm256_unpackhi_epi32((__m256i)v[i], (__m256i)v[i + 1]);
+	}
+	UNROLL
+	for (int i = 0; i < 8; i += 2) {
+		int from = (i & 4) + (i >> 1 & 1);
+
+		u[i] = _mm256_unpacklo_epi64(t[from], t[from + 2]);
+		u[i + 1] = _mm256_unpackhi_epi64(t[from], t[from + 2]);
+	}
+	UNROLL
+	for (int i = 0; i < 4; i++) {
+		v[i] = (vu32)_mm256_permute2x128_si256(u[i], u[i + 4], 0x20);
+		v[i + 4] = (vu32)_mm256_permute2x128_si256(u[i], u[i + 4], 0x31);
+	}
+}
+
+#endif /* QRT_KERNELS_SIMD_AVX2_H */

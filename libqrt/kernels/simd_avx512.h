@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+/* AVX-512's part of simd.h. simd_avx2.h says what each function does. */
+#ifndef QRT_KERNELS_SIMD_AVX512_H
+#define QRT_KERNELS_SIMD_AVX512_H
+
+#include <immintrin.h>
+
+#define VREGISTERS 32
+
+static ALWAYS_INLINE vu32 vload_part(const void *src, size_t bytes)
+{
+	return (vu32)_mm512_maskz_loadu_epi8((UINT64_C(1) << bytes) - 1, src);
+}
+
+static ALWAYS_INLINE void vstore_part(void *dst, vu32 v, size_t bytes)
+{
+	_mm512_mask_storeu_epi8(dst, (UINT64_C(1) << bytes) - 1, (__m512i)v);
+}
+
+static ALWAYS_INLINE vf32 vfma(vf32 a, vf32 b, vf32 c)
+{
+	return _mm512_fmadd_ps(a, b, c);
+}
+
+static ALWAYS_INLINE vf32 vmax(vf32 a, vf32 b)
+{
+	return _mm512_max_ps(a, b);
+}
+
+static ALWAYS_INLINE vf32 vmin(vf32 a, vf32 b)
+{
+	return _mm512_min_ps(a, b);
+}
+
+static ALWAYS_INLINE vu16 vmax_u16(vu16 a, vu16 b)
+{
+	return (vu16)_mm512_max_epu16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vu16 vmin_u16(vu16 a, vu16 b)
+{
+	return (vu16)_mm512_min_epu16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE bool vany(vi32 mask)
+{
+	return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
+}
+
+static ALWAYS_INLINE float vsum(vf32 v)
+{
+	__m256 half = _mm512_castps512_ps256(v) + _mm512_extractf32x8_ps(v, 1);
+	__m128 sum = _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
+
+	sum += _mm_movehl_ps(sum, sum);
+	return sum[0] + sum[1];
+}
+
+static ALWAYS_INLINE vu32 vwiden_u16(vu32 v, int half)
+{
+	return (vu32)_mm512_cvtepu16_epi32(half ? _mm512_extracti64x4_epi64((__m512i)v, 1) :
+						  _mm512_castsi512_si256((__m512i)v));
+}
+
+static ALWAYS_INLINE vu32 vnarrow_u16(vu32 first, vu32 second)
+{
+	return (vu32)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+					      _mm512_packus_epi32((__m512i)first, (__m512i)second));
+}
+
+static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
+{
+	const vu32 lane = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	const vu32 index = lane | (lane + 32) << 16;
+
+	out[0] = (vu32)_mm512_permutex2var_epi16((__m512i)a, (__m512i)index, (__m512i)b);
+	out[1] = (vu32)_mm512_permutex2var_epi16((__m512i)a, (__m512i)(index + 0x100010),
+						 (__m512i)b);
+}
+
+/* Four rounds of interleaving rows i and i + 8. */
+static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
+{
+	const vu32 index = { 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23 };
+	vu32 next[VLEN];
+
+	UNROLL
+	for (int round = 0; round < 4; round++) {
+		UNROLL
+		for (int i = 0; i < VLEN; i++)
+			next[i] = (vu32)_mm512_permutex2var_epi32((__m512i)v[i / 2],
+								  (__m512i)(index + i % 2 * 8),
+								  (__m512i)v[i / 2 + 8]);
+		UNROLL
+		for (int i = 0; i < VLEN; i++)
+			v[i] = next[i];
+	}
+}
+
+#endif /* QRT_KERNELS_SIMD_AVX512_H */
