@@ -48,6 +48,43 @@ static ALWAYS_INLINE vu16 vmin_u16(vu16 a, vu16 b)
 	return (vu16)_mm256_min_epu16((__m256i)a, (__m256i)b);
 }
 
+static ALWAYS_INLINE vi32 vmax_i32(vi32 a, vi32 b)
+{
+	return (vi32)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+static ALWAYS_INLINE vi32 vmin_i32(vi32 a, vi32 b)
+{
+	return (vi32)_mm256_min_epi32((__m256i)a, (__m256i)b);
+}
+
+/* Loads VLEN unsigned integers of @size bytes, 1 or 2, into a lane each. */
+static ALWAYS_INLINE vu32 vload_small(const void *src, size_t size)
+{
+	return (vu32)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(src)) :
+				  _mm256_cvtepu16_epi32(_mm_loadu_si128(src)));
+}
+
+/* The lanes of four vectors, which are below 256, as bytes in the same order. */
+static ALWAYS_INLINE vu32 vnarrow_u8(const vu32 v[4])
+{
+	__m256i bytes = _mm256_packus_epi16(_mm256_packus_epi32((__m256i)v[0], (__m256i)v[1]),
+					    _mm256_packus_epi32((__m256i)v[2], (__m256i)v[3]));
+
+	return (vu32)_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+/* Stores past the cache, at a multiple of VBYTES. Call vstream_end() after the last one. */
+static ALWAYS_INLINE void vstream(void *dst, vu32 v)
+{
+	_mm256_stream_si256(dst, (__m256i)v);
+}
+
+static ALWAYS_INLINE void vstream_end(void)
+{
+	_mm_sfence();
+}
+
 /* Whether any bit is set. */
 static ALWAYS_INLINE bool vany(vi32 mask)
 {

@@ -42,6 +42,41 @@ static ALWAYS_INLINE vu16 vmin_u16(vu16 a, vu16 b)
 	return (vu16)_mm512_min_epu16((__m512i)a, (__m512i)b);
 }
 
+static ALWAYS_INLINE vi32 vmax_i32(vi32 a, vi32 b)
+{
+	return (vi32)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vi32 vmin_i32(vi32 a, vi32 b)
+{
+	return (vi32)_mm512_min_epi32((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vu32 vload_small(const void *src, size_t size)
+{
+	return (vu32)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(src)) :
+				  _mm512_cvtepu16_epi32(_mm256_loadu_si256(src)));
+}
+
+static ALWAYS_INLINE vu32 vnarrow_u8(const vu32 v[4])
+{
+	const vu32 index = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
+	__m512i bytes = _mm512_packus_epi16(_mm512_packus_epi32((__m512i)v[0], (__m512i)v[1]),
+					    _mm512_packus_epi32((__m512i)v[2], (__m512i)v[3]));
+
+	return (vu32)_mm512_permutexvar_epi32((__m512i)index, bytes);
+}
+
+static ALWAYS_INLINE void vstream(void *dst, vu32 v)
+{
+	_mm512_stream_si512(dst, (__m512i)v);
+}
+
+static ALWAYS_INLINE void vstream_end(void)
+{
+	_mm_sfence();
+}
+
 static ALWAYS_INLINE bool vany(vi32 mask)
 {
 	return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);

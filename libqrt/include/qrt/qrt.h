@@ -10,6 +10,7 @@
 #ifndef QRT_QRT_H
 #define QRT_QRT_H
 
+#include <qrt/cast.h>
 #include <qrt/config.h>
 #include <qrt/dtype.h>
 #include <qrt/error.h>
