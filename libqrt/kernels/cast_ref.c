@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The cast rules, one value at a time. */
 #include "kernels/cast_loops.h"
-
-#define F32_FRACTION_BITS 23
-#define F32_BIAS 127
+#include "kernels/f32.h"
 
 /* 2^@exponent, within a double's normal range. */
 static double power_of_two(int exponent)

@@ -6,14 +6,9 @@
  * is done again with care.
  */
 #include "kernels/cast_loops.h"
+#include "kernels/f32.h"
 #include "kernels/simd.h"
 
-#define F32_SIGN 0x80000000
-#define F32_MAGNITUDE 0x7fffffff
-#define F32_INFINITY 0x7f800000
-#define F32_NAN 0x7fc00000
-#define F32_FRACTION_BITS 23
-#define F32_BIAS 127
 /* float8_e8m0fnu's smallest value, a float32 subnormal. */
 #define F32_SMALLEST_SCALE 0x00400000
 /* Adding this rounds a small value to a whole number, which lands in the low bits. */

@@ -33,4 +33,19 @@ QRT_API enum qrt_status qrt_tensor_cast(const struct qrt_tensor *src, enum qrt_d
 					const struct qrt_cast_options *options,
 					struct qrt_cast_report *report, struct qrt_tensor **out);
 
+/* Neighbours along the last axis that share one scale. The last block of a row may be shorter. */
+#define QRT_MX_BLOCK 32
+
+/*
+ * MX block quantisation of a real tensor. @to is float8_e4m3fn, float8_e5m2 or float4_e2m1fn,
+ * packed or not, and @scales is float8_e8m0fnu, with one for each block along the last axis. Both
+ * results follow the rules for `out`, and must not overlap each other.
+ */
+QRT_API enum qrt_status qrt_mx_quantize(const struct qrt_tensor *src, enum qrt_dtype to,
+					struct qrt_tensor **elements, struct qrt_tensor **scales);
+
+/* Each element times its block's scale, as float32. */
+QRT_API enum qrt_status qrt_mx_dequantize(const struct qrt_tensor *elements,
+					  const struct qrt_tensor *scales, struct qrt_tensor **out);
+
 #endif /* QRT_CAST_H */

@@ -12,6 +12,7 @@
 
 #include <qrt/cast.h>
 #include <qrt/config.h>
+#include <qrt/dlpack.h>
 #include <qrt/dtype.h>
 #include <qrt/error.h>
 #include <qrt/tensor.h>

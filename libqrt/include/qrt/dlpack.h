@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Tensors in and out through DLPack 1.1, with no copy. The structs are those of DLPack's own
+ * header, which may be included before or after this one.
+ */
+#ifndef QRT_DLPACK_H
+#define QRT_DLPACK_H
+
+#include <qrt/tensor.h>
+
+struct DLManagedTensorVersioned;
+struct DLManagedTensor;
+
+/*
+ * On success the tensor owns @managed, and calls its deleter once, on any thread, when the memory
+ * is no longer used. On failure the caller still owns it. The memory must be the host's.
+ */
+QRT_API enum qrt_status qrt_tensor_from_dlpack(struct DLManagedTensorVersioned *managed,
+					       struct qrt_tensor **tensor);
+
+/*
+ * *@managed keeps @tensor's memory alive until its deleter is called. DLPack has no name for sf16,
+ * which goes out as its int16 codes, nor for tfloat32 and float32r, which go out as float32.
+ */
+QRT_API enum qrt_status qrt_tensor_to_dlpack(const struct qrt_tensor *tensor,
+					     struct DLManagedTensorVersioned **managed);
+
+/* The same for DLPack 0.x. It has no flags, so a read-only or unpacked float4 tensor is refused. */
+QRT_API enum qrt_status qrt_tensor_from_dlpack_unversioned(struct DLManagedTensor *managed,
+							   struct qrt_tensor **tensor);
+QRT_API enum qrt_status qrt_tensor_to_dlpack_unversioned(const struct qrt_tensor *tensor,
+							 struct DLManagedTensor **managed);
+
+#endif /* QRT_DLPACK_H */
