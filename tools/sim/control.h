@@ -67,7 +67,8 @@
 	X(FAIL_RESET, "fail-reset", "this many resets stop DMA but stay in RESETTING")		\
 	X(FAIL_BOOT, "fail-boot", "this many boots end in CRASHED")				\
 	X(HANG_BOOT, "hang-boot", "this many boots stay in BOOTING")				\
-	/* What the card is. */									\
+	X(POWER_OFF, "power-off", "a write cuts the power: even config space reads all ones")	\
+	/* What the card is. A card plugged in later inherits these. */			\
 	X(NO_EVENTS, "no-events", "if nonzero at a reset, the card has no event counters")	\
 	X(SERIAL, "serial", "the serial number")
 
@@ -77,11 +78,16 @@ enum sim_control { SIM_CONTROLS(SIM_CONTROL_ENUM) SIM_CONTROL_COUNT };
 
 #define SIM_ALWAYS UINT64_MAX
 
+/* Card n is device 0 of a bus of its own. */
+#define SIM_MAX_CARDS 8
+#define SIM_BUS(card) ((card) + 1)
+
 /*
  * Offsets in config space. Writing SELECT picks a control and latches its value for reading;
  * writing VALUE_HI sets it. So one user at a time for each card.
  */
 #define SIM_CONFIG_CAP 0xe0
+#define SIM_CONFIG_CAP_HEADER 0x00100009 /* vendor-specific, last, 16 bytes */
 #define SIM_CONFIG_SELECT 0xe4
 #define SIM_CONFIG_VALUE_LO 0xe8
 #define SIM_CONFIG_VALUE_HI 0xec
@@ -110,7 +116,7 @@ static inline bool sim_get(int config, enum sim_control control, uint64_t *value
  *	qnpu-vm unplug N	remove it in good order, as an attention button would
  *	qnpu-vm yank N		cut its power with no warning, then let the kernel find out
  *	qnpu-vm plug N		put a fresh card in its slot
- *	qnpu-vm suspend MODE	suspend the guest (s2idle or deep), and wake it up again
+ *	qnpu-vm suspend MODE	suspend (s2idle or deep) and wake up; needs run --standalone
  *
  * The firmware is /lib/firmware/qnpu/qnpu.bin, in a tmpfs; the module's path is in $QNPU_MODULE.
  */

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/* The card as a bus master: every access to host memory passes through dma_page(). */
+#include <err.h>
+#include <inttypes.h>
+#include <linux/pci_regs.h>
+#include <string.h>
+
+#include "model.h"
+
+/* The page that holds @address. The pointer is good until the lock is dropped. */
+void *dma_page(struct card *card, uint64_t address, bool write)
+{
+	void *page;
+
+	if (card->halted || !card_link_up(card) || !pci_enabled(card, PCI_COMMAND_MASTER))
+		return NULL;
+
+	page = card->host->page(card->host, address & QNPU_PTE_ADDRESS, write);
+	if (!page) {
+		card->controls[SIM_STRAYS]++;
+		warnx("stray DMA: %s at 0x%" PRIx64 " after job %" PRIu32 " began",
+		      write ? "write" : "read", address, REG(card, QNPU_REG_FW_JOB));
+	}
+	return page;
+}
+
+bool dma_copy(struct card *card, void *local, uint64_t address, size_t size, bool write)
+{
+	/* The host sees transfers in the order in which they were made. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+
+	for (size_t done = 0, part; done < size; done += part) {
+		size_t at = (address + done) % QNPU_PAGE_SIZE;
+		uint8_t *page = dma_page(card, address + done, write);
+
+		if (!page)
+			return false;
+		part = size - done < QNPU_PAGE_SIZE - at ? size - done : QNPU_PAGE_SIZE - at;
+		if (write)
+			memcpy(page + at, (uint8_t *)local + done, part);
+		else
+			memcpy((uint8_t *)local + done, page + at, part);
+	}
+	return true;
+}
+
+bool dma_write_shared(struct card *card, uint32_t offset, void *data, size_t size)
+{
+	uint64_t shared = REG64(card, QNPU_REG_SHARED_LO);
+
+	return shared && dma_copy(card, data, shared + offset, size, true);
+}
+
+/* Walks a slot's page tables to the page that holds byte @offset of the buffer. */
+enum qnpu_fault dma_slot_page(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
+			      bool write, uint8_t **page)
+{
+	uint64_t address = slot->root;
+
+	if (slot->levels > QNPU_PT_MAX_LEVELS || offset >= QNPU_PT_REACH(slot->levels))
+		return QNPU_FAULT_PAGE;
+
+	for (unsigned int level = slot->levels; level--;) {
+		const uint64_t *table = dma_page(card, address, false);
+
+		if (!table)
+			return QNPU_FAULT_BUS;
+		address = table[offset / QNPU_PT_REACH(level) % QNPU_PT_ENTRIES];
+		if (!(address & QNPU_PTE_VALID))
+			return QNPU_FAULT_PAGE;
+	}
+	*page = dma_page(card, address, write);
+	return *page ? QNPU_FAULT_NONE : QNPU_FAULT_BUS;
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+#include "stage.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Beyond this, clearing a whole stage costs more than faulting in the pages that are used. */
+#define SMALL_PAGES 64
+
+/* A box, as runs of @size bytes along its axes from @axis on. */
+struct runs {
+	uint64_t size;
+	unsigned int axis;
+	uint32_t index[3];
+	uint64_t offset; /* of the current run in the buffer */
+};
+
+static void add_axis(struct stage *stage, unsigned int count, uint32_t extent, int64_t stride)
+{
+	uint64_t bytes = 0;
+
+	if (extent > 1)
+		bytes = (uint64_t)llabs(stride) * stage->element;
+	if (stride < 0)
+		stage->low -= (extent - 1) * bytes;
+
+	for (; count && stage->stride[count - 1] > bytes; count--) {
+		stage->stride[count] = stage->stride[count - 1];
+		stage->extent[count] = stage->extent[count - 1];
+	}
+	stage->stride[count] = bytes;
+	stage->extent[count] = extent;
+}
+
+/* The first run. A run takes in each inner axis that leaves no gap longer than @gap. */
+static struct runs first_run(const struct stage *stage, uint64_t gap)
+{
+	struct runs runs = { .size = stage->element, .offset = stage->low };
+
+	for (; runs.axis < 3 && stage->stride[runs.axis] <= runs.size + gap; runs.axis++)
+		runs.size += (stage->extent[runs.axis] - 1) * stage->stride[runs.axis];
+	return runs;
+}
+
+static bool next_run(const struct stage *stage, struct runs *runs)
+{
+	for (unsigned int axis = runs->axis; axis < 3; axis++) {
+		runs->offset += stage->stride[axis];
+		if (++runs->index[axis] < stage->extent[axis])
+			return true;
+		runs->offset -= stage->extent[axis] * stage->stride[axis];
+		runs->index[axis] = 0;
+	}
+	return false;
+}
+
+static size_t allocation(const struct stage *stage)
+{
+	return stage->pages * (QNPU_PAGE_SIZE + 1);
+}
+
+bool stage_open(struct stage *stage, struct card *card, const struct qnpu_slot *slot,
+		const struct qnpu_cmd *cmd, unsigned int index)
+{
+	struct qnpu_box box = qnpu_operand_box(cmd, index);
+	void *data;
+
+	*stage = (struct stage){
+		.card = card,
+		.slot = *slot,
+		.element = qnpu_dtype_size(cmd->operand[index].dtype),
+		.low = cmd->operand[index].offset,
+	};
+	for (unsigned int axis = 0; axis < 3; axis++)
+		add_axis(stage, axis, box.extent[axis], box.stride[axis]);
+
+	stage->base = stage->low & QNPU_PTE_ADDRESS;
+	stage->pages = (stage->low - stage->base + first_run(stage, slot->size).size - 1) /
+			       QNPU_PAGE_SIZE +
+		       1;
+	if (stage->pages <= SMALL_PAGES)
+		data = calloc(1, allocation(stage));
+	else
+		data = mmap(NULL, allocation(stage), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (!data || data == MAP_FAILED)
+		return false;
+
+	/* A huge page for each element of a sparse view would exhaust memory. */
+	if (stage->pages > SMALL_PAGES)
+		madvise(data, allocation(stage),
+			first_run(stage, QNPU_PAGE_SIZE).axis < 3 ? MADV_NOHUGEPAGE : MADV_NORMAL);
+	stage->data = data;
+	stage->loaded = stage->data + stage->pages * QNPU_PAGE_SIZE;
+	return true;
+}
+
+void stage_close(struct stage *stage)
+{
+	if (stage->pages <= SMALL_PAGES)
+		free(stage->data);
+	else if (stage->data)
+		munmap(stage->data, allocation(stage));
+}
+
+static enum qnpu_fault load_pages(struct stage *stage, uint64_t offset, uint64_t size)
+{
+	uint64_t last = (offset - stage->base + size - 1) / QNPU_PAGE_SIZE;
+	enum qnpu_fault fault = QNPU_FAULT_NONE;
+
+	for (uint64_t i = (offset - stage->base) / QNPU_PAGE_SIZE; i <= last && !fault; i++) {
+		uint8_t *page;
+
+		if (stage->loaded[i])
+			continue;
+		stage->loaded[i] = true;
+		card_lock(stage->card);
+		fault = dma_slot_page(stage->card, &stage->slot, stage->base + i * QNPU_PAGE_SIZE,
+				      false, &page);
+		if (!fault)
+			memcpy(stage->data + i * QNPU_PAGE_SIZE, page, QNPU_PAGE_SIZE);
+		card_unlock(stage->card);
+	}
+	return fault;
+}
+
+/* The pixel under a tap along one axis of a window, or -1 if there is none. */
+static int64_t pixel(const struct qnpu_window *w, int axis, int64_t position, int64_t tap)
+{
+	int64_t at = w->origin[axis] + position * w->step[axis] + tap * w->dilation[axis];
+
+	if (at < 0 || at % w->spacing[axis] || at / w->spacing[axis] >= w->size[axis])
+		return -1;
+	return at / w->spacing[axis];
+}
+
+static enum qnpu_fault load_tap(struct stage *stage, const struct qnpu_cmd *cmd,
+				const struct qnpu_operand *image, uint64_t tap)
+{
+	const struct qnpu_window *w = &cmd->param.window;
+	int64_t kx = tap % w->kernel[1], ky = tap / w->kernel[1] % w->kernel[0];
+	int64_t channel = tap / w->kernel[1] / w->kernel[0];
+	enum qnpu_fault fault = QNPU_FAULT_NONE;
+
+	for (uint32_t col = 0; col < cmd->cols && !fault; col++) {
+		uint32_t position = w->first_position + col;
+		int64_t y = pixel(w, 0, position / w->positions_per_row, ky);
+		int64_t x = pixel(w, 1, position % w->positions_per_row, kx);
+		int64_t index;
+
+		if (y < 0 || x < 0)
+			continue;
+		index = channel * w->channel_stride + y * image->stride[0] + x * image->stride[1];
+		fault = load_pages(stage, image->offset + index * stage->element, stage->element);
+	}
+	return fault;
+}
+
+/* The limit on work bounds a window's output but not its image, so a large image is sampled. */
+static bool is_sampled(const struct stage *stage, const struct qnpu_cmd *cmd, unsigned int index)
+{
+	double elements = (double)stage->extent[0] * stage->extent[1] * stage->extent[2];
+
+	return qnpu_operand_axes(cmd, index) == QNPU_AXES_IMAGE &&
+	       elements > (double)cmd->rows * cmd->cols;
+}
+
+enum qnpu_fault stage_load(struct stage *stage, const struct qnpu_cmd *cmd, unsigned int index)
+{
+	/* A shorter gap cannot hold a whole page. */
+	struct runs runs = first_run(stage, QNPU_PAGE_SIZE - 1);
+	enum qnpu_fault fault = QNPU_FAULT_NONE;
+
+	if (is_sampled(stage, cmd, index)) {
+		for (uint64_t row = 0; row < cmd->rows && !fault; row++)
+			fault = load_tap(stage, cmd, &cmd->operand[index],
+					 cmd->param.window.first_tap + row);
+		return fault;
+	}
+
+	do
+		fault = load_pages(stage, runs.offset, runs.size);
+	while (!fault && next_run(stage, &runs));
+	return fault;
+}
+
+/* An output's runs rise through memory, so each page is translated once. */
+enum qnpu_fault stage_store(struct stage *stage)
+{
+	struct runs runs = first_run(stage, 0);
+	enum qnpu_fault fault = QNPU_FAULT_NONE;
+	uint64_t at = runs.offset;
+	bool more = true;
+
+	while (more && !fault) {
+		uint64_t page_end = (at & QNPU_PTE_ADDRESS) + QNPU_PAGE_SIZE;
+		uint8_t *page;
+
+		card_lock(stage->card);
+		fault = dma_slot_page(stage->card, &stage->slot, at, true, &page);
+		while (!fault && more && at < page_end) {
+			uint64_t run_end = runs.offset + runs.size;
+			uint64_t end = run_end < page_end ? run_end : page_end;
+
+			memcpy(page + at % QNPU_PAGE_SIZE, stage->data + (at - stage->base),
+			       end - at);
+			at = end;
+			if (at == run_end) {
+				more = next_run(stage, &runs);
+				at = runs.offset;
+			}
+		}
+		card_unlock(stage->card);
+	}
+	return fault;
+}
