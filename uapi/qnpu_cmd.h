@@ -47,7 +47,8 @@ enum qnpu_opcode {
 
 /*
  * MUL, PERIODIC, MATVEC: round tcos and each product to bfloat16, and sum from zero in rising k.
- * Without this flag the order of a sum is the device's choice.
+ * The bits are then the same on every device with an exact cosine, a sigmoid's aside. Without this
+ * flag the order of a sum is the device's choice.
  */
 #define QNPU_CMD_STEPWISE (1u << 0)
 /* COPY: gather convolution patches, as the window parameters describe. */

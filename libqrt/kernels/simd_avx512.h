@@ -113,6 +113,17 @@ static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
 						 (__m512i)b);
 }
 
+/*
+ * Adds to each lane of @sum the products of a bfloat16 pair, the odd one first, with subnormals
+ * taken as zero. Only QRT_ISA_AVX512_BF16 may call it. It is assembly so that the compiler is never
+ * allowed that extension, and cannot use it elsewhere.
+ */
+static ALWAYS_INLINE vf32 vdot_bf16(vu32 a, vu32 b, vf32 sum)
+{
+	__asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	return sum;
+}
+
 /* Four rounds of interleaving rows i and i + 8. */
 static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
 {

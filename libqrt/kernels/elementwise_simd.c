@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#include "kernels/elementwise.h"
+
+#include "kernels/simd_bf16.h"
+#include "kernels/simd_math.h"
+
+/* A float32 sum of this many terms to a lane stays far more precise than bfloat16. */
+#define SOFTMAX_CHUNK ((size_t)256 * VLEN_BF16)
+
+static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_op op, vf32 a, vf32 b)
+{
+	switch (op) {
+	case QRT_EW_MUL:
+		return a * b;
+	case QRT_EW_ADD:
+		return a + b;
+	case QRT_EW_PERIODIC:
+		return vcos(a) * b;
+	case QRT_EW_PERIODIC_STEPWISE:
+		return vbf16_round(vcos(a)) * b;
+	case QRT_EW_RELU:
+		break;
+	}
+	return vrelu(a);
+}
+
+/* The lanes past @bytes compute on zeros, which gives finite values. */
+static ALWAYS_INLINE vu32 step(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
+			       const uint16_t *b, size_t at, size_t bytes)
+{
+	vu32 x = vload_some(a + at, bytes), y = op == QRT_EW_RELU ? x : vload_some(b + at, bytes);
+	vu32 result = vbf16_join(compute(op, vbf16_even(x), vbf16_even(y)),
+				 compute(op, vbf16_odd(x), vbf16_odd(y)));
+
+	vstore_some(out + at, result, bytes);
+	return result;
+}
+
+static ALWAYS_INLINE bool run(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
+			      const uint16_t *b, size_t count)
+{
+	vu16 top = { 0 };
+	size_t at = 0;
+
+	for (; at + VLEN_BF16 <= count; at += VLEN_BF16)
+		top = vbf16_track(top, step(op, out, a, b, at, VBYTES));
+	if (at < count)
+		top = vbf16_track(top, step(op, out, a, b, at, 2 * (count - at)));
+	return vbf16_any_nonfinite(top);
+}
+
+static bool apply(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a, const uint16_t *b,
+		  size_t count)
+{
+	switch (op) {
+	case QRT_EW_MUL:
+		return run(QRT_EW_MUL, out, a, b, count);
+	case QRT_EW_ADD:
+		return run(QRT_EW_ADD, out, a, b, count);
+	case QRT_EW_PERIODIC:
+		return run(QRT_EW_PERIODIC, out, a, b, count);
+	case QRT_EW_PERIODIC_STEPWISE:
+		return run(QRT_EW_PERIODIC_STEPWISE, out, a, b, count);
+	case QRT_EW_RELU:
+		break;
+	}
+	return run(QRT_EW_RELU, out, a, b, count);
+}
+
+/* Lanes past the end of the row hold minus infinity, which adds nothing to a softmax. */
+static ALWAYS_INLINE vu32 load_logits(const uint16_t *in, size_t left)
+{
+	vu32 v = (vu32)((vu16){ 0 } + (0x8000 | BF16_INFINITY));
+
+	if (left >= VLEN_BF16)
+		return vload(in);
+	memcpy(&v, in, 2 * left);
+	return v;
+}
+
+static float largest(const uint16_t *in, size_t count)
+{
+	vf32 tops = vsplat(-INFINITY);
+	float top = -INFINITY;
+
+	for (size_t at = 0; at < count; at += VLEN_BF16) {
+		vu32 v = load_logits(in + at, count - at);
+
+		tops = vmax(vbf16_even(v), vmax(vbf16_odd(v), tops));
+	}
+	for (int i = 0; i < VLEN; i++)
+		top = MAX(top, tops[i]);
+	return top;
+}
+
+static float sum_exp(const uint16_t *in, size_t count, float top)
+{
+	vf32 sums = { 0 };
+
+	for (size_t at = 0; at < count; at += VLEN_BF16) {
+		vu32 v = load_logits(in + at, count - at);
+
+		sums += vexp(vbf16_even(v) - top) + vexp(vbf16_odd(v) - top);
+	}
+	return vsum(sums);
+}
+
+static void softmax(uint16_t *out, const uint16_t *in, size_t count)
+{
+	float top = largest(in, count), scale;
+	double sum = 0;
+
+	for (size_t at = 0; at < count; at += SOFTMAX_CHUNK)
+		sum += sum_exp(in + at, MIN(SOFTMAX_CHUNK, count - at), top);
+	scale = (float)(1 / sum);
+
+	for (size_t at = 0; at < count; at += VLEN_BF16) {
+		vu32 v = load_logits(in + at, count - at);
+
+		v = vbf16_join(vexp(vbf16_even(v) - top) * scale, vexp(vbf16_odd(v) - top) * scale);
+		vstore_some(out + at, v, 2 * (count - at));
+	}
+}
+
+const struct qrt_elementwise_kernels ISA_NAME(qrt_elementwise_kernels) = {
+	.apply = apply,
+	.softmax = softmax,
+};

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+#include "kernels/matvec.h"
+
+#include <qnpu_cmd.h>
+
+#include "kernels/bf16.h"
+
+#define MR 4
+#define NR 8
+
+static uint16_t element(struct qrt_plane plane, size_t row, size_t col)
+{
+	return *(const uint16_t *)qrt_plane_at(plane, row, col, 2).data;
+}
+
+static bool pack_a(void *packed, struct qrt_plane a, size_t rows, size_t depth)
+{
+	float *out = packed;
+
+	for (size_t i = 0; i < rows; i++)
+		for (size_t k = 0; k < roundup(depth, 2); k++)
+			out[i * QRT_A_STRIDE + k] = k < depth ? bf16_to_f32(element(a, i, k)) : 0;
+	return false;
+}
+
+static bool pack_b(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+{
+	memset(packed, 0, howmany(depth, 2) * NR * sizeof(*packed));
+	for (size_t j = 0; j < rows; j++)
+		for (size_t k = 0; k < depth; k++)
+			packed[k / 2 * NR + j] |= (uint32_t)element(b, j, k) << (k % 2 * 16);
+	return false;
+}
+
+static ALWAYS_INLINE void tile_row(bool stepwise, float *sums, const float *a, const uint32_t *b,
+				   size_t pairs, bool first)
+{
+	float sum[NR] = { 0 };
+
+	if (!first)
+		memcpy(sum, sums, sizeof(sum));
+	for (size_t p = 0; p < pairs; p++) {
+		for (size_t j = 0; j < NR; j++) {
+			float even = a[2 * p] * f32_from_bits(b[p * NR + j] << 16);
+			float odd = a[2 * p + 1] * f32_from_bits(b[p * NR + j] & 0xffff0000);
+
+			sum[j] += stepwise ? bf16_round(even) : odd;
+			sum[j] += stepwise ? bf16_round(odd) : even;
+		}
+	}
+	memcpy(sums, sum, sizeof(sum));
+}
+
+static void tile_precise(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
+			 bool first)
+{
+	for (size_t i = 0; i < rows; i++)
+		tile_row(false, sums + i * QRT_SUM_STRIDE, (const float *)a + i * QRT_A_STRIDE, b,
+			 pairs, first);
+}
+
+static void tile_stepwise(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
+			  bool first)
+{
+	for (size_t i = 0; i < rows; i++)
+		tile_row(true, sums + i * QRT_SUM_STRIDE, (const float *)a + i * QRT_A_STRIDE, b,
+			 pairs, first);
+}
+
+static void dots(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows, size_t depth)
+{
+	for (size_t j = 0; j < rows; j++) {
+		float sum = 0;
+
+		for (size_t k = 0; k < depth; k++)
+			sum += bf16_to_f32(x[k]) * bf16_to_f32(element(b, j, k));
+		sums[j] += sum;
+	}
+}
+
+static float activate(uint32_t activation, float x)
+{
+	if (activation == QNPU_ACTIVATION_SIGMOID)
+		return (float)(1 / (1 + exp(-(double)x)));
+	return activation == QNPU_ACTIVATION_RELU && x < 0 ? 0 : x;
+}
+
+static float finish_one(const struct qrt_epilogue *e, float sum, size_t i, size_t j)
+{
+	void *out = qrt_plane_at(e->out, i, j, e->out_size).data;
+	float value = e->scale * sum;
+
+	if (e->addend.data && e->addend_size == 2)
+		value += bf16_to_f32(element(e->addend, i, j));
+	else if (e->addend.data)
+		value += *(const float *)qrt_plane_at(e->addend, i, j, 4).data;
+	value = activate(e->activation, value);
+
+	if (e->out_size == 4) {
+		*(float *)out = value;
+		return value;
+	}
+	*(uint16_t *)out = bf16_from_f32(value);
+	return bf16_round(value);
+}
+
+static bool finish(const struct qrt_epilogue *e, const float *sums, size_t rows, size_t cols)
+{
+	bool nonfinite = false;
+
+	for (size_t i = 0; i < rows; i++)
+		for (size_t j = 0; j < cols; j++)
+			nonfinite |= !isfinite(finish_one(e, sums[i * QRT_SUM_STRIDE + j], i, j));
+	return nonfinite;
+}
+
+const struct qrt_matvec_kernels qrt_matvec_kernels_ref = {
+	.mr = MR,
+	.nr = NR,
+	.precise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_precise },
+	.stepwise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_stepwise },
+	.pack_b = pack_b,
+	.dots = dots,
+	.finish = finish,
+};

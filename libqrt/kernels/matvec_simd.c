@@ -1,0 +1,362 @@
+// SPDX-License-Identifier: MIT
+#include "kernels/matvec.h"
+
+#include <qnpu_cmd.h>
+
+#include "kernels/simd_bf16.h"
+#include "kernels/simd_math.h"
+
+/* A tile of MR rows by two vectors takes three quarters of the registers. */
+#define MR (VREGISTERS * 3 / 8)
+#define NR ((size_t)2 * VLEN)
+
+/* Values of at least 2^-56 have products, and so sums, that are multiples of 2^-126. */
+#define TINY ((127 - 56) << 7)
+
+#ifdef __AVX512F__
+#define HAS_NATIVE true
+#else
+#define HAS_NATIVE false
+#endif
+
+enum arithmetic {
+	PRECISE,
+	STEPWISE,
+	NATIVE
+};
+
+/* The least magnitudes so far, less one, so that zero wraps to the top and is ignored. */
+#define NONE_SEEN ((vu16){ 0 } - 1)
+
+static ALWAYS_INLINE vu16 track_least(vu16 least, vu32 pairs)
+{
+	return HAS_NATIVE ? vmin_u16(least, ((vu16)pairs & BF16_MAGNITUDE) - 1) : least;
+}
+
+static ALWAYS_INLINE bool any_tiny(vu16 least)
+{
+	return vany((vi32)(least < TINY - 1));
+}
+
+static ALWAYS_INLINE bool pack_rows(bool widen, void *packed, struct qrt_plane a, size_t rows,
+				    size_t depth)
+{
+	vu16 least = NONE_SEEN;
+
+	for (size_t i = 0; i < rows; i++) {
+		const uint16_t *row = qrt_plane_at(a, i, 0, 2).data;
+
+		for (size_t k = 0; k < depth; k += VLEN_BF16) {
+			vu32 v = vload_some(row + k, 2 * (depth - k));
+			size_t at = i * QRT_A_STRIDE + k;
+
+			if (widen) {
+				vstore((float *)packed + at, vwiden_u16(v, 0) << 16);
+				vstore((float *)packed + at + VLEN, vwiden_u16(v, 1) << 16);
+			} else {
+				vstore((uint16_t *)packed + at, v);
+				least = track_least(least, v);
+			}
+		}
+	}
+	return any_tiny(least);
+}
+
+static bool pack_a(void *packed, struct qrt_plane a, size_t rows, size_t depth)
+{
+	return pack_rows(true, packed, a, rows, depth);
+}
+
+/* Packs a square of VLEN rows by VLEN pairs, of which @rows and @bytes exist. */
+static ALWAYS_INLINE vu16 pack_square(uint32_t *packed, struct qrt_plane b, size_t rows,
+				      size_t bytes, vu16 least)
+{
+	vu32 v[VLEN];
+
+	UNROLL
+	for (size_t j = 0; j < VLEN; j++) {
+		v[j] = j < rows ? vload_some(qrt_plane_at(b, j, 0, 2).data, bytes) : (vu32){ 0 };
+		least = track_least(least, v[j]);
+	}
+	vtranspose(v);
+	UNROLL
+	for (size_t p = 0; p < VLEN; p++)
+		vstore(packed + p * NR, v[p]);
+	return least;
+}
+
+static bool pack_b_transposing(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+{
+	vu16 least = NONE_SEEN;
+
+	for (size_t j = 0; j < NR; j += VLEN) {
+		size_t left = rows > j ? rows - j : 0, k = 0;
+		struct qrt_plane half = qrt_plane_at(b, left ? j : 0, 0, 2);
+
+		for (; left >= VLEN && k + VLEN_BF16 <= depth; k += VLEN_BF16)
+			least = pack_square(packed + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
+					    VLEN, VBYTES, least);
+		for (; k < depth; k += VLEN_BF16)
+			least = pack_square(packed + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
+					    left, 2 * (depth - k), least);
+	}
+	return any_tiny(least);
+}
+
+static bool pack_b_zipping(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+{
+	vu16 least = NONE_SEEN;
+
+	for (size_t k = 0; k < depth; k += 2, packed += NR) {
+		vu32 even = vload_some(qrt_plane_at(b, 0, k, 2).data, 2 * rows), odd = { 0 }, v[2];
+
+		if (k + 1 < depth)
+			odd = vload_some(qrt_plane_at(b, 0, k + 1, 2).data, 2 * rows);
+		least = track_least(track_least(least, even), odd);
+		vzip_u16(v, even, odd);
+		vstore(packed, v[0]);
+		vstore(packed + VLEN, v[1]);
+	}
+	return any_tiny(least);
+}
+
+static bool pack_b(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+{
+	return (b.stride[1] == 1 ? pack_b_transposing : pack_b_zipping)(packed, b, rows, depth);
+}
+
+/* Adds the products of one k, of the pair at @b, to a tile. */
+static ALWAYS_INLINE void add_products(bool stepwise, size_t rows, vf32 tile[][2], const float *a,
+				       const uint32_t *b, bool odd)
+{
+	vf32 y[2];
+
+	/* Loading b afresh for each k leaves the registers to the tile. */
+	__asm__("" : "+r"(b));
+	UNROLL
+	for (int h = 0; h < 2; h++)
+		y[h] = odd ? vbf16_odd(vload(b + h * VLEN)) : vbf16_even(vload(b + h * VLEN));
+	UNROLL
+	for (size_t i = 0; i < rows; i++) {
+		vf32 x = vsplat(a[i * QRT_A_STRIDE + odd]);
+
+		UNROLL
+		for (int h = 0; h < 2; h++)
+			tile[i][h] = stepwise ? tile[i][h] + vbf16_round(x * y[h]) :
+						vfma(x, y[h], tile[i][h]);
+	}
+}
+
+static ALWAYS_INLINE void add_pairs(size_t rows, vf32 tile[][2], const uint16_t *a,
+				    const uint32_t *b)
+{
+#if HAS_NATIVE
+	vu32 y[2] = { vload(b), vload(b + VLEN) };
+
+	UNROLL
+	for (size_t i = 0; i < rows; i++) {
+		uint32_t pair;
+
+		memcpy(&pair, a + i * QRT_A_STRIDE, sizeof(pair));
+		UNROLL
+		for (int h = 0; h < 2; h++)
+			tile[i][h] = vdot_bf16((vu32){ 0 } + pair, y[h], tile[i][h]);
+	}
+#else
+	(void)rows, (void)tile, (void)a, (void)b;
+#endif
+}
+
+/* @rows is a constant, so the tile lives in registers. */
+static ALWAYS_INLINE void run_tile(enum arithmetic kind, size_t rows, float *sums, const void *a,
+				   const uint32_t *b, size_t pairs, bool first)
+{
+	vf32 tile[MR][2];
+
+	UNROLL
+	for (size_t n = 0; n < 2 * rows; n++)
+		tile[n / 2][n % 2] =
+			first ? vsplat(0) :
+				(vf32)vload(sums + n / 2 * QRT_SUM_STRIDE + n % 2 * VLEN);
+	for (size_t p = 0; p < pairs; p++, b += NR) {
+		bool stepwise = kind == STEPWISE;
+
+		if (kind == NATIVE) {
+			add_pairs(rows, tile, (const uint16_t *)a + 2 * p, b);
+			continue;
+		}
+		add_products(stepwise, rows, tile, (const float *)a + 2 * p, b, !stepwise);
+		add_products(stepwise, rows, tile, (const float *)a + 2 * p, b, stepwise);
+	}
+	UNROLL
+	for (size_t n = 0; n < 2 * rows; n++)
+		vstore(sums + n / 2 * QRT_SUM_STRIDE + n % 2 * VLEN, (vu32)tile[n / 2][n % 2]);
+}
+
+/* Covers any number of rows with tiles of a few heights, each used at most once. */
+static ALWAYS_INLINE void run_tiles(enum arithmetic kind, float *sums, const char *a,
+				    const uint32_t *b, size_t rows, size_t pairs, bool first)
+{
+	static const size_t heights[] = { MR, 8, 4, 2, 1 };
+
+	UNROLL
+	for (size_t n = 0; n < ARRAY_SIZE(heights); n++) {
+		if (heights[n] > MR || rows < heights[n])
+			continue;
+		run_tile(kind, heights[n], sums, a, b, pairs, first);
+		rows -= heights[n];
+		sums += heights[n] * QRT_SUM_STRIDE;
+		a += heights[n] * QRT_A_STRIDE * (kind == NATIVE ? 2 : 4);
+	}
+}
+
+static void tile_precise(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
+			 bool first)
+{
+	run_tiles(PRECISE, sums, a, b, rows, pairs, first);
+}
+
+static void tile_stepwise(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
+			  bool first)
+{
+	run_tiles(STEPWISE, sums, a, b, rows, pairs, first);
+}
+
+#if HAS_NATIVE
+static bool pack_a_native(void *packed, struct qrt_plane a, size_t rows, size_t depth)
+{
+	return pack_rows(false, packed, a, rows, depth);
+}
+
+static void tile_native(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
+			bool first)
+{
+	run_tiles(NATIVE, sums, a, b, rows, pairs, first);
+}
+#endif
+
+static ALWAYS_INLINE void dot_step(vf32 lanes[][2], const uint16_t *x, const uint16_t *const row[],
+				   size_t k, size_t bytes)
+{
+	vu32 v = vload_some(x + k, bytes);
+
+	UNROLL
+	for (int j = 0; j < QRT_DOT_ROWS; j++) {
+		vu32 w = vload_some(row[j] + k, bytes);
+
+		lanes[j][0] = vfma(vbf16_even(v), vbf16_even(w), lanes[j][0]);
+		lanes[j][1] = vfma(vbf16_odd(v), vbf16_odd(w), lanes[j][1]);
+	}
+}
+
+/* Memory is the limit here. It is fastest as a few long streams, so each takes a band of rows. */
+static void dots(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows, size_t depth)
+{
+	size_t band = howmany(rows, QRT_DOT_ROWS);
+
+	for (size_t i = 0; i < band; i++) {
+		vf32 lanes[QRT_DOT_ROWS][2] = { 0 };
+		const uint16_t *row[QRT_DOT_ROWS];
+		size_t k = 0;
+
+		UNROLL
+		for (size_t j = 0; j < QRT_DOT_ROWS; j++)
+			row[j] = qrt_plane_at(b, MIN(j * band + i, rows - 1), 0, 2).data;
+		for (; k + VLEN_BF16 <= depth; k += VLEN_BF16)
+			dot_step(lanes, x, row, k, VBYTES);
+		if (k < depth)
+			dot_step(lanes, x, row, k, 2 * (depth - k));
+		UNROLL
+		for (size_t j = 0; j < QRT_DOT_ROWS; j++)
+			if (j * band + i < rows)
+				sums[j * band + i] += vsum(lanes[j][0] + lanes[j][1]);
+	}
+}
+
+/* @count is at most NR. */
+static ALWAYS_INLINE void add_addend(const struct qrt_epilogue *e, vf32 v[2], const void *addend,
+				     size_t count)
+{
+	if (!e->addend.stride[1]) {
+		float value = e->addend_size == 2 ? bf16_to_f32(*(const uint16_t *)addend) :
+						    *(const float *)addend;
+
+		v[0] += value;
+		v[1] += value;
+	} else if (e->addend_size == 2) {
+		vu32 pairs = vload_some(addend, 2 * count);
+
+		v[0] += (vf32)(vwiden_u16(pairs, 0) << 16);
+		v[1] += (vf32)(vwiden_u16(pairs, 1) << 16);
+	} else {
+		v[0] += (vf32)vload_some(addend, 4 * count);
+		if (count > VLEN)
+			v[1] += (vf32)vload_some((const float *)addend + VLEN, 4 * (count - VLEN));
+	}
+}
+
+/* Returns bfloat16 values that are finite only if the results are. */
+static ALWAYS_INLINE vu32 finish_step(const struct qrt_epilogue *e, const float *sums, size_t i,
+				      size_t j, size_t count)
+{
+	void *out = qrt_plane_at(e->out, i, j, e->out_size).data;
+	vf32 v[2] = { (vf32)vload_some(sums, 4 * count) * e->scale };
+	vu32 pairs;
+
+	if (count > VLEN)
+		v[1] = (vf32)vload_some(sums + VLEN, 4 * (count - VLEN)) * e->scale;
+	if (e->addend.data)
+		add_addend(e, v, qrt_plane_at(e->addend, i, j, e->addend_size).data, count);
+	UNROLL
+	for (int h = 0; h < 2; h++) {
+		if (e->activation == QNPU_ACTIVATION_RELU)
+			v[h] = vrelu(v[h]);
+		else if (e->activation == QNPU_ACTIVATION_SIGMOID)
+			v[h] = vsigmoid(v[h]);
+	}
+
+	if (e->out_size == 4) {
+		vstore_some(out, (vu32)v[0], 4 * count);
+		if (count > VLEN)
+			vstore_some((float *)out + VLEN, (vu32)v[1], 4 * (count - VLEN));
+		return (vu32)v[0] >> 16 | (vu32)vbf16_odd((vu32)v[1]);
+	}
+	/* A float32 scale or addend can bring a NaN whose low bits would carry when rounded. */
+	UNROLL
+	for (int h = 0; h < 2; h++)
+		v[h] = vselect(vabs(v[h]) <= INFINITY, v[h], vsplat(NAN));
+	pairs = vnarrow_u16(vbf16_nearest(v[0]) >> 16, vbf16_nearest(v[1]) >> 16);
+	vstore_some(out, pairs, 2 * count);
+	return pairs;
+}
+
+static bool finish(const struct qrt_epilogue *epilogue, const float *sums, size_t rows, size_t cols)
+{
+	/* A copy, which the compiler knows that the stores leave alone. */
+	const struct qrt_epilogue e = *epilogue;
+	vu16 top = { 0 };
+
+	for (size_t i = 0; i < rows; i++, sums += QRT_SUM_STRIDE) {
+		size_t j = 0;
+
+		for (; j + NR <= cols; j += NR)
+			top = vbf16_track(top, finish_step(&e, sums + j, i, j, NR));
+		if (j < cols)
+			top = vbf16_track(top, finish_step(&e, sums + j, i, j, cols - j));
+	}
+	return vbf16_any_nonfinite(top);
+}
+
+const struct qrt_matvec_kernels ISA_NAME(qrt_matvec_kernels) = {
+	.mr = MR,
+	.nr = NR,
+	.precise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_precise },
+	.stepwise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_stepwise },
+#if HAS_NATIVE
+	.native = { .a_size = 2, .flushes = true, .pack_a = pack_a_native, .tile = tile_native },
+	.native_isa = QRT_ISA_AVX512_BF16,
+#endif
+	.pack_b = pack_b,
+	.dots = dots,
+	.finish = finish,
+};
