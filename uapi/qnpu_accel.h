@@ -98,7 +98,7 @@ struct qnpu_device_info {
  * @max_work: the work of a job's commands together; see struct qnpu_cmd
  * @max_buffer_size: bytes in a buffer
  * @max_memory: bytes in the buffers that the context has created, pinned or imported. A buffer
- *	counts until its last handle, mapping, dma-buf and job are gone.
+ *	counts until its last handle, dma-buf and job are gone.
  */
 struct qnpu_limits {
 	__u32 max_commands;
@@ -146,7 +146,7 @@ struct qnpu_bo_create {
  *	E2BIG, ENOSPC	as for BO_CREATE
  *	ENOMEM		the process would be over RLIMIT_MEMLOCK
  *	EFAULT		the memory is not mapped, lacks the access, or cannot be pinned (a device's
- *			memory, a writable shared mapping of a file on disk, another buffer)
+ *			memory, or a writable shared mapping of a file on disk)
  */
 struct qnpu_bo_pin {
 	__u64 address;
@@ -343,10 +343,9 @@ enum qnpu_priority {
  * @pad: zero
  *
  * Contexts of one priority take turns, job by job. A lower priority runs when no higher one has a
- * job ready. A running job is never interrupted.
+ * job ready. A running job is never interrupted, and a queued one keeps the priority it had.
  *
  *	EACCES	QNPU_PRIORITY_HIGH without CAP_SYS_NICE
- *	EBUSY	the context has unfinished jobs
  */
 struct qnpu_set_priority {
 	__u32 priority;

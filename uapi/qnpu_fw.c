@@ -3,7 +3,9 @@
 
 #include "qnpu_hw.h"
 
-#ifndef __KERNEL__
+#ifdef __KERNEL__
+#include <linux/kernel.h>
+#else
 #include <stddef.h>
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #endif

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "qnpu_validate.h"
 
-#ifndef __KERNEL__
+#ifdef __KERNEL__
+#include <linux/kernel.h>
+#else
 #include <stdbool.h>
 #include <stddef.h>
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))

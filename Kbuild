@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+# qnpu.ko. `make module` builds it under build/; DKMS can run `make -C KDIR M=$PWD` on a copy of
+# this file, kmod/ and uapi/.
+
+# `make clean` reads this file without the kernel's configuration.
+ifdef CONFIG_MODULES
+ifndef CONFIG_DRM_ACCEL
+$(error qnpu needs Linux 6.12 or later with the accel subsystem (CONFIG_DRM_ACCEL), which \
+	$(KERNELRELEASE) lacks)
+endif
+qnpu-missing := $(strip $(foreach option,PCI_MSI FW_LOADER DRM_EXEC DRM_GEM_SHMEM_HELPER DRM_SCHED,\
+	$(if $(CONFIG_$(option)),,CONFIG_$(option))))
+ifneq ($(qnpu-missing),)
+$(error qnpu needs $(qnpu-missing), which $(KERNELRELEASE) lacks)
+endif
+endif
+
+obj-m := qnpu.o
+qnpu-y := $(patsubst %,kmod/qnpu_%.o,bo card context coredump debugfs drv engine failure hwmon \
+	import job mmu pin pm query submit sysfs) uapi/qnpu_fw.o uapi/qnpu_validate.o
+
+ccflags-y := -I$(src)/kmod -I$(src)/uapi -I$(obj)
+
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = $(CONFIG_SHELL) $(src)/kmod/probe $< $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
+	-include $(srctree)/include/linux/compiler_types.h $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) \
+	-DMODULE -DKBUILD_MODNAME='"qnpu"' -DKBUILD_BASENAME='"probe"' >$@
+
+$(obj)/qnpu_probed.h: $(src)/kmod/qnpu_compat.h $(src)/kmod/probe \
+		$(objtree)/include/generated/autoconf.h FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/,$(qnpu-y)): $(obj)/qnpu_probed.h
+targets += qnpu_probed.h

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef QNPU_BO_H
+#define QNPU_BO_H
+
+#include <linux/dma-direction.h>
+
+#include <drm/drm_gem_shmem_helper.h>
+
+#include "qnpu_device.h"
+
+struct qnpu_context;
+
+struct qnpu_table {
+	u64 *entries;
+	dma_addr_t dma;
+};
+
+/* A buffer: created, pinned or imported. The card can reach it from birth until it is freed. */
+struct qnpu_bo {
+	struct drm_gem_shmem_object shmem; /* only a created buffer uses more than its base */
+	struct qnpu_context *owner; /* the context that it is charged to */
+	enum dma_data_direction direction;
+
+	/* The mapping, which ends early if the card goes. */
+	struct list_head link; /* in qnpu_device.mapped, or empty */
+	struct sg_table *sgt;
+	struct qnpu_table *tables;
+	unsigned long table_count;
+	dma_addr_t root;
+	u32 levels;
+
+	/* Pinned. */
+	struct page **pages;
+	struct mm_struct *mm;
+
+	/* Imported. */
+	struct dma_buf *dmabuf;
+	struct dma_buf_attachment *attachment;
+};
+
+static inline struct qnpu_bo *to_qnpu_bo(struct drm_gem_object *gem)
+{
+	return container_of(gem, struct qnpu_bo, shmem.base);
+}
+
+static inline struct drm_gem_object *qnpu_bo_gem(struct qnpu_bo *bo)
+{
+	return &bo->shmem.base;
+}
+
+/* qnpu_bo.c */
+struct drm_gem_object *qnpu_bo_create_object(struct drm_device *drm, size_t size);
+struct qnpu_bo *qnpu_bo_create_private(struct drm_device *drm, size_t size,
+				       const struct drm_gem_object_funcs *funcs);
+void qnpu_bo_free_private(struct qnpu_bo *bo);
+int qnpu_bo_charge(struct qnpu_bo *bo, struct drm_file *file);
+int qnpu_bo_publish(struct qnpu_bo *bo, struct page **pages, struct drm_file *file, u32 *handle);
+enum drm_gem_object_status qnpu_bo_status(struct drm_gem_object *gem);
+struct dma_buf *qnpu_bo_no_export(struct drm_gem_object *gem, int flags);
+int qnpu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+int qnpu_bo_mmap_offset_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+int qnpu_bo_access_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+
+/* qnpu_pin.c, qnpu_import.c */
+int qnpu_bo_pin_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+struct drm_gem_object *qnpu_bo_import(struct drm_device *drm, struct dma_buf *dmabuf);
+
+/* qnpu_mmu.c */
+int qnpu_mmu_init(struct qnpu_device *qdev);
+void qnpu_mmu_fini(struct qnpu_device *qdev);
+int qnpu_mmu_map(struct qnpu_bo *bo, struct page **pages);
+void qnpu_mmu_unmap(struct qnpu_bo *bo);
+
+#endif /* QNPU_BO_H */

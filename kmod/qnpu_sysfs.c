@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The attributes of the PCI device; docs/driver.md lists them. */
+#include "qnpu_device.h"
+
+/* An attribute that shows one of several like things. */
+struct qnpu_attribute {
+	struct device_attribute base;
+	unsigned int index;
+};
+
+/* clang-format off */
+#define QNPU_ATTR(name, show, index) \
+	(&((struct qnpu_attribute){ __ATTR(name, 0444, show, NULL), index }).base.attr)
+/* clang-format on */
+
+static unsigned int qnpu_attr_index(struct device_attribute *attr)
+{
+	return container_of(attr, struct qnpu_attribute, base)->index;
+}
+
+static ssize_t serial_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%016llx\n", qdev->serial);
+}
+static DEVICE_ATTR_RO(serial);
+
+static ssize_t firmware_version_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+	u32 version = qdev->fw_version;
+
+	return sysfs_emit(buf, "%u.%u.%u\n", version >> 16, (u8)(version >> 8), (u8)version);
+}
+static DEVICE_ATTR_RO(firmware_version);
+
+static ssize_t state_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	static const char *const names[] = {
+		[QNPU_ENGINE_STOPPED] = "stopped",
+		[QNPU_ENGINE_RUNNING] = "running",
+		[QNPU_ENGINE_FAILED] = "failed",
+		[QNPU_ENGINE_GONE] = "gone",
+	};
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%s\n", names[READ_ONCE(qdev->state)]);
+}
+static DEVICE_ATTR_RO(state);
+
+static ssize_t failure_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	guard(mutex)(&qdev->lock);
+	return sysfs_emit(buf, "%s\n", qdev->state == QNPU_ENGINE_FAILED ? qdev->failure : "");
+}
+static DEVICE_ATTR_RO(failure);
+
+static ssize_t reset_count_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%u\n", READ_ONCE(qdev->reset_count));
+}
+static DEVICE_ATTR_RO(reset_count);
+
+static ssize_t reset_card_store(struct device *dev, struct device_attribute *attr, const char *buf,
+				size_t size)
+{
+	if (!sysfs_streq(buf, "1"))
+		return -EINVAL;
+	return qnpu_engine_reset(dev_get_drvdata(dev)) ?: size;
+}
+static DEVICE_ATTR_WO(reset_card);
+
+static ssize_t qnpu_time_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	u64 value;
+	int err = qnpu_engine_read(dev_get_drvdata(dev), qnpu_attr_index(attr), &value);
+
+	return err ?: sysfs_emit(buf, "%llu\n", value);
+}
+
+static ssize_t qnpu_result_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%llu\n",
+			  atomic64_read(&qdev->result_totals[qnpu_attr_index(attr)]));
+}
+
+static ssize_t qnpu_event_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%llu\n", atomic64_read(&qdev->event_totals[qnpu_attr_index(attr)]));
+}
+
+static struct attribute *qnpu_card_attrs[] = {
+	&dev_attr_serial.attr,
+	&dev_attr_firmware_version.attr,
+	&dev_attr_state.attr,
+	&dev_attr_failure.attr,
+	&dev_attr_reset_count.attr,
+	&dev_attr_reset_card.attr,
+	QNPU_ATTR(busy_time_us, qnpu_time_show, QNPU_REG_BUSY_LO),
+	QNPU_ATTR(idle_time_us, qnpu_time_show, QNPU_REG_IDLE_LO),
+	NULL,
+};
+
+static struct attribute *qnpu_result_attrs[] = {
+	QNPU_ATTR(ok, qnpu_result_show, QNPU_JOB_OK),
+	QNPU_ATTR(hang, qnpu_result_show, QNPU_JOB_HANG),
+	QNPU_ATTR(dma_error, qnpu_result_show, QNPU_JOB_DMA_ERROR),
+	QNPU_ATTR(reset, qnpu_result_show, QNPU_JOB_RESET),
+	QNPU_ATTR(rejected, qnpu_result_show, QNPU_JOB_REJECTED),
+	QNPU_ATTR(no_device, qnpu_result_show, QNPU_JOB_NO_DEVICE),
+	NULL,
+};
+
+static struct attribute *qnpu_event_attrs[] = {
+	QNPU_ATTR(saturated, qnpu_event_show, QNPU_EVENT_SATURATED),
+	QNPU_ATTR(div0, qnpu_event_show, QNPU_EVENT_DIV0),
+	QNPU_ATTR(invalid, qnpu_event_show, QNPU_EVENT_INVALID),
+	QNPU_ATTR(overflow, qnpu_event_show, QNPU_EVENT_OVERFLOW),
+	QNPU_ATTR(clipped, qnpu_event_show, QNPU_EVENT_CLIPPED),
+	NULL,
+};
+
+const struct attribute_group *qnpu_device_groups[] = {
+	&(const struct attribute_group){ .attrs = qnpu_card_attrs },
+	&(const struct attribute_group){ .name = "jobs", .attrs = qnpu_result_attrs },
+	&(const struct attribute_group){ .name = "events", .attrs = qnpu_event_attrs },
+	NULL,
+};
