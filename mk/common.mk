@@ -55,3 +55,11 @@ endef
 
 $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(tidy)
+
+# A prerequisite: the virtual environment $(BUILD)/venv/NAME, from tools/requirements/NAME.txt.
+venv = $(BUILD)/venv/$1/ready
+$(BUILD)/venv/%/ready: tools/requirements/%.txt
+	$(call say,VENV,$(@D))
+	$(Q)$(PYTHON) -m venv --clear $(@D)
+	$(Q)$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(Q)touch $@
