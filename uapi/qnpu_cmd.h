@@ -164,6 +164,13 @@ struct qnpu_window {
 
 #define QNPU_WINDOW_MAX (1 << 30)
 
+union qnpu_param {
+	__u8 bytes[96];
+	struct qnpu_fill fill;
+	struct qnpu_matvec matvec;
+	struct qnpu_window window;
+};
+
 /* Indices into qnpu_cmd.operand. */
 enum qnpu_operand_index {
 	QNPU_OUT = 0,
@@ -197,12 +204,7 @@ struct qnpu_cmd {
 	__u32 depth;
 	__u64 pad[2];
 	struct qnpu_operand operand[QNPU_MAX_OPERANDS];
-	union {
-		__u8 bytes[96];
-		struct qnpu_fill fill;
-		struct qnpu_matvec matvec;
-		struct qnpu_window window;
-	} param;
+	union qnpu_param param;
 };
 
 #define QNPU_WORK_PER_ELEMENT 32

@@ -2,6 +2,7 @@
 #include "core/pool.h"
 
 #include <qrt/tensor.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
@@ -22,6 +23,7 @@
 
 static pthread_once_t host_once = PTHREAD_ONCE_INIT;
 static struct qrt_pool host_pool;
+static atomic_uint forks;
 
 static uint64_t machine_memory(void)
 {
@@ -77,12 +79,13 @@ static void host_destroy(struct qrt_block *block)
 		munmap(block->data, block->size);
 }
 
-static void host_lock(void)
+static void before_fork(void)
 {
+	forks++;
 	pthread_mutex_lock(&host_pool.lock);
 }
 
-static void host_unlock(void)
+static void after_fork(void)
 {
 	pthread_mutex_unlock(&host_pool.lock);
 }
@@ -93,7 +96,7 @@ static void host_init(void)
 
 	qrt_pool_init(&host_pool, &ops);
 	host_pool.generation = 0;
-	pthread_atfork(host_lock, host_unlock, host_unlock);
+	pthread_atfork(before_fork, after_fork, after_fork);
 }
 
 struct qrt_pool *qrt_host_pool(void)
@@ -214,6 +217,7 @@ enum qrt_status qrt_pool_get(struct qrt_pool *pool, size_t size, struct qrt_bloc
 			return status;
 	}
 	ASAN_UNPOISON_MEMORY_REGION(found->data, size);
+	found->forks = forks;
 	*block = found;
 	return QRT_OK;
 }
@@ -233,7 +237,8 @@ void qrt_pool_put(struct qrt_block *block)
 
 	ASAN_POISON_MEMORY_REGION(block->data, size);
 	pthread_mutex_lock(&pool->lock);
-	if (size > pool->max_idle_bytes) {
+	/* A card's memory is shared with children, one of which may still be reading this block. */
+	if (size > pool->max_idle_bytes || (pool->generation && block->forks != forks)) {
 		pthread_mutex_unlock(&pool->lock);
 		destroy(block);
 		return;

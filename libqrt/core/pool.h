@@ -19,6 +19,7 @@ struct qrt_block {
 	void *data;
 	size_t size;
 	uint32_t handle; /* a card's name for it */
+	unsigned int forks; /* how many the process had made when the block was handed out */
 	struct qrt_pool *pool;
 	LIST_ENTRY(qrt_block) by_class;
 	TAILQ_ENTRY(qrt_block) by_age;

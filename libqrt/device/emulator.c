@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The backend that runs commands on the engine, in the caller's own memory. A job that is waited
+ * for at once runs on the calling thread; the others run in order on a thread that the first of
+ * them starts.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <qnpu_validate.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "core/threads.h"
+#include "device/context.h"
+#include "engine/engine.h"
+
+struct emulator {
+	struct qrt_context context;
+	pthread_mutex_t lock; /* guards all below, and each queued job's done and event_fd */
+	pthread_cond_t changed;
+	struct qrt_submission_queue queue; /* the running job is first */
+	uint64_t submitted, finished;
+	uint64_t sticky[QRT_MAX_EVENTS];
+	pthread_t thread;
+	bool started, stopping;
+};
+
+static struct emulator *to_emulator(struct qrt_context *context)
+{
+	return container_of(context, struct emulator, context);
+}
+
+static void execute(struct emulator *emu, struct qrt_submission *job)
+{
+	void *slots[QNPU_REF_MAX_SLOTS];
+	int64_t start = qrt_now_ns();
+
+	for (uint32_t i = 0; i < job->slot_count; i++)
+		slots[i] = job->slots[i].span.start;
+	for (uint32_t i = 0; i < job->cmd_count && !job->status; i++)
+		job->status = qrt_engine_run(&job->cmds[i], slots, job->result.events);
+	job->result.engine_ns = qrt_now_ns() - start;
+
+	if (!(emu->context.info.caps & QNPU_CAP_EVENTS))
+		memset(job->result.events, 0, sizeof(job->result.events));
+}
+
+/* With the lock. */
+static void record(struct emulator *emu, struct qrt_submission *job)
+{
+	for (int i = 0; i < QRT_MAX_EVENTS; i++)
+		emu->sticky[i] += job->result.events[i];
+	job->done = true;
+}
+
+static void *queue_main(void *arg)
+{
+	struct emulator *emu = arg;
+
+	pthread_setname_np(pthread_self(), "qrt-emu");
+	pthread_mutex_lock(&emu->lock);
+	while (!emu->stopping) {
+		struct qrt_submission *job = TAILQ_FIRST(&emu->queue);
+
+		if (!job) {
+			pthread_cond_wait(&emu->changed, &emu->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&emu->lock);
+		qrt_settings_adopt(&job->settings);
+		execute(emu, job);
+		pthread_mutex_lock(&emu->lock);
+
+		TAILQ_REMOVE(&emu->queue, job, link);
+		record(emu, job);
+		emu->finished++;
+		if (job->event_fd >= 0) {
+			eventfd_write(job->event_fd, 1);
+			close(job->event_fd);
+		}
+		pthread_cond_broadcast(&emu->changed);
+	}
+	pthread_mutex_unlock(&emu->lock);
+	return NULL;
+}
+
+/* Waits for the jobs that are queued now, but not for later ones. */
+static void drain(struct emulator *emu)
+{
+	pthread_mutex_lock(&emu->lock);
+	for (uint64_t last = emu->submitted; emu->finished < last;)
+		pthread_cond_wait(&emu->changed, &emu->lock);
+	pthread_mutex_unlock(&emu->lock);
+}
+
+static enum qrt_status emu_run(struct qrt_context *context, struct qrt_submission *job)
+{
+	struct emulator *emu = to_emulator(context);
+
+	drain(emu);
+	execute(emu, job);
+	pthread_mutex_lock(&emu->lock);
+	record(emu, job);
+	pthread_mutex_unlock(&emu->lock);
+	return job->status;
+}
+
+static enum qrt_status emu_submit(struct qrt_context *context, struct qrt_submission *job)
+{
+	struct emulator *emu = to_emulator(context);
+	int error = 0;
+
+	job->settings = *qrt_settings();
+	job->event_fd = -1;
+
+	pthread_mutex_lock(&emu->lock);
+	if (!emu->started)
+		error = qrt_thread_start(&emu->thread, queue_main, emu);
+	if (!error) {
+		emu->started = true;
+		emu->submitted++;
+		TAILQ_INSERT_TAIL(&emu->queue, job, link);
+		pthread_cond_broadcast(&emu->changed);
+	}
+	pthread_mutex_unlock(&emu->lock);
+	if (error)
+		return qrt_fail(QRT_ERR_MEMORY, "cannot start the emulator's thread: %s",
+				strerror(error));
+	return QRT_OK;
+}
+
+static enum qrt_status emu_wait(struct qrt_context *context, struct qrt_submission *job,
+				int64_t deadline_ns)
+{
+	struct timespec deadline = { deadline_ns / 1000000000, deadline_ns % 1000000000 };
+	struct emulator *emu = to_emulator(context);
+	int error = 0;
+	bool done;
+
+	pthread_mutex_lock(&emu->lock);
+	while (!job->done && !error)
+		error = deadline_ns == QRT_NO_DEADLINE ?
+				pthread_cond_wait(&emu->changed, &emu->lock) :
+				pthread_cond_timedwait(&emu->changed, &emu->lock, &deadline);
+	done = job->done;
+	pthread_mutex_unlock(&emu->lock);
+
+	if (!done)
+		return QRT_ERR_TIMEOUT;
+	/* Memory is all that the engine can lack on a thread that nothing interrupts. */
+	return job->status ? qrt_fail(job->status, "the emulator ran out of memory") : QRT_OK;
+}
+
+static enum qrt_status emu_get_fd(struct qrt_context *context, struct qrt_submission *job, int *fd)
+{
+	struct emulator *emu = to_emulator(context);
+
+	pthread_mutex_lock(&emu->lock);
+	if (!job->done && job->event_fd < 0)
+		job->event_fd = eventfd(0, EFD_CLOEXEC);
+	if (job->done)
+		*fd = eventfd(1, EFD_CLOEXEC);
+	else
+		*fd = job->event_fd < 0 ? -1 : fcntl(job->event_fd, F_DUPFD_CLOEXEC, 0);
+	pthread_mutex_unlock(&emu->lock);
+	return *fd < 0 ? qrt_fail(QRT_ERR_MEMORY, "cannot make a descriptor: %m") : QRT_OK;
+}
+
+static enum qrt_status emu_read_status(struct qrt_context *context, uint32_t clear_events,
+				       uint32_t clear_faults, struct qrt_sticky_status *status)
+{
+	struct emulator *emu = to_emulator(context);
+
+	(void)clear_faults;
+	pthread_mutex_lock(&emu->lock);
+	for (int i = 0; i < QRT_MAX_EVENTS; i++) {
+		status->counts[i] = emu->sticky[i];
+		if (emu->sticky[i])
+			status->events |= 1u << i;
+		if (clear_events & 1u << i)
+			emu->sticky[i] = 0;
+	}
+	pthread_mutex_unlock(&emu->lock);
+	return QRT_OK;
+}
+
+static enum qrt_status emu_create(struct qrt_context *context, struct qrt_memory *memory)
+{
+	(void)context;
+	memory->span.start = mmap(NULL, memory->span.size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory->span.start == MAP_FAILED)
+		return qrt_fail_memory(memory->span.size);
+	madvise(memory->span.start, memory->span.size, MADV_HUGEPAGE);
+	return QRT_OK;
+}
+
+static enum qrt_status emu_access(struct qrt_context *context, const struct qrt_memory *memory,
+				  enum qrt_access access)
+{
+	(void)memory;
+	if (access != QRT_ACCESS_END)
+		drain(to_emulator(context));
+	return QRT_OK;
+}
+
+static void emu_destroy(struct qrt_context *context)
+{
+	struct emulator *emu = to_emulator(context);
+
+	if (emu->started) {
+		pthread_mutex_lock(&emu->lock);
+		emu->stopping = true;
+		pthread_cond_broadcast(&emu->changed);
+		pthread_mutex_unlock(&emu->lock);
+		pthread_join(emu->thread, NULL);
+	}
+	pthread_cond_destroy(&emu->changed);
+	free(emu);
+}
+
+static const struct qrt_backend backend = {
+	.destroy = emu_destroy,
+	.read_status = emu_read_status,
+	.create = emu_create,
+	.access = emu_access,
+	.run = emu_run,
+	.submit = emu_submit,
+	.wait = emu_wait,
+	.get_fd = emu_get_fd,
+};
+
+enum qrt_status qrt_emulator_open(const char *name, uint32_t caps, struct qrt_context **context)
+{
+	struct emulator *emu = calloc(1, sizeof(*emu));
+	pthread_condattr_t monotonic;
+
+	if (!emu)
+		return qrt_fail_memory(sizeof(*emu));
+	qrt_context_init(&emu->context, &backend, name);
+	emu->context.info = (struct qrt_device_info){
+		.caps = caps,
+		.max_commands = QNPU_REF_MAX_COMMANDS,
+		.max_slots = QNPU_REF_MAX_SLOTS,
+		.max_work = QNPU_REF_MAX_WORK,
+	};
+	pthread_mutex_init(&emu->lock, NULL);
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(&emu->changed, &monotonic);
+	pthread_condattr_destroy(&monotonic);
+	TAILQ_INIT(&emu->queue);
+	*context = &emu->context;
+	return QRT_OK;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Devices and contexts.
+ *
+ * The devices are "npu0", "npu1" and so on, for the cards in the order of their PCI addresses;
+ * "emu", the emulator; "emu-noflags", an emulated card that counts no events; and "host", which
+ * runs no commands and serves the operations that can be computed directly.
+ *
+ * A context is one client's use of a device, with its own memory, queue and sticky status. Any
+ * number of threads may share it. In the child of a fork it gives QRT_ERR_FORKED.
+ */
+#ifndef QRT_CONTEXT_H
+#define QRT_CONTEXT_H
+
+#include <qrt/tensor.h>
+
+#define QRT_NAME_SIZE 64
+
+/* Lists the devices, cards first, usable or not. Gives QRT_ERR_NO_DEVICE past the last. */
+QRT_API enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE]);
+
+struct qrt_context;
+
+enum qrt_priority {
+	QRT_PRIORITY_NORMAL = 0,
+	QRT_PRIORITY_LOW = 1,
+	QRT_PRIORITY_HIGH = 2, /* needs CAP_SYS_NICE */
+};
+
+struct qrt_context_options {
+	size_t size;
+	/* If the device is a card, take the card this many places after it instead. */
+	uint32_t device_id;
+	uint32_t priority; /* enum qrt_priority, among a card's clients */
+};
+
+/*
+ * Opens the device called @device, or if that is NULL the one in $QRT_DEVICE, or else "auto".
+ *
+ * "auto" is the first card, or the emulator if the machine has no card. A card that is present but
+ * unusable is an error, and a device asked for by name is never replaced by another.
+ */
+QRT_API enum qrt_status qrt_context_open(const char *device,
+					 const struct qrt_context_options *options,
+					 struct qrt_context **context);
+
+/* Frees the context's idle memory. Its tensors, buffers and jobs stay valid until released. */
+QRT_API void qrt_context_close(struct qrt_context *context);
+
+QRT_API const char *qrt_context_get_name(const struct qrt_context *context);
+
+/* qrt_tensor_create(), in pooled memory that the device reaches with no copy and no pinning. */
+QRT_API enum qrt_status qrt_context_create_tensor(struct qrt_context *context, enum qrt_dtype dtype,
+						  size_t rank, const int64_t *shape,
+						  struct qrt_tensor **tensor);
+
+#define QRT_CAP_DMA (1u << 0)
+#define QRT_CAP_BF16 (1u << 1)
+#define QRT_CAP_SF16 (1u << 2)
+#define QRT_CAP_EVENTS (1u << 3) /* it counts numeric events */
+#define QRT_CAP_EXACT_COS (1u << 4) /* its periodic function is the cosine */
+
+struct qrt_device_info {
+	size_t size;
+	uint32_t caps; /* QRT_CAP_* */
+	uint32_t reset_count;
+	/* The limits of one job. Operations split larger work; command lists are refused. */
+	uint32_t max_commands;
+	uint32_t max_slots;
+	uint64_t max_work;
+	/* These are empty unless the device is a card. */
+	char pci_address[QRT_NAME_SIZE];
+	char node[QRT_NAME_SIZE];
+	char serial[QRT_NAME_SIZE];
+	char firmware_version[QRT_NAME_SIZE];
+};
+
+QRT_API enum qrt_status qrt_context_get_info(struct qrt_context *context,
+					     struct qrt_device_info *info);
+
+/* Totals since the context was opened. */
+struct qrt_counters {
+	size_t size;
+	uint64_t jobs;
+	uint64_t commands;
+	uint64_t pins; /* operands in the caller's memory that were pinned for one call */
+	uint64_t copies; /* operands that were copied because the card could not reach them */
+	uint64_t copied_bytes;
+};
+
+QRT_API enum qrt_status qrt_context_get_counters(struct qrt_context *context,
+						 struct qrt_counters *counters);
+
+enum qrt_event {
+	QRT_EVENT_SATURATED = 0, /* an sf16 result was clamped */
+	QRT_EVENT_DIV0 = 1, /* a nonzero sf16 value was divided by zero */
+	QRT_EVENT_INVALID = 2, /* a result was NaN or undefined */
+	QRT_EVENT_OVERFLOW = 3, /* a result was infinite */
+	QRT_EVENT_CLIPPED = 4, /* a value left an analog converter's range */
+};
+
+#define QRT_MAX_EVENTS 8
+
+/* Why a job failed. */
+enum qrt_fault {
+	QRT_FAULT_NONE = 0,
+	QRT_FAULT_HANG = 1,
+	QRT_FAULT_DMA = 2,
+	QRT_FAULT_RESET = 3, /* the card crashed or was reset under it */
+	QRT_FAULT_REJECTED = 4,
+	QRT_FAULT_NO_DEVICE = 5,
+};
+
+/* What the context's finished jobs have met since each part was last cleared. */
+struct qrt_sticky_status {
+	size_t size;
+	uint32_t events; /* bit e is set if counts[e] is not zero */
+	uint32_t faults; /* bit f is set if a job ended with enum qrt_fault f */
+	uint64_t counts[QRT_MAX_EVENTS];
+};
+
+#define QRT_CLEAR_ALL 0xffffffffu
+
+/* Reads the status, and in the same atomic step clears the bits in the two masks. */
+QRT_API enum qrt_status qrt_context_read_status(struct qrt_context *context, uint32_t clear_events,
+						uint32_t clear_faults,
+						struct qrt_sticky_status *status);
+
+#endif /* QRT_CONTEXT_H */
