@@ -10,11 +10,16 @@
 #ifndef QRT_QRT_H
 #define QRT_QRT_H
 
+#include <qrt/buffer.h>
 #include <qrt/cast.h>
+#include <qrt/cmdlist.h>
 #include <qrt/config.h>
+#include <qrt/context.h>
 #include <qrt/dlpack.h>
 #include <qrt/dtype.h>
 #include <qrt/error.h>
+#include <qrt/nn.h>
+#include <qrt/npy.h>
 #include <qrt/tensor.h>
 
 #endif /* QRT_QRT_H */

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include <qrt/npy.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/tensor.h"
+#include "io/file.h"
+#include "io/npy_header.h"
+
+static enum qrt_status decode(const struct qrt_input *input, struct qrt_tensor **tensor)
+{
+	struct qrt_npy_header header;
+	enum qrt_status status = qrt_npy_parse(input->data, input->size, &header);
+	struct qrt_tensor *t;
+
+	if (!status)
+		status = qrt_tensor_create(header.dtype, header.rank, header.shape, &t);
+	if (status)
+		return status;
+
+	memcpy(t->data, (const char *)input->data + header.data_offset, header.data_size);
+	if (header.swapped)
+		qrt_npy_swap(t->data, header.data_size, header.dtype);
+	for (size_t i = 0; header.fortran_order && header.data_size && i < t->rank; i++)
+		t->strides[i] = i ? t->strides[i - 1] * t->shape[i - 1] : 1;
+	*tensor = t;
+	return QRT_OK;
+}
+
+enum qrt_status qrt_npy_load(const char *path, struct qrt_tensor **tensor)
+{
+	struct qrt_input input;
+	enum qrt_status status;
+
+	if (!tensor)
+		return qrt_fail_null("tensor");
+	status = qrt_input_open(&input, path);
+	if (status)
+		return status;
+	status = decode(&input, tensor);
+	qrt_input_close(&input);
+	return status ? qrt_fail(status, "%s: %s", path, qrt_error_message()) : QRT_OK;
+}
+
+enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor)
+{
+	char header[QRT_NPY_HEADER_SIZE];
+	struct qrt_output output;
+	struct qrt_tensor *dense;
+	enum qrt_status status;
+	size_t length;
+
+	if (!tensor)
+		return qrt_fail_null("tensor");
+	status = qrt_npy_format(header, tensor->dtype, tensor->rank, tensor->shape, &length);
+	if (!status)
+		status = qrt_tensor_densify(qrt_host_pool(), tensor, &dense);
+	if (status)
+		return status;
+
+	status = qrt_output_open(&output, path);
+	if (!status) {
+		status = qrt_output_write(&output, header, length);
+		if (!status)
+			status =
+				qrt_output_write(&output, dense->data, qrt_tensor_span(dense).size);
+		status = qrt_output_close(&output, status);
+	}
+	qrt_tensor_release(dense);
+	return status;
+}
