@@ -13,3 +13,8 @@ $(UNIT): $(UNIT_OBJECTS) $(LIBQRT_A)
 
 # Programs that hold Check suites, relative to $(BUILD). Each runs plain and under the sanitizers.
 CHECK_PROGRAMS += tests/unit
+
+# The tests that take a backend run again on a card; see tests/unit/support.h.
+GUEST_SUITES += 'tools/vm/run --cards 2 --timeout 1500 --env QRT_TEST_DEVICE=npu0 \
+	--env CK_INCLUDE_TAGS=device -- $(UNIT)'
+GUEST_NEEDS += $(UNIT) vm-needs

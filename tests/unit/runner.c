@@ -12,18 +12,28 @@
 #define SKIP_PREFIX "skipped: "
 
 static SRunner *runner;
+static TCase *device_case;
 
 void runner_add(const char *name, void (*fill)(TCase *tc))
 {
 	Suite *suite = suite_create(name);
 	TCase *tc = tcase_create(name);
 
+	device_case = tcase_create("device");
+	tcase_set_tags(device_case, "device");
+	tcase_set_timeout(device_case, TIMEOUT_SECONDS);
 	tcase_set_timeout(tc, TIMEOUT_SECONDS);
 	fill(tc);
 	suite_add_tcase(suite, tc);
+	suite_add_tcase(suite, device_case);
 	if (!runner)
 		runner = srunner_create(NULL);
 	srunner_add_suite(runner, suite);
+}
+
+TCase *runner_device_case(void)
+{
+	return device_case;
 }
 
 void runner_skip(const char *reason)

@@ -7,6 +7,9 @@
 
 void runner_add(const char *name, void (*fill)(TCase *tc));
 
+/* Within SUITE: the test case that also runs in the guest, where it alone is selected by its tag. */
+TCase *runner_device_case(void);
+
 /* Ends the running test, and counts it as skipped. */
 _Noreturn void runner_skip(const char *reason);
 
@@ -17,6 +20,6 @@ _Noreturn void runner_skip(const char *reason);
 	{                                                              \
 		runner_add(#name, fill_##name);                        \
 	}                                                              \
-	static void fill_##name(TCase *tc)
+	static void fill_##name(TCase *tc __attribute__((unused)))
 
 #endif /* TESTS_RUNNER_H */
