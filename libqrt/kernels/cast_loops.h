@@ -11,6 +11,8 @@
 #include "kernels/bf16.h"
 #include "kernels/cast.h"
 
+/* NOLINTBEGIN(bugprone-branch-clone): the check cannot see into OpenMP loops. */
+
 #define SIMD _Pragma("omp simd")
 #define SIMD_COUNTING _Pragma("omp simd reduction(+ : overflow, nan)")
 
@@ -211,6 +213,8 @@ static void unpack_nibbles(uint8_t *dst, const uint8_t *src, size_t count)
 		dst[2 * i + 1] = src[i] >> 4;
 	}
 }
+
+/* NOLINTEND(bugprone-branch-clone) */
 
 #define CAST_LOOPS                                                                        \
 	.to_double = to_double, .from_double = from_double, .round_to_odd = round_to_odd, \

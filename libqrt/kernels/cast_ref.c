@@ -96,7 +96,7 @@ static uint32_t encode_float(struct qrt_cast *cast, const struct qrt_type *t, fl
 			return 0;
 		if (!qrt_type_is_signed(t))
 			return max + 1;
-		return sign | (max + 1) | (ieee ? 1u << (t->fraction_bits - 1) : 0);
+		return sign | (max + 1) | (ieee ? (1u << t->fraction_bits) / 2 : 0);
 	}
 	if (isinf(value) && ieee && !cast->saturate)
 		return sign | (max + 1);

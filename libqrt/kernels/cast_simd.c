@@ -19,7 +19,7 @@
 #define STEP ((size_t)GROUP * VLEN)
 #define PREFETCH_BYTES 2048
 
-enum style {
+enum code_style {
 	STYLE_BOOL,
 	STYLE_FIXED, /* integers and sf16 */
 	STYLE_SHORTENED, /* float32 with a shorter fraction */
@@ -46,7 +46,7 @@ struct counts {
 	vi32 overflow, nan;
 };
 
-static enum style style_of(const struct qrt_type *t)
+static enum code_style style_of(const struct qrt_type *t)
 {
 	if (!t->exponent_bits)
 		return t->kind == QRT_KIND_BOOL ? STYLE_BOOL : STYLE_FIXED;
@@ -82,7 +82,7 @@ static struct format describe_float(const struct qrt_type *t, bool saturate)
 		.max_code = max,
 		.mask = (int32_t)((1u << (t->exponent_bits + t->fraction_bits)) - 1),
 		.overflow_code = saturate || finite ? max : max + 1,
-		.nan_code = finite ? 0 : (max + 1) | (ieee ? 1 << (t->fraction_bits - 1) : 0),
+		.nan_code = finite ? 0 : (max + 1) | (ieee ? (1 << t->fraction_bits) / 2 : 0),
 		.nan_sign = finite ? 0 : -1,
 		.infinity_code = ieee ? max + 1 : -1,
 		.normal_bits = rebias + (1 << F32_FRACTION_BITS),
@@ -140,7 +140,7 @@ static ALWAYS_INLINE vi32 decode_mini(const struct format *f, vi32 code)
 	       (vi32)((vu32)code << f->sign_shift & F32_SIGN);
 }
 
-static ALWAYS_INLINE vi32 decode(const struct format *f, enum style style, vi32 code)
+static ALWAYS_INLINE vi32 decode(const struct format *f, enum code_style style, vi32 code)
 {
 	switch (style) {
 	case STYLE_BOOL:
@@ -160,7 +160,7 @@ static ALWAYS_INLINE vi32 decode(const struct format *f, enum style style, vi32 
 }
 
 static ALWAYS_INLINE void widen_as(struct qrt_cast *cast, float *dst, const char *src, size_t count,
-				   enum style style, size_t size)
+				   enum code_style style, size_t size)
 {
 	const struct format f = describe(qrt_type(cast->from), false);
 	const bool stream = cast->stream && !((uintptr_t)dst % VBYTES);
@@ -185,7 +185,7 @@ static ALWAYS_INLINE void widen_as(struct qrt_cast *cast, float *dst, const char
 }
 
 /* The code of a magnitude that does not overflow. */
-static ALWAYS_INLINE vi32 round_magnitude(const struct format *f, enum style style, vi32 size)
+static ALWAYS_INLINE vi32 round_magnitude(const struct format *f, enum code_style style, vi32 size)
 {
 	vi32 exponent, rounder;
 
@@ -209,7 +209,7 @@ static ALWAYS_INLINE vi32 sign_of(const struct format *f, vi32 bits)
 	return (vi32)(((vu32)bits & F32_SIGN) >> f->sign_shift);
 }
 
-static ALWAYS_INLINE vi32 encode_float(const struct format *f, enum style style, vi32 bits,
+static ALWAYS_INLINE vi32 encode_float(const struct format *f, enum code_style style, vi32 bits,
 				       struct counts *counts)
 {
 	vi32 size = bits & F32_MAGNITUDE, nan = size > F32_INFINITY, over, code;
@@ -237,7 +237,7 @@ static ALWAYS_INLINE vi32 encode_fixed(const struct format *f, vi32 bits, struct
 	return clamped & f->mask;
 }
 
-static ALWAYS_INLINE vi32 encode(const struct format *f, enum style style, vi32 bits,
+static ALWAYS_INLINE vi32 encode(const struct format *f, enum code_style style, vi32 bits,
 				 struct counts *counts)
 {
 	if (style == STYLE_BOOL) {
@@ -249,8 +249,8 @@ static ALWAYS_INLINE vi32 encode(const struct format *f, enum style style, vi32 
 }
 
 /* Fails if a value overflows or is NaN. */
-static ALWAYS_INLINE bool encode_ordinary(const struct format *f, enum style style, size_t size,
-					  vu32 codes[GROUP], const float *src)
+static ALWAYS_INLINE bool encode_ordinary(const struct format *f, enum code_style style,
+					  size_t size, vu32 codes[GROUP], const float *src)
 {
 	vi32 largest = { 0 };
 
@@ -265,7 +265,7 @@ static ALWAYS_INLINE bool encode_ordinary(const struct format *f, enum style sty
 	return !vany(largest > f->last_bits);
 }
 
-static ALWAYS_INLINE void narrow_step(const struct format *f, enum style style, size_t size,
+static ALWAYS_INLINE void narrow_step(const struct format *f, enum code_style style, size_t size,
 				      char *dst, const float *src, bool stream,
 				      struct counts *counts)
 {
@@ -288,7 +288,7 @@ static ALWAYS_INLINE void narrow_step(const struct format *f, enum style style, 
 }
 
 static ALWAYS_INLINE void narrow_as(struct qrt_cast *cast, char *dst, const float *src,
-				    size_t count, enum style style, size_t size)
+				    size_t count, enum code_style style, size_t size)
 {
 	const struct format f = describe(qrt_type(cast->to), cast->saturate);
 	const bool stream = cast->stream && !((uintptr_t)dst % VBYTES);
@@ -317,7 +317,7 @@ static ALWAYS_INLINE void narrow_as(struct qrt_cast *cast, char *dst, const floa
 /* Calls a copy of @loop in which the style and size of @type are constants. */
 #define SPECIALISE(loop, type)                                           \
 	do {                                                             \
-		enum style style = style_of(type);                       \
+		enum code_style style = style_of(type);                  \
                                                                          \
 		if (style == STYLE_BOOL)                                 \
 			loop(cast, dst, src, count, STYLE_BOOL, 1);      \

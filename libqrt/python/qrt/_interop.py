@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: MIT
+"""Other libraries' tensors. The extension takes numpy arrays itself, and asks here for the rest."""
+
+import datetime
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrt import _qrt
+
+Array: TypeAlias = NDArray[Any]
+#: A numpy array, a torch tensor, any DLPack tensor, or what numpy.asarray() takes.
+ArrayLike: TypeAlias = Any
+
+_DLPACK_VERSION = (1, 1)
+_Capsule: type = type(datetime.datetime_CAPI)
+
+
+class Float32Format:
+    """A type that numpy lacks, whose values are held in float32 arrays."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Float32Format) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+def is_torch(value: object) -> bool:
+    """Whether `value` is a torch tensor. Never imports torch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _torch_capsule(tensor: Any, name: str) -> object:
+    torch = sys.modules["torch"]
+    if not tensor.is_cpu:
+        raise ValueError(f"{name} is on the device {tensor.device}; move it with .cpu()")
+    if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
+    # Several times faster than __dlpack__, and it takes tensors that require a gradient.
+    return torch.utils.dlpack.to_dlpack(tensor)
+
+
+def _dlpack_capsule(tensor: Any) -> object:
+    try:
+        return tensor.__dlpack__(max_version=_DLPACK_VERSION)
+    except TypeError:  # a producer from before DLPack 1.0
+        return tensor.__dlpack__()
+
+
+def share(value: Any, name: str) -> object:
+    """A DLPack capsule over the memory of `value`."""
+    if is_torch(value):
+        if value.is_conj() or value.is_neg():
+            raise ValueError(f"{name} is lazily conjugated or negated, so it cannot be shared")
+        return _torch_capsule(value, name)
+    if isinstance(value, _Capsule):
+        return value
+    if hasattr(value, "__dlpack__"):
+        return _dlpack_capsule(value)
+    raise TypeError(f"{name} must be an array or a DLPack tensor, not {type(value).__name__}")
+
+
+def adapt(value: Any, name: str) -> object:
+    """A DLPack capsule or a numpy array with the values of `value`."""
+    if is_torch(value):
+        return _torch_capsule(value.resolve_conj().resolve_neg(), name)
+    if isinstance(value, _Capsule) or hasattr(value, "__dlpack__"):
+        return share(value, name)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not an array: {error}") from error
+    if array.ndim == 0 and array.dtype.kind in "OSU":
+        raise TypeError(f"{name} must be an array, not {type(value).__name__}")
+    return array
+
+
+def plain_copy(array: Array) -> Array:
+    """An aligned copy in this machine's byte order."""
+    array = np.asarray(array)
+    if array.dtype.isnative:
+        return array.copy()
+    # Through integers, since ml_dtypes' own conversions disregard byte order.
+    native = array.dtype.newbyteorder("=")
+    part = f"u{native.itemsize // (2 if native.kind == 'c' else 1)}"
+    flat = array.view(native).reshape(-1).copy()
+    return flat.view(part).byteswap(inplace=True).view(native).reshape(array.shape)
+
+
+def dtype_name(t: Any) -> str:
+    """What libqrt would call a type that is given as neither a name nor one of our numpy dtypes."""
+    if isinstance(t, Float32Format):
+        return t.name
+    if type(t).__module__ == "torch":
+        return str(t).removeprefix("torch.")
+    if isinstance(t, np.dtype):
+        return str(t)
+    try:
+        # numpy would take None to mean float64.
+        return "None" if t is None else _qrt.dtype_name(np.dtype(t))
+    except (TypeError, ValueError):
+        return repr(t)
+
+
+def from_dlpack(tensor: Any) -> Array:
+    """A numpy array over a DLPack tensor or capsule, with no copy.
+
+    Unlike `numpy.from_dlpack`, it takes bfloat16, the float8 types and the packed types.
+    """
+    return _qrt.share_as_array(tensor, "tensor")
+
+
+def to_dlpack(array: ArrayLike) -> Any:
+    """An object that offers `array` through `__dlpack__`, with no copy.
+
+    numpy cannot export ml_dtypes arrays itself: use `torch.from_dlpack(qrt.to_dlpack(array))`.
+    """
+    return _qrt.share_as_holder(array, "array")
+
+
+def to_torch(array: ArrayLike) -> Any:
+    """A torch tensor over `array`."""
+    import torch
+
+    return torch.from_dlpack(to_dlpack(array))
+
+
+def like(result: Array, operand: object) -> Any:
+    """`result` as a torch tensor if `operand` is one, or else as it is."""
+    return to_torch(result) if is_torch(operand) else result

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: MIT
+# The Python package, its tests and its benchmark. setup.py builds the extension through this too.
+#
+# With TORCH=1 the tests' environment holds a CPU-only PyTorch; otherwise its tests are skipped.
+
+PY_PACKAGE := $(BUILD)/python/qrt
+PY_EXTENSION := $(PY_PACKAGE)/_qrt.abi3.so
+PY_OBJECTS := $(call objects,$(wildcard libqrt/python/*.c))
+PY_LINKS := $(patsubst libqrt/python/qrt/%,$(PY_PACKAGE)/%,\
+	$(shell find libqrt/python/qrt -name '*.py' -o -name '*.pyi' -o -name py.typed))
+
+PY_ENV := $(BUILD)/venv/$(if $(TORCH),torch,test)
+# Runs a Python that finds the package as built here.
+run_python = env PYTHONPATH=$(abspath $(BUILD)/python) QRT_BUILD=$(abspath $(BUILD)) $1/bin/python
+PYTEST = $(call run_python,$(PY_ENV)) -m pytest
+
+.PHONY: python python-env check-python check-python-vm bench bench-python
+python-env:
+	$(Q)PYTHON=$(PYTHON) tools/python-env $(if $(TORCH),--torch) $(PY_ENV) tools/requirements/test.txt
+
+# setup.py supplies the headers of the interpreter that it runs under.
+ifndef PYTHON_CFLAGS
+PYTHON_CFLAGS = $(shell $(PY_ENV)/bin/python -c 'import numpy, sysconfig; \
+	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())')
+$(PY_OBJECTS): | python-env $(call need,test)
+endif
+
+$(BUILD)/obj/libqrt/python/%: private LOCAL_CFLAGS += $(PYTHON_CFLAGS)
+TIDY_OBJECTS += $(PY_OBJECTS)
+
+PY_LDFLAGS := -shared -Wl,--version-script=libqrt/python/exports.map,-z,nodelete
+$(PY_EXTENSION): $(PY_OBJECTS) $(LIBQRT_A) libqrt/python/exports.map
+	$(call link,$(PY_LDFLAGS) $(LIBQRT_LIBS))
+
+$(PY_LINKS): $(PY_PACKAGE)/%: libqrt/python/qrt/%
+	$(Q)mkdir -p $(@D) && ln -sfr $< $@
+
+python: $(PY_EXTENSION) $(PY_LINKS) ## Build the Python package, for PYTHONPATH=build/python
+
+# The tests in tests/python/card use the default device, so they run again on npu0 in the guest.
+PYTEST_IN_GUEST = tools/vm/run --build $(BUILD) --cards 2 --timeout 1200 --env QRT_DEVICE=npu0 -- \
+	$(PYTEST)
+
+HOST_NEEDS += python
+HOST_SUITES += '$(PYTEST) tests/python'
+GUEST_NEEDS += python $(VM_NEEDS)
+GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card'
+
+check-python: all python ## Run the Python tests alone; takes TORCH=1 and ARGS='pytest arguments'
+	$(Q)$(PYTEST) $(or $(ARGS),tests/python)
+
+check-python-vm: all python $(VM_NEEDS) ## The same for those that run on a card in the guest
+	$(Q)$(PYTEST_IN_GUEST) $(or $(ARGS),tests/python/card)
+
+BENCH_ENV := $(BUILD)/venv/torch
+bench: bench-python ## Install the peers, and time each workload beside them
+bench-python: ## The part of `bench` that goes through Python; ARGS=--help shows its options
+	$(Q)tools/setup build test bench
+	$(Q)PYTHON=$(PYTHON) tools/python-env --torch $(BENCH_ENV) tools/requirements/test.txt \
+		tools/requirements/bench.txt
+	$(Q)+$(SUBMAKE) TORCH=1 python
+	$(Q)$(call run_python,$(BENCH_ENV)) tools/bench/run.py --json $(BUILD)/bench.json $(ARGS)

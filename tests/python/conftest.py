@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: MIT
+"""Fixtures for all the Python tests, and the closing line that tests/tally reads."""
+
+import numpy as np
+import pytest
+
+import qrt
+from qrt import _config, _qrt
+
+
+@pytest.fixture(params=_qrt.isas())
+def isa(request):
+    """Runs the test on each instruction set that this CPU has."""
+    _qrt.set_isa(request.param)
+    yield request.param
+    _qrt.set_isa(None)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20240229)
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch", reason="needs torch: make check TORCH=1")
+
+
+@pytest.fixture(autouse=True)
+def default_settings():
+    yield
+    qrt.config(**dict.fromkeys(_config.KEYS))
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+
+    def count(*outcomes):
+        return sum(len(stats.get(outcome, ())) for outcome in outcomes)
+
+    skipped = f", {count('skipped', 'xfailed')} skipped" if count("skipped", "xfailed") else ""
+    print(f"{count('passed')} passed, {count('failed', 'error')} failed{skipped}")

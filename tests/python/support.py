@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+"""Helpers that several test files use."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("QRT_BUILD", ROOT / "build"))
+
+
+def bf16(values):
+    return np.asarray(values, np.float32).astype(ml_dtypes.bfloat16)
+
+
+def codes(array):
+    """The bits of each element, as unsigned integers."""
+    return array.view(f"u{array.dtype.itemsize}")
+
+
+def assert_same_bits(got, want):
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    np.testing.assert_array_equal(codes(got), codes(want))
+
+
+def run_python(source, **environment):
+    """Runs `source` in a new interpreter, which must succeed, and gives what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(source)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
