@@ -77,7 +77,7 @@ static enum qrt_status cast_elements(struct job *job, const struct qrt_tensor *d
 	bytes = count * qrt_dtype_get_size(src->dtype) + qrt_tensor_span(dst).size;
 	job->cast.stream = bytes >= STREAM_BYTES;
 
-	qrt_walk_init(&walk, src->rank, src->shape, tensors, ARRAY_SIZE(tensors));
+	qrt_walk_init(&walk, src->rank, src->shape, tensors, 2);
 	return qrt_walk_map(&walk, cast_run, job);
 }
 
