@@ -58,3 +58,14 @@ sim: $(SIM) $(SIMCTL) ## Build the simulated card
 
 VM_NEEDS := firmware sim module
 vm-needs: $(VM_NEEDS) ## Build all that tools/vm/run needs
+
+# Check suites for the validator, the image format, the firmware and the card without QEMU.
+CARD_TEST_OBJECTS := $(call objects,$(wildcard tests/card/*.c))
+$(BUILD)/obj/tests/card/%: private LOCAL_CFLAGS += -Ifirmware -Itools/sim $(call pkg_cflags,check) \
+	-DFIRMWARE_PATH='"$(FIRMWARE)"'
+TIDY_OBJECTS += $(CARD_TEST_OBJECTS)
+
+$(BUILD)/tests/card: $(CARD_TEST_OBJECTS) $(CARD_OBJECTS) $(call objects,$(FIRMWARE_PORTABLE) \
+		tests/fuzz/draw.c tests/fuzz/oracle.c tests/unit/runner.c) $(LIBQRT_A) $(FIRMWARE)
+	$(call link,$(call pkg_libs,check) $(CARD_LIBS))
+CHECK_PROGRAMS += tests/card

@@ -37,10 +37,14 @@ static enum qnpu_fault run_unit(struct card *card, uint32_t unit)
 		return QNPU_FAULT_BUS;
 	memcpy(&cmd, card->core.sram + address, sizeof(cmd));
 
+	for (int event = 0; event <= QNPU_EVENT_CLIPPED; event++)
+		REG64(card, BOARD_EVENTS + 8 * event) += card->core.faults.wrong_events;
+	card->core.faults.wrong_events = false;
+
 	card->controls[SIM_COMMANDS]++;
-	card->busy_since_ns = now_ns();
+	card->busy_since_ns = qrt_now_ns();
 	fault = datapath_run(card, unit, cmd);
-	spent = now_ns() - card->busy_since_ns;
+	spent = qrt_now_ns() - card->busy_since_ns;
 	card->busy_since_ns = 0;
 	card->busy_ns += spent;
 	REG64(card, BOARD_UNIT_TIME) += spent;

@@ -4,7 +4,6 @@
 #include <linux/pci_regs.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "model.h"
 
@@ -12,14 +11,6 @@
 
 #define ACCESS(name, offset, access, description) [(offset) / 4] = QNPU_ACCESS_##access,
 static const uint8_t access_of[QNPU_REGISTERS_END / 4] = { QNPU_REGISTERS(ACCESS) };
-
-uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
 
 void card_lock(struct card *card)
 {
@@ -140,7 +131,7 @@ static uint32_t read_state(struct card *card)
 
 static void sample_sensors(struct card *card)
 {
-	uint64_t now = now_ns();
+	uint64_t now = qrt_now_ns();
 	uint64_t busy = card->busy_ns + (card->busy_since_ns ? now - card->busy_since_ns : 0);
 	bool loaded = card->busy_since_ns || card->controls[SIM_STALLED];
 
@@ -253,7 +244,7 @@ struct card *card_create(struct host *host, const uint64_t controls[SIM_CONTROL_
 	pthread_mutex_init(&card->lock, NULL);
 	pthread_cond_init(&card->changed, NULL);
 	memcpy(card->controls, controls, sizeof(card->controls));
-	card->power_on_ns = now_ns();
+	card->power_on_ns = qrt_now_ns();
 	card_bus_reset(card);
 	return card;
 }

@@ -35,7 +35,7 @@ bool dma_copy(struct card *card, void *local, uint64_t address, size_t size, boo
 
 		if (!page)
 			return false;
-		part = size - done < QNPU_PAGE_SIZE - at ? size - done : QNPU_PAGE_SIZE - at;
+		part = MIN(size - done, QNPU_PAGE_SIZE - at);
 		if (write)
 			memcpy(page + at, (uint8_t *)local + done, part);
 		else

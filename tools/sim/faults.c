@@ -78,10 +78,6 @@ void faults_start_job(struct card *card, uint32_t pc)
 	faults->repeat_completion = fault_strikes(card, SIM_REPEAT_COMPLETION);
 	faults->invent_completion = fault_strikes(card, SIM_INVENT_COMPLETION);
 	faults->false_completion = fault_strikes(card, SIM_FALSE_COMPLETION);
-
-	if (faults->wrong_events)
-		for (int event = 0; event < QNPU_MAX_EVENTS; event++)
-			REG64(card, BOARD_EVENTS + 8 * event)++;
 }
 
 /* Copies the completion at @entry of the shared area to the entry after it. */

@@ -4,8 +4,8 @@
 #define QNPU_SIM_MODEL_H
 
 #include <board.h>
+#include <core/util.h>
 #include <pthread.h>
-#include <stddef.h>
 
 #include "card.h"
 
@@ -63,7 +63,6 @@ struct card {
 #define REG64(card, offset) ((card)->core.wide_regs[(offset) / 8])
 
 /* card.c */
-uint64_t now_ns(void);
 void card_wait(struct card *card);
 void card_halt(struct card *card);
 void card_reset(struct card *card);

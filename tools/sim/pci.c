@@ -59,7 +59,7 @@ static const struct field fields[] = {
 	{ SIM_CONFIG_VALUE_HI, 4, 0, ~0u },
 };
 
-#define FIELDS_END (fields + sizeof(fields) / sizeof(*fields))
+#define FIELDS_END (fields + ARRAY_SIZE(fields))
 
 static uint64_t get(const struct card *card, uint32_t offset, unsigned int size)
 {

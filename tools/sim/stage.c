@@ -201,7 +201,7 @@ enum qnpu_fault stage_store(struct stage *stage)
 		fault = dma_slot_page(stage->card, &stage->slot, at, true, &page);
 		while (!fault && more && at < page_end) {
 			uint64_t run_end = runs.offset + runs.size;
-			uint64_t end = run_end < page_end ? run_end : page_end;
+			uint64_t end = MIN(run_end, page_end);
 
 			memcpy(page + at % QNPU_PAGE_SIZE, stage->data + (at - stage->base),
 			       end - at);
