@@ -122,12 +122,14 @@ static void draw_header(struct source *source, struct qnpu_cmd *cmd)
 /* An opcode that exists; or, rarely, any. */
 static void draw_opcode(struct source *source, struct qnpu_cmd *cmd)
 {
-	uint16_t known[256];
-	unsigned int count = 0, choice = draw_byte(source);
+	static unsigned int tried, count;
+	static uint16_t known[256];
+	unsigned int choice = draw_byte(source);
 
-	for (cmd->opcode = 0; cmd->opcode < 256; cmd->opcode++) {
-		known[count] = cmd->opcode;
-		count += strcmp(qnpu_cmd_name(cmd), "unknown") != 0;
+	for (; tried < 256; tried++) {
+		cmd->opcode = tried;
+		if (strcmp(qnpu_cmd_name(cmd), "unknown") != 0)
+			known[count++] = tried;
 	}
 	cmd->opcode = choice == 255 || !count ? draw_bytes(source, 2) : known[choice % count];
 }

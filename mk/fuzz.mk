@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+# libFuzzer targets. To add one, write tests/fuzz/NAME.c and list NAME here. It is linked with
+# libqrt and with fuzz.h's helpers; name any other objects as prerequisites, as below.
+
+FUZZERS := validator ring image
+FUZZ_SECONDS ?= 10
+
+$(BUILD)/fuzzers/ring: $(call objects,$(FIRMWARE_PORTABLE) tests/card/mock_board.c)
+$(BUILD)/fuzzers/image: $(call objects,uapi/qnpu_fw.c)
+
+$(BUILD)/obj/tests/fuzz/%: private LOCAL_CFLAGS += -Ifirmware
+TIDY_OBJECTS += $(call objects,$(wildcard tests/fuzz/*.c))
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/draw.c \
+		tests/fuzz/oracle.c) $(LIBQRT_A)
+	$(call link,$(LIBQRT_A) -fsanitize=fuzzer $(LIBQRT_LIBS))
+
+FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
+
+.PHONY: fuzz
+fuzz: ## Run each of FUZZERS for FUZZ_SECONDS, under the sanitizers
+	$(Q)tools/setup build fuzz
+	$(Q)+$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g -Wno-pass-failed' \
+		SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_PROGRAMS)
+	$(Q)tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_PROGRAMS)
