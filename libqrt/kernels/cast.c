@@ -109,6 +109,8 @@ void qrt_cast_run(struct qrt_cast *cast, void *dst, const void *src, size_t coun
 		if (pack)
 			k->pack_nibbles(out, b.codes, n);
 	}
+	if (c.stream && k->end_stream)
+		k->end_stream();
 	cast->overflow = c.overflow;
 	cast->nan = c.nan;
 }

@@ -58,6 +58,8 @@ struct qrt_cast_kernels {
 	/* Between float4 codes in a byte each and in half a byte each. @count is even. */
 	void (*pack_nibbles)(uint8_t *dst, const uint8_t *src, size_t count);
 	void (*unpack_nibbles)(uint8_t *dst, const uint8_t *src, size_t count);
+	/* Makes streamed output visible to other threads. NULL if nothing is ever streamed. */
+	void (*end_stream)(void);
 };
 
 QRT_KERNEL_FAMILY(qrt_cast_kernels);

@@ -183,16 +183,17 @@ static void integers(struct qrt_cast *cast, void *dst, const void *src, size_t c
 	const uint64_t max = MIN(qrt_type_max_code(from), qrt_type_max_code(to));
 	const uint64_t min = qrt_type_is_signed(from) && qrt_type_is_signed(to) ? ~max : 0;
 	const int64_t low = (int64_t)(min ^ flip), high = (int64_t)(max ^ flip);
-	const bool saturate = cast->saturate;
+	const int64_t saturate = -(int64_t)cast->saturate;
 	uint64_t overflow = 0;
 
 	load_integers(cast->from, buffer, src, count);
 #pragma omp simd reduction(+ : overflow)
 	for (size_t i = 0; i < count; i++) {
-		int64_t x = (int64_t)(buffer[i] ^ flip), clamped = MIN(MAX(x, low), high);
+		int64_t x = (int64_t)(buffer[i] ^ flip), raised = MAX(x, low);
+		int64_t clamped = MIN(raised, high);
 
 		overflow += clamped != x;
-		buffer[i] = (int64_t)((saturate ? clamped : x) ^ flip);
+		buffer[i] ^= (clamped ^ x) & saturate;
 	}
 	store_integers(to->size, dst, buffer, count);
 	cast->overflow += overflow;

@@ -2,8 +2,8 @@
 /*
  * Vector casts between float32 and the small types.
  *
- * Overflow and NaN are rare, so the narrowing loop only watches for them, and a step that holds one
- * is done again with care.
+ * Overflow and NaN are rare, so the loops only watch for them, and a step that holds one is
+ * done again with care.
  */
 #include "kernels/cast_loops.h"
 #include "kernels/f32.h"
@@ -11,13 +11,13 @@
 
 /* float8_e8m0fnu's smallest value, a float32 subnormal. */
 #define F32_SMALLEST_SCALE 0x00400000
+#define F16_DROP 13
 /* Adding this rounds a small value to a whole number, which lands in the low bits. */
 #define ROUNDER 0x1.8p23f
 
 /* Vectors of float32 in one step: what fills a vector with bytes. */
 #define GROUP 4
 #define STEP ((size_t)GROUP * VLEN)
-#define PREFETCH_BYTES 2048
 
 enum code_style {
 	STYLE_BOOL,
@@ -159,29 +159,48 @@ static ALWAYS_INLINE vi32 decode(const struct format *f, enum code_style style, 
 	}
 }
 
-static ALWAYS_INLINE void widen_as(struct qrt_cast *cast, float *dst, const char *src, size_t count,
-				   enum code_style style, size_t size)
+/*
+ * Fails if a value is infinite or NaN. The others are float16 values times a power of two, once
+ * their fields are moved into place.
+ */
+static ALWAYS_INLINE bool decode_ordinary(const struct format *f, size_t size, vi32 bits[GROUP],
+					  const char *src)
 {
-	const struct format f = describe(qrt_type(cast->from), false);
-	const bool stream = cast->stream && !((uintptr_t)dst % VBYTES);
-	vi32 nan = { 0 }, bits;
-	size_t i;
+	const int shift = f->drop - F16_DROP;
+	const float scale = f->unit * 0x1p24f / (float)(1 << shift);
+	vu16 largest = { 0 };
 
-	for (i = 0; i + VLEN <= count; i += VLEN) {
-		bits = decode(&f, style, (vi32)vload_small(src + i * size, size));
-		nan += (bits & F32_MAGNITUDE) > F32_INFINITY;
-		put(dst + i, (vu32)bits, stream);
-	}
-	if (i < count) {
-		vu32 rest = vload_part(src + i * size, (count - i) * size);
+	UNROLL
+	for (int i = 0; i < GROUP; i += 2) {
+		const char *in = src + i * VLEN * size;
+		vu16 code = size == 1 ? vload_bytes_u16(in) : (vu16)vload(in);
+		vu16 magnitude = code & (uint16_t)f->mask, half = code;
 
-		bits = decode(&f, style, (vi32)vload_small(&rest, size));
-		nan += (bits & F32_MAGNITUDE) > F32_INFINITY;
-		vstore_part(dst + i, (vu32)bits, (count - i) * sizeof(*dst));
+		if (size == 1)
+			half = (vu16)((vu32)magnitude << shift |
+				      ((vu32)code << f->sign_shift % 16 & 0x80008000));
+		largest = vmax_u16(largest, magnitude);
+		bits[i] = (vi32)(vwiden_f16(half, 0) * scale);
+		bits[i + 1] = (vi32)(vwiden_f16(half, 1) * scale);
 	}
-	if (stream)
-		vstream_end();
-	cast->nan += total(nan);
+	return !vany((vi32)(largest > (uint16_t)f->max_code));
+}
+
+static ALWAYS_INLINE void widen_step(const struct format *f, enum code_style style, size_t size,
+				     char *dst, const char *src, bool stream, struct counts *counts)
+{
+	vi32 bits[GROUP];
+
+	if (style != STYLE_MINI || !decode_ordinary(f, size, bits, src)) {
+		UNROLL
+		for (int i = 0; i < GROUP; i++) {
+			bits[i] = decode(f, style, (vi32)vload_small(src + i * VLEN * size, size));
+			counts->nan += (bits[i] & F32_MAGNITUDE) > F32_INFINITY;
+		}
+	}
+	UNROLL
+	for (int i = 0; i < GROUP; i++)
+		put(dst + i * VBYTES, (vu32)bits[i], stream);
 }
 
 /* The code of a magnitude that does not overflow. */
@@ -250,13 +269,13 @@ static ALWAYS_INLINE vi32 encode(const struct format *f, enum code_style style, 
 
 /* Fails if a value overflows or is NaN. */
 static ALWAYS_INLINE bool encode_ordinary(const struct format *f, enum code_style style,
-					  size_t size, vu32 codes[GROUP], const float *src)
+					  size_t size, vu32 codes[GROUP], const char *src)
 {
 	vi32 largest = { 0 };
 
 	UNROLL
 	for (int i = 0; i < GROUP; i++) {
-		vi32 bits = (vi32)vload(src + i * VLEN), magnitude = bits & F32_MAGNITUDE;
+		vi32 bits = (vi32)vload(src + i * VBYTES), magnitude = bits & F32_MAGNITUDE;
 		vu32 code = (vu32)round_magnitude(f, style, magnitude);
 
 		largest = vmax_i32(largest, magnitude);
@@ -266,7 +285,7 @@ static ALWAYS_INLINE bool encode_ordinary(const struct format *f, enum code_styl
 }
 
 static ALWAYS_INLINE void narrow_step(const struct format *f, enum code_style style, size_t size,
-				      char *dst, const float *src, bool stream,
+				      char *dst, const char *src, bool stream,
 				      struct counts *counts)
 {
 	bool hopeful = style == STYLE_SHORTENED || style == STYLE_MINI;
@@ -275,7 +294,7 @@ static ALWAYS_INLINE void narrow_step(const struct format *f, enum code_style st
 	if (!hopeful || !encode_ordinary(f, style, size, codes, src)) {
 		UNROLL
 		for (int i = 0; i < GROUP; i++)
-			codes[i] = (vu32)encode(f, style, (vi32)vload(src + i * VLEN), counts);
+			codes[i] = (vu32)encode(f, style, (vi32)vload(src + i * VBYTES), counts);
 	}
 	UNROLL
 	for (size_t i = 0; i < size; i++) {
@@ -287,73 +306,75 @@ static ALWAYS_INLINE void narrow_step(const struct format *f, enum code_style st
 	}
 }
 
-static ALWAYS_INLINE void narrow_as(struct qrt_cast *cast, char *dst, const float *src,
-				    size_t count, enum code_style style, size_t size)
+/* @size is that of the type other than float32. */
+static ALWAYS_INLINE void convert_as(struct qrt_cast *cast, char *dst, const char *src, size_t count,
+				     bool widens, enum code_style style, size_t size)
 {
-	const struct format f = describe(qrt_type(cast->to), cast->saturate);
+	const struct format f = describe(qrt_type(widens ? cast->from : cast->to), cast->saturate);
+	const size_t in_size = widens ? size : sizeof(float), out_size = widens ? sizeof(float) : size;
 	const bool stream = cast->stream && !((uintptr_t)dst % VBYTES);
 	struct counts counts = { 0 };
 	size_t i;
 
 	for (i = 0; i + STEP <= count; i += STEP)
-		narrow_step(&f, style, size, dst + i * size, src + i, stream, &counts);
+		(widens ? widen_step : narrow_step)(&f, style, size, dst + i * out_size,
+						    src + i * in_size, stream, &counts);
 	if (i < count) {
-		char out[STEP * sizeof(float)];
-		float in[STEP];
+		char in[STEP * sizeof(float)], out[STEP * sizeof(float)];
 
-		/* Every type holds a half, or rounds it to zero, without an event. */
-		for (size_t j = 0; j < STEP; j++)
-			in[j] = 0.5f;
-		memcpy(in, src + i, (count - i) * sizeof(*src));
-		narrow_step(&f, style, size, out, in, false, &counts);
-		memcpy(dst + i * size, out, (count - i) * size);
+		/* In every type these bytes are a small positive value, and so raise no event. */
+		memset(in, 0x31, STEP * in_size);
+		memcpy(in, src + i * in_size, (count - i) * in_size);
+		(widens ? widen_step : narrow_step)(&f, style, size, out, in, false, &counts);
+		memcpy(dst + i * out_size, out, (count - i) * out_size);
 	}
-	if (stream)
-		vstream_end();
 	cast->overflow += total(counts.overflow);
 	cast->nan += total(counts.nan);
 }
 
-/* Calls a copy of @loop in which the style and size of @type are constants. */
-#define SPECIALISE(loop, type)                                           \
-	do {                                                             \
-		enum code_style style = style_of(type);                  \
-                                                                         \
-		if (style == STYLE_BOOL)                                 \
-			loop(cast, dst, src, count, STYLE_BOOL, 1);      \
-		else if (style == STYLE_SCALE)                           \
-			loop(cast, dst, src, count, STYLE_SCALE, 1);     \
-		else if (style == STYLE_SHORTENED)                       \
-			loop(cast, dst, src, count, STYLE_SHORTENED, 2); \
-		else if (style == STYLE_FIXED && (type)->size == 1)      \
-			loop(cast, dst, src, count, STYLE_FIXED, 1);     \
-		else if (style == STYLE_FIXED)                           \
-			loop(cast, dst, src, count, STYLE_FIXED, 2);     \
-		else if ((type)->size == 1)                              \
-			loop(cast, dst, src, count, STYLE_MINI, 1);      \
-		else                                                     \
-			loop(cast, dst, src, count, STYLE_MINI, 2);      \
-	} while (0)
+/* Picks a copy of the loop in which the style and the size are constants. */
+static ALWAYS_INLINE void convert(struct qrt_cast *cast, void *dst, const void *src, size_t count,
+				  bool widens)
+{
+	const struct qrt_type *t = qrt_type(widens ? cast->from : cast->to);
+	enum code_style style = style_of(t);
+
+	if (style == STYLE_BOOL)
+		convert_as(cast, dst, src, count, widens, STYLE_BOOL, 1);
+	else if (style == STYLE_SCALE)
+		convert_as(cast, dst, src, count, widens, STYLE_SCALE, 1);
+	else if (style == STYLE_SHORTENED && t->size == 4 && !widens)
+		convert_as(cast, dst, src, count, widens, STYLE_SHORTENED, 4);
+	else if (style == STYLE_SHORTENED)
+		convert_as(cast, dst, src, count, widens, STYLE_SHORTENED, 2);
+	else if (style == STYLE_FIXED && t->size == 1)
+		convert_as(cast, dst, src, count, widens, STYLE_FIXED, 1);
+	else if (style == STYLE_FIXED)
+		convert_as(cast, dst, src, count, widens, STYLE_FIXED, 2);
+	else if (t->size == 1)
+		convert_as(cast, dst, src, count, widens, STYLE_MINI, 1);
+	else
+		convert_as(cast, dst, src, count, widens, STYLE_MINI, 2);
+}
 
 static void widen(struct qrt_cast *cast, float *dst, const void *src, size_t count)
 {
-	const struct qrt_type *from = qrt_type(cast->from);
-
-	SPECIALISE(widen_as, from);
+	convert(cast, dst, src, count, true);
 }
 
 static void narrow(struct qrt_cast *cast, void *dst, const float *src, size_t count)
 {
-	const struct qrt_type *to = qrt_type(cast->to);
+	convert(cast, dst, src, count, false);
+}
 
-	if (to->size == 4)
-		narrow_as(cast, dst, src, count, STYLE_SHORTENED, 4);
-	else
-		SPECIALISE(narrow_as, to);
+static void end_stream(void)
+{
+	vstream_end();
 }
 
 const struct qrt_cast_kernels ISA_NAME(qrt_cast_kernels) = {
 	.widen = widen,
 	.narrow = narrow,
+	.end_stream = end_stream,
 	CAST_LOOPS,
 };

@@ -65,6 +65,19 @@ static ALWAYS_INLINE vu32 vload_small(const void *src, size_t size)
 				  _mm256_cvtepu16_epi32(_mm_loadu_si128(src)));
 }
 
+/* Loads VBYTES / 2 bytes into a 16-bit lane each. */
+static ALWAYS_INLINE vu16 vload_bytes_u16(const void *src)
+{
+	return (vu16)_mm256_cvtepu8_epi16(_mm_loadu_si128(src));
+}
+
+/* The first (@half 0) or the second half of the 16-bit lanes, read as float16. */
+static ALWAYS_INLINE vf32 vwiden_f16(vu16 v, int half)
+{
+	return _mm256_cvtph_ps(half ? _mm256_extracti128_si256((__m256i)v, 1) :
+				      _mm256_castsi256_si128((__m256i)v));
+}
+
 /* The lanes of four vectors, which are below 256, as bytes in the same order. */
 static ALWAYS_INLINE vu32 vnarrow_u8(const vu32 v[4])
 {

@@ -58,6 +58,17 @@ static ALWAYS_INLINE vu32 vload_small(const void *src, size_t size)
 				  _mm512_cvtepu16_epi32(_mm256_loadu_si256(src)));
 }
 
+static ALWAYS_INLINE vu16 vload_bytes_u16(const void *src)
+{
+	return (vu16)_mm512_cvtepu8_epi16(_mm256_loadu_si256(src));
+}
+
+static ALWAYS_INLINE vf32 vwiden_f16(vu16 v, int half)
+{
+	return _mm512_cvtph_ps(half ? _mm512_extracti64x4_epi64((__m512i)v, 1) :
+				      _mm512_castsi512_si256((__m512i)v));
+}
+
 static ALWAYS_INLINE vu32 vnarrow_u8(const vu32 v[4])
 {
 	const vu32 index = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
