@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: MIT
+#include "checks.h"
+
+#include <math.h>
+#include <qnpu_cmd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Odd sizes, with each operand over several pages. */
+#define ROWS 67
+#define COLS 131
+#define DEPTH 97
+#define OPERAND_BYTES (4 * COLS * COLS)
+
+/* One command, with a buffer for each operand. The inputs start as bfloat16 values in (-4, 4). */
+struct trial {
+	struct check_run *run;
+	struct qnpu_cmd cmd;
+	struct qrt_buffer *buffers[QNPU_MAX_OPERANDS];
+	struct qrt_cmdlist *list;
+	struct qrt_job_result result;
+};
+
+/* Gives the right value of out[row][col], and how far off it may be. */
+typedef double oracle_fn(const struct trial *t, int row, int col, double *slack);
+
+bool check_fail(struct check_run *run, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(run->seen, sizeof(run->seen), format, args);
+	va_end(args);
+	return false;
+}
+
+static bool succeeds(struct check_run *run, enum qrt_status status)
+{
+	return !status || check_fail(run, "%s", qrt_error_message());
+}
+
+static uint16_t *element(const struct trial *t, int index, int row, int col)
+{
+	const struct qnpu_operand *operand = &t->cmd.operand[index];
+
+	return (uint16_t *)qrt_buffer_get_data(t->buffers[index]) + row * operand->stride[0] +
+	       col * operand->stride[1];
+}
+
+static double value(const struct trial *t, int index, int row, int col)
+{
+	uint32_t bits = (uint32_t)*element(t, index, row, col) << 16;
+	float number;
+
+	memcpy(&number, &bits, sizeof(number));
+	return number;
+}
+
+static bool trial_begin(struct trial *t, struct check_run *run, enum qnpu_opcode opcode, int inputs)
+{
+	uint32_t seed = opcode;
+
+	*t = (struct trial){ .run = run, .cmd = { .opcode = opcode, .rows = ROWS, .cols = COLS } };
+	if (!succeeds(run, qrt_cmdlist_create(run->context, &t->list)))
+		return false;
+	for (int i = 0; i <= inputs; i++) {
+		struct qnpu_operand *operand = &t->cmd.operand[i];
+
+		*operand = (struct qnpu_operand){ .dtype = QNPU_DTYPE_BF16, .stride = { COLS, 1 } };
+		if (!succeeds(run,
+			      qrt_buffer_create(run->context, OPERAND_BYTES, &t->buffers[i])) ||
+		    !succeeds(run, qrt_cmdlist_bind(t->list, t->buffers[i], &operand->slot)))
+			return false;
+		for (int n = 0; n < OPERAND_BYTES / 2; n++) {
+			seed = seed * 1664525 + 1013904223;
+			*element(t, i, 0, n) = (seed >> 16 & 0x83ff) + 0x3c80;
+		}
+	}
+	return true;
+}
+
+static bool trial_submit(struct trial *t)
+{
+	struct qrt_job *job = NULL;
+	bool done;
+
+	t->result.size = sizeof(t->result);
+	done = succeeds(t->run, qrt_cmdlist_append(t->list, &t->cmd)) &&
+	       succeeds(t->run, qrt_cmdlist_submit(t->list, &job)) &&
+	       succeeds(t->run, qrt_job_wait(job, QRT_WAIT_FOREVER, &t->result));
+	qrt_job_release(job);
+	return done;
+}
+
+static bool trial_compare(struct trial *t, oracle_fn *oracle)
+{
+	if (!trial_submit(t))
+		return false;
+	for (int row = 0; row < (int)t->cmd.rows; row++) {
+		for (int col = 0; col < COLS; col++) {
+			double slack = 0, want = oracle(t, row, col, &slack);
+			double got = value(t, QNPU_OUT, row, col);
+
+			if (!(fabs(got - want) <= slack))
+				return check_fail(t->run, "element [%d][%d] is %.9g, not %.9g", row,
+						  col, got, want);
+		}
+	}
+	return true;
+}
+
+static bool trial_end(struct trial *t, bool passed)
+{
+	qrt_cmdlist_release(t->list);
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+		qrt_buffer_release(t->buffers[i]);
+	return passed;
+}
+
+static double fill_oracle(const struct trial *t, int row, int col, double *slack)
+{
+	(void)t, (void)row, (void)col, (void)slack;
+	return -2.5;
+}
+
+static bool check_fill(struct check_run *run)
+{
+	struct trial t;
+	bool ready = trial_begin(&t, run, QNPU_OP_FILL, 0);
+
+	t.cmd.param.fill.bits = 0xc020;
+	return trial_end(&t, ready && trial_compare(&t, fill_oracle));
+}
+
+static double copy_oracle(const struct trial *t, int row, int col, double *slack)
+{
+	(void)slack;
+	return value(t, QNPU_IN0, row, col);
+}
+
+static bool check_copy(struct check_run *run)
+{
+	struct trial t;
+	bool ready = trial_begin(&t, run, QNPU_OP_COPY, 1);
+
+	t.cmd.operand[QNPU_IN0].stride[0] = 1;
+	t.cmd.operand[QNPU_IN0].stride[1] = ROWS;
+	return trial_end(&t, ready && trial_compare(&t, copy_oracle));
+}
+
+/* A 3 by 3 window over an image of 11 rows and 12 columns, with a border of zeros. */
+static double window_oracle(const struct trial *t, int row, int col, double *slack)
+{
+	int y = col / 12 + row / 3 - 1, x = col % 12 + row % 3 - 1;
+
+	(void)slack;
+	return y >= 0 && y < 11 && x >= 0 && x < 12 ? value(t, QNPU_IN0, y, x) : 0;
+}
+
+static bool check_window(struct check_run *run)
+{
+	struct trial t;
+	bool ready = trial_begin(&t, run, QNPU_OP_COPY, 1);
+
+	t.cmd.flags = QNPU_CMD_WINDOW;
+	t.cmd.rows = 9;
+	t.cmd.param.window = (struct qnpu_window){
+		.channels = 1,
+		.size = { 11, 12 },
+		.kernel = { 3, 3 },
+		.step = { 1, 1 },
+		.dilation = { 1, 1 },
+		.origin = { -1, -1 },
+		.spacing = { 1, 1 },
+		.positions_per_row = 12,
+	};
+	return trial_end(&t, ready && trial_compare(&t, window_oracle));
+}
+
+static double product_oracle(const struct trial *t, int row, int col, double *slack)
+{
+	double u = value(t, QNPU_IN0, row, col), v = value(t, QNPU_IN1, row, col);
+	double want = (t->cmd.opcode == QNPU_OP_PERIODIC ? cos(u) : u) * v;
+
+	*slack = fabs(want) * (0x1p-8 + 0x1p-20);
+	return want;
+}
+
+static bool check_product(struct check_run *run, enum qnpu_opcode opcode)
+{
+	struct trial t;
+
+	return trial_end(&t, trial_begin(&t, run, opcode, 2) && trial_compare(&t, product_oracle));
+}
+
+static bool check_mul(struct check_run *run)
+{
+	return check_product(run, QNPU_OP_MUL);
+}
+
+static bool check_periodic(struct check_run *run)
+{
+	return check_product(run, QNPU_OP_PERIODIC);
+}
+
+static double matvec_oracle(const struct trial *t, int row, int col, double *slack)
+{
+	double sum = value(t, QNPU_IN2, row, col), size = fabs(sum);
+
+	for (int k = 0; k < DEPTH; k++) {
+		double term = value(t, QNPU_IN0, row, k) * value(t, QNPU_IN1, col, k);
+
+		sum += term;
+		size += fabs(term);
+	}
+	*slack = fabs(sum) * 0x1p-8 + (DEPTH + 1) * 0x1p-24 * size;
+	return sum;
+}
+
+static bool check_matvec(struct check_run *run)
+{
+	struct trial t;
+	bool ready = trial_begin(&t, run, QNPU_OP_MATVEC, 3);
+
+	t.cmd.depth = DEPTH;
+	t.cmd.param.matvec.scale = QNPU_SCALE_ONE;
+	return trial_end(&t, ready && trial_compare(&t, matvec_oracle));
+}
+
+static bool counts_are(struct check_run *run, const char *whose, const uint64_t *counts,
+		       uint64_t invalid, uint64_t overflow)
+{
+	if (counts[QRT_EVENT_INVALID] == invalid && counts[QRT_EVENT_OVERFLOW] == overflow)
+		return true;
+	return check_fail(run, "%s shows %llu NaNs and %llu infinities, not %d and %d", whose,
+			  (unsigned long long)counts[QRT_EVENT_INVALID],
+			  (unsigned long long)counts[QRT_EVENT_OVERFLOW], (int)invalid,
+			  (int)overflow);
+}
+
+static bool take_status(struct check_run *run, struct qrt_sticky_status *sticky)
+{
+	*sticky = (struct qrt_sticky_status){ .size = sizeof(*sticky) };
+	return succeeds(run, qrt_context_read_status(run->context, QRT_CLEAR_ALL, 0, sticky));
+}
+
+static bool check_events(struct check_run *run)
+{
+	struct qrt_sticky_status sticky;
+	struct trial t;
+
+	if (!trial_begin(&t, run, QNPU_OP_MUL, 2) || !take_status(run, &sticky))
+		return trial_end(&t, false);
+	for (int i = 0; i < 5; i++)
+		*element(&t, QNPU_IN0, 13 * i, 29 * i) = i < 2 ? 0x7fc0 : 0x7f80;
+
+	return trial_end(&t, trial_submit(&t) &&
+				     counts_are(run, "the job", t.result.events, 2, 3) &&
+				     take_status(run, &sticky) &&
+				     counts_are(run, "the sticky status", sticky.counts, 2, 3) &&
+				     take_status(run, &sticky) &&
+				     counts_are(run, "the cleared status", sticky.counts, 0, 0));
+}
+
+const struct check command_checks[] = {
+	{ "fill", QRT_CAP_DMA, check_fill },
+	{ "copy", QRT_CAP_DMA, check_copy },
+	{ "window", QRT_CAP_DMA, check_window },
+	{ "mul", QRT_CAP_BF16, check_mul },
+	{ "periodic", QRT_CAP_BF16 | QRT_CAP_EXACT_COS, check_periodic },
+	{ "matvec", QRT_CAP_BF16, check_matvec },
+	{ "events", QRT_CAP_BF16 | QRT_CAP_EVENTS, check_events },
+	{ NULL, 0, NULL },
+};

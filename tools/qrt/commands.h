@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The subcommands, each in the file of its name. */
+#ifndef QRT_TOOL_COMMANDS_H
+#define QRT_TOOL_COMMANDS_H
+
+#include "cli.h"
+
+extern const struct cli_command list_command;
+extern const struct cli_command info_command;
+extern const struct cli_command selftest_command;
+extern const struct cli_command op_command;
+
+#endif /* QRT_TOOL_COMMANDS_H */

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include "op.h"
+
+#include <stdlib.h>
+
+static int load(const char *path, struct qrt_tensor **tensor)
+{
+	struct qrt_tensor *stored = NULL;
+	int status = cli_check(qrt_npy_load(path, &stored));
+
+	if (!status && qrt_tensor_cast(stored, QRT_BFLOAT16, NULL, NULL, tensor))
+		status = cli_fail(EXIT_FAILURE, "%s: %s", path, qrt_error_message());
+	qrt_tensor_release(stored);
+	return status;
+}
+
+static int save(const char *path, const struct qrt_tensor *tensor)
+{
+	struct qrt_tensor *wide = NULL;
+	int status = cli_check(qrt_tensor_cast(tensor, QRT_FLOAT32, NULL, NULL, &wide));
+
+	if (!status)
+		status = cli_check(qrt_npy_save(path, wide));
+	qrt_tensor_release(wide);
+	return status;
+}
+
+/* Such results are written, but should not go unnoticed. */
+static void warn_of_events(struct qrt_context *context)
+{
+	struct qrt_sticky_status sticky = { .size = sizeof(sticky) };
+
+	if (!qrt_context_read_status(context, 0, 0, &sticky) && sticky.events)
+		cli_fail(EXIT_SUCCESS, "warning: %s gave %llu NaN and %llu infinite results",
+			 qrt_context_get_name(context),
+			 (unsigned long long)sticky.counts[QRT_EVENT_INVALID],
+			 (unsigned long long)sticky.counts[QRT_EVENT_OVERFLOW]);
+}
+
+int op_run(const struct cli_args *args)
+{
+	const struct op *op = (const struct op *)args->command;
+	const char *output = cli_get(args, "output");
+	struct op_call call = { .args = args };
+	int status;
+
+	if (!output)
+		return cli_fail(EXIT_USAGE, "no output file is named; add -o FILE");
+	status = cli_open(args, &call.context);
+	for (int i = 0; i < args->operand_count && !status; i++)
+		status = load(args->operands[i], &call.in[i]);
+	if (!status)
+		status = op->compute(&call);
+	if (!status)
+		status = save(output, call.out);
+	if (!status)
+		warn_of_events(call.context);
+
+	for (int i = 0; i < args->operand_count; i++)
+		qrt_tensor_release(call.in[i]);
+	qrt_tensor_release(call.out);
+	qrt_context_close(call.context);
+	return status;
+}
