@@ -40,7 +40,7 @@ static enum qrt_status run(struct qrt_context *context, enum qnpu_opcode opcode,
 	qrt_launch_begin(&launch, context);
 	op.operand[QNPU_OUT] = qrt_launch_write(&launch, result.tensor);
 	op.operand[QNPU_IN0] = qrt_launch_read(&launch, a);
-	op.operand[QNPU_IN1] = qrt_launch_read(&launch, b);
+	op.operand[QNPU_IN1] = a == b ? op.operand[QNPU_IN0] : qrt_launch_read(&launch, b);
 	qrt_launch_each(&launch, &op, (const struct qrt_tensor *[]){ result.tensor, a, b }, 3);
 	return qrt_result_end(&result, qrt_launch_end(&launch));
 }
