@@ -32,10 +32,22 @@
  * @QNPU_OP_MATVEC: out[r][c] = activation(scale * sum(in0[r][k] * in1[c][k]) + in2[r][c]), with
  *	k below depth. in0 is a batch of vectors, in1 the matrix, and in2 an optional addend.
  *	in0 and in1 are bfloat16; out and in2 are bfloat16 or float32.
+ * @QNPU_OP_SF_ADD: out[r][c] = in0[r][c] + in1[r][c]
+ * @QNPU_OP_SF_SUB: out[r][c] = in0[r][c] - in1[r][c]
+ * @QNPU_OP_SF_MUL: out[r][c] = in0[r][c] * in1[r][c] + in2[r][c]; in2 is optional
+ * @QNPU_OP_SF_DIV: out[r][c] = in0[r][c] / in1[r][c]. x / 0 is the limit with the sign of x, and
+ *	counts as QNPU_EVENT_DIV0 alone. 0 / 0 is 0, and QNPU_EVENT_INVALID.
+ * @QNPU_OP_SF_SQRT: out[r][c] = sqrt(in0[r][c]). A negative gives 0, and QNPU_EVENT_INVALID.
+ * @QNPU_OP_SF_MATVEC: out[r][c] = sum(in0[r][k] * in1[c][k]) + in2[r][c], with k below depth.
+ *	in2 is optional, and so is in1, whose elements are then all exactly 1. out and in2 may be
+ *	QNPU_DTYPE_SF64, which carries a sum from one command to the next with no rounding.
  *
  * The bfloat16 unit computes in float32, keeps subnormals, and rounds each result once, to
  * nearest with ties to even. A NaN result is stored as 0x7fc0 (0x7fc00000 in float32).
- * Opcodes 0x20 to 0x3f belong to the sf16 unit.
+ *
+ * Opcodes 0x20 to 0x3f belong to the sf16 unit. It takes the exact result, rounds it once, to
+ * nearest with ties towards plus infinity, and clamps it to the range of sf16. Each result that
+ * this clamping changes is one QNPU_EVENT_SATURATED. Sums are made in 64 bits, and wrap there.
  */
 enum qnpu_opcode {
 	QNPU_OP_COPY = 0x01,
@@ -43,6 +55,12 @@ enum qnpu_opcode {
 	QNPU_OP_MUL = 0x10,
 	QNPU_OP_PERIODIC = 0x11,
 	QNPU_OP_MATVEC = 0x12,
+	QNPU_OP_SF_ADD = 0x20,
+	QNPU_OP_SF_SUB = 0x21,
+	QNPU_OP_SF_MUL = 0x22,
+	QNPU_OP_SF_DIV = 0x23,
+	QNPU_OP_SF_SQRT = 0x24,
+	QNPU_OP_SF_MATVEC = 0x25,
 };
 
 /*
@@ -58,7 +76,8 @@ enum qnpu_dtype {
 	QNPU_DTYPE_NONE = 0, /* the operand is absent, and all its bytes are zero */
 	QNPU_DTYPE_BF16 = 1,
 	QNPU_DTYPE_F32 = 2,
-	QNPU_DTYPE_SF16 = 3,
+	QNPU_DTYPE_SF16 = 3, /* a signed 16-bit k that stands for k / 2^15 */
+	QNPU_DTYPE_SF64 = 4, /* a signed 64-bit k that stands for k / 2^30; for SF_MATVEC only */
 };
 
 enum qnpu_activation {

@@ -15,6 +15,7 @@
 #define BF16 (1u << QNPU_DTYPE_BF16)
 #define F32 (1u << QNPU_DTYPE_F32)
 #define SF16 (1u << QNPU_DTYPE_SF16)
+#define SF64 (1u << QNPU_DTYPE_SF64)
 #define ANY (BF16 | F32 | SF16)
 
 struct operand_rule {
@@ -135,6 +136,26 @@ static const struct rule rules[] = {
 		.operand = { EACH(BF16 | F32), { QNPU_AXES_ROWS_DEPTH, BF16 },
 			     { QNPU_AXES_COLS_DEPTH, BF16 }, EACH(NONE | BF16 | F32) },
 		.param_size = sizeof(struct qnpu_matvec), .param_ok = matvec_ok,
+	}, {
+		.name = "SF_ADD", .opcode = QNPU_OP_SF_ADD, .unit = QNPU_CAP_SF16,
+		.operand = { EACH(SF16), EACH(SF16), EACH(SF16) },
+	}, {
+		.name = "SF_SUB", .opcode = QNPU_OP_SF_SUB, .unit = QNPU_CAP_SF16,
+		.operand = { EACH(SF16), EACH(SF16), EACH(SF16) },
+	}, {
+		.name = "SF_MUL", .opcode = QNPU_OP_SF_MUL, .unit = QNPU_CAP_SF16,
+		.operand = { EACH(SF16), EACH(SF16), EACH(SF16), EACH(NONE | SF16) },
+	}, {
+		.name = "SF_DIV", .opcode = QNPU_OP_SF_DIV, .unit = QNPU_CAP_SF16,
+		.operand = { EACH(SF16), EACH(SF16), EACH(SF16) },
+	}, {
+		.name = "SF_SQRT", .opcode = QNPU_OP_SF_SQRT, .unit = QNPU_CAP_SF16,
+		.operand = { EACH(SF16), EACH(SF16) },
+	}, {
+		.name = "SF_MATVEC", .opcode = QNPU_OP_SF_MATVEC, .unit = QNPU_CAP_SF16,
+		.sums = true,
+		.operand = { EACH(SF16 | SF64), { QNPU_AXES_ROWS_DEPTH, SF16 },
+			     { QNPU_AXES_COLS_DEPTH, NONE | SF16 }, EACH(NONE | SF16 | SF64) },
 	},
 };
 
@@ -168,6 +189,8 @@ __u32 qnpu_dtype_size(__u32 dtype)
 		return 2;
 	case QNPU_DTYPE_F32:
 		return 4;
+	case QNPU_DTYPE_SF64:
+		return 8;
 	default:
 		return 0;
 	}

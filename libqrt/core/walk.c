@@ -5,7 +5,7 @@
 
 #include "core/threads.h"
 
-#define TASK_ELEMENTS 65536
+#define TASK_ELEMENTS QRT_WALK_RUN
 /* Strided operands pass through scratch memory in runs that stay in cache. */
 #define RUN_ELEMENTS 4096
 #define RUN_BYTES ((size_t)RUN_ELEMENTS * 16)

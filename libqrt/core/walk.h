@@ -7,6 +7,8 @@
 #include "core/tensor.h"
 
 #define QRT_WALK_OPERANDS 4
+/* No run of qrt_walk_map() is longer. */
+#define QRT_WALK_RUN 65536
 
 /*
  * Operand 0 is the output. Axes are kept in order, with those of size 1 dropped and neighbours

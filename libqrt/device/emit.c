@@ -75,28 +75,35 @@ static size_t half(size_t count)
 	return count > 2 * CUT_ALIGNMENT ? roundup(count / 2, CUT_ALIGNMENT) : count / 2;
 }
 
-/* A matrix of bfloat16 zeros. */
-static struct qrt_matrix zero(struct qrt_launch *launch)
+static bool sums(const struct qrt_op *op)
+{
+	return op->opcode == QNPU_OP_MATVEC || op->opcode == QNPU_OP_SF_MATVEC;
+}
+
+/* A matrix of zeros, as a factor of @op. */
+static struct qrt_matrix zero(struct qrt_launch *launch, const struct qrt_op *op)
 {
 	if (!launch->zero.plane.data) {
 		launch->zero = qrt_launch_scratch(launch, QNPU_DTYPE_BF16, 1, 1);
 		if (launch->zero.plane.data)
 			*(uint16_t *)launch->zero.plane.data = 0;
 	}
+	launch->zero.dtype = op->opcode == QNPU_OP_MATVEC ? QNPU_DTYPE_BF16 : QNPU_DTYPE_SF16;
 	return qrt_matrix_at(launch->zero, 0, 0, 0);
 }
 
-/* One sum that is too long for a job goes on from a float32 partial result. */
+/* One sum that is too long for a job goes on from a partial result of a wider type. */
 static void cut_sum(struct qrt_launch *launch, const struct qnpu_cmd *cmd, struct qrt_op *first,
 		    struct qrt_op *second)
 {
-	if (first->opcode != QNPU_OP_MATVEC || first->depth < 2) {
+	if (!sums(first) || first->depth < 2) {
 		launch->status = qrt_fail(QRT_ERR_LIMIT, "one result of %s is too much work for %s",
 					  qnpu_cmd_name(cmd), launch->batch.context->name);
 		return;
 	}
 	if (!launch->partial.plane.data)
-		launch->partial = qrt_launch_scratch(launch, QNPU_DTYPE_F32, 1, 1);
+		launch->partial = qrt_launch_scratch(launch, QNPU_DTYPE_SF64, 1, 1);
+	launch->partial.dtype = first->opcode == QNPU_OP_MATVEC ? QNPU_DTYPE_F32 : QNPU_DTYPE_SF64;
 
 	first->depth = half(first->depth);
 	first->operand[QNPU_OUT] = launch->partial;
@@ -143,10 +150,10 @@ void qrt_launch_emit(struct qrt_launch *launch, const struct qrt_op *op)
 
 	if (!op->rows || !op->cols)
 		return;
-	if (op->opcode == QNPU_OP_MATVEC && !op->depth) {
+	if (sums(op) && !op->depth) {
 		empty = *op;
 		empty.depth = 1;
-		empty.operand[QNPU_IN0] = zero(launch);
+		empty.operand[QNPU_IN0] = zero(launch, op);
 		empty.operand[QNPU_IN1] = empty.operand[QNPU_IN0];
 		op = &empty;
 	}

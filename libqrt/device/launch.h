@@ -38,7 +38,7 @@ static inline struct qrt_matrix qrt_matrix_at(struct qrt_matrix base, ptrdiff_t 
 	return base;
 }
 
-/* A command without limits. No rows or columns is no work; a MATVEC of no depth sums to 0. */
+/* A command without limits. No rows or columns is no work; a sum of no depth is 0. */
 struct qrt_op {
 	uint16_t opcode, flags;
 	size_t rows, cols, depth;

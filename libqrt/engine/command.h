@@ -21,6 +21,8 @@ enum qrt_status qrt_engine_fill(struct qrt_command *command);
 enum qrt_status qrt_engine_window(struct qrt_command *command);
 enum qrt_status qrt_engine_elementwise(struct qrt_command *command);
 enum qrt_status qrt_engine_matvec(struct qrt_command *command);
+enum qrt_status qrt_engine_sf16_each(struct qrt_command *command);
+enum qrt_status qrt_engine_sf16_matvec(struct qrt_command *command);
 
 /* A walk over the first @count operands, all of which have the output's shape. */
 void qrt_command_walk(const struct qrt_command *command, size_t count, struct qrt_walk *walk);

@@ -34,6 +34,14 @@ static enum qrt_status dispatch(struct qrt_command *command)
 		return qrt_engine_elementwise(command);
 	case QNPU_OP_MATVEC:
 		return qrt_engine_matvec(command);
+	case QNPU_OP_SF_ADD:
+	case QNPU_OP_SF_SUB:
+	case QNPU_OP_SF_MUL:
+	case QNPU_OP_SF_DIV:
+	case QNPU_OP_SF_SQRT:
+		return qrt_engine_sf16_each(command);
+	case QNPU_OP_SF_MATVEC:
+		return qrt_engine_sf16_matvec(command);
 	default:
 		return qrt_fail(QRT_ERR_COMMAND, "the engine has no opcode %#x", cmd->opcode);
 	}

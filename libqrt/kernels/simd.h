@@ -30,6 +30,8 @@ typedef float vf32 __attribute__((vector_size(VBYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(VBYTES)));
 typedef int32_t vi32 __attribute__((vector_size(VBYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VBYTES)));
+typedef int16_t vi16 __attribute__((vector_size(VBYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(VBYTES)));
 
 #define UNROLL _Pragma("GCC unroll 32")
 

@@ -48,6 +48,51 @@ static ALWAYS_INLINE vu16 vmin_u16(vu16 a, vu16 b)
 	return (vu16)_mm256_min_epu16((__m256i)a, (__m256i)b);
 }
 
+static ALWAYS_INLINE vi16 vmax_i16(vi16 a, vi16 b)
+{
+	return (vi16)_mm256_max_epi16((__m256i)a, (__m256i)b);
+}
+
+static ALWAYS_INLINE vi16 vmin_i16(vi16 a, vi16 b)
+{
+	return (vi16)_mm256_min_epi16((__m256i)a, (__m256i)b);
+}
+
+/* These two clamp their results to 16 bits. */
+static ALWAYS_INLINE vi16 vadd_clamped(vi16 a, vi16 b)
+{
+	return (vi16)_mm256_adds_epi16((__m256i)a, (__m256i)b);
+}
+
+static ALWAYS_INLINE vi16 vsub_clamped(vi16 a, vi16 b)
+{
+	return (vi16)_mm256_subs_epi16((__m256i)a, (__m256i)b);
+}
+
+/* The low 16 bits of (a * b + 2^14) >> 15, so -32768 squared gives -32768. */
+static ALWAYS_INLINE vi16 vmul_rounded(vi16 a, vi16 b)
+{
+	return (vi16)_mm256_mulhrs_epi16((__m256i)a, (__m256i)b);
+}
+
+/* In each 32-bit lane, the sum of the products of its two halves; it must fit. */
+static ALWAYS_INLINE vi32 vdot_i16(vi16 a, vi16 b)
+{
+	return (vi32)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
+
+/* Sign-extends the first (@half 0) or the second half of the lanes. */
+static ALWAYS_INLINE vu64 vwiden_i32(vi32 v, int half)
+{
+	return (vu64)_mm256_cvtepi32_epi64(half ? _mm256_extracti128_si256((__m256i)v, 1) : _mm256_castsi256_si128((__m256i)v));
+}
+
+/* Correctly rounded. */
+static ALWAYS_INLINE vf32 vsqrt(vf32 v)
+{
+	return _mm256_sqrt_ps(v);
+}
+
 static ALWAYS_INLINE vi32 vmax_i32(vi32 a, vi32 b)
 {
 	return (vi32)_mm256_max_epi32((__m256i)a, (__m256i)b);

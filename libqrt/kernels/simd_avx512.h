@@ -42,6 +42,46 @@ static ALWAYS_INLINE vu16 vmin_u16(vu16 a, vu16 b)
 	return (vu16)_mm512_min_epu16((__m512i)a, (__m512i)b);
 }
 
+static ALWAYS_INLINE vi16 vmax_i16(vi16 a, vi16 b)
+{
+	return (vi16)_mm512_max_epi16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vi16 vmin_i16(vi16 a, vi16 b)
+{
+	return (vi16)_mm512_min_epi16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vi16 vadd_clamped(vi16 a, vi16 b)
+{
+	return (vi16)_mm512_adds_epi16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vi16 vsub_clamped(vi16 a, vi16 b)
+{
+	return (vi16)_mm512_subs_epi16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vi16 vmul_rounded(vi16 a, vi16 b)
+{
+	return (vi16)_mm512_mulhrs_epi16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vi32 vdot_i16(vi16 a, vi16 b)
+{
+	return (vi32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+
+static ALWAYS_INLINE vu64 vwiden_i32(vi32 v, int half)
+{
+	return (vu64)_mm512_cvtepi32_epi64(half ? _mm512_extracti64x4_epi64((__m512i)v, 1) : _mm512_castsi512_si256((__m512i)v));
+}
+
+static ALWAYS_INLINE vf32 vsqrt(vf32 v)
+{
+	return _mm512_sqrt_ps(v);
+}
+
 static ALWAYS_INLINE vi32 vmax_i32(vi32 a, vi32 b)
 {
 	return (vi32)_mm512_max_epi32((__m512i)a, (__m512i)b);
