@@ -116,7 +116,7 @@ static inline bool sim_get(int config, enum sim_control control, uint64_t *value
  *	qnpu-vm unplug N	remove it in good order, as an attention button would
  *	qnpu-vm yank N		cut its power with no warning, then let the kernel find out
  *	qnpu-vm plug N		put a fresh card in its slot
- *	qnpu-vm suspend MODE	suspend (s2idle or deep) and wake up; needs run --standalone
+ *	qnpu-vm suspend MODE	suspend (s2idle or deep) and wake up; see docs/simulator.md
  *
  * The firmware is /lib/firmware/qnpu/qnpu.bin, in a tmpfs; the module's path is in $QNPU_MODULE.
  */

@@ -95,6 +95,8 @@ def settings_script(options: argparse.Namespace, modules: list[str]) -> str:
     passable = {str(step) for path in needed for step in (path, *path.parents)}
     settings = {
         "modules": " ".join(modules),
+        "cards": " ".join(map(str, range(options.cards))),
+        "iommu": "yes" if options.has_iommu else "",
         "load": "" if options.no_load else "yes",
         "standalone": "yes" if options.standalone else "",
         "user": options.user,

@@ -45,7 +45,6 @@ def spawn(command: list[str], **arguments: Any) -> subprocess.Popen[bytes]:
 class Machine:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.has_iommu = "intel_iommu" in IOMMU_MODES[options.iommu]
         self.files = {
             name: unnamed_file(name)
             for name in ("ram", "initramfs", "log", "stdout", "stderr", "qemu", "sim")
@@ -55,7 +54,7 @@ class Machine:
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.monitor = self.connect("monitor").makefile("rb")
         self.deleted: set[str] = set()
-        self.present = set(range(options.cards))
+        self.present: set[int] = set()
 
     def connect(self, name: str) -> socket.socket:
         """Makes the socket of one of QEMU's character devices."""
@@ -78,7 +77,9 @@ class Machine:
         self.plug_socket, far = socket.socketpair()
         command = [str(built(self.options.build / "bin/qnpu-sim"))]
         command += [f"--qtest={qtest.fileno()}", f"--plug={far.fileno()}"]
-        command += ["--iommu"] * self.has_iommu + [f"--set={text}" for text in self.options.set]
+        command += ["--iommu"] * self.options.has_iommu + [
+            f"--set={text}" for text in self.options.set
+        ]
         with far, qtest:
             self.processes["sim"] = spawn(
                 command,
@@ -89,13 +90,6 @@ class Machine:
             )
         if not self.plug_socket.recv(1):
             raise RunError(self.text("sim").strip() or "the simulator did not start")
-
-    def new_card(self, card: int) -> socket.socket:
-        """Has the simulator make a card. Returns QEMU's end of its socket."""
-        for_sim, for_qemu = socket.socketpair()
-        with for_sim:
-            socket.send_fds(self.plug_socket, [bytes([card])], [for_sim.fileno()])
-        return for_qemu
 
     def board_arguments(self, image: Path) -> list[str]:
         options = self.options
@@ -113,7 +107,7 @@ class Machine:
             *("-kernel", str(image), "-initrd", self.path("initramfs"), "-append"),
             " ".join([KERNEL_ARGUMENTS, IOMMU_MODES[options.iommu], *options.append]),
         ]
-        return arguments + ["-device", "intel-iommu,intremap=off"] * self.has_iommu
+        return arguments + ["-device", "intel-iommu,intremap=off"] * self.options.has_iommu
 
     def channel_arguments(self) -> list[str]:
         self.connect("requests")
@@ -143,19 +137,20 @@ class Machine:
             arguments += [f"local,mount_tag={tag},security_model=none,multidevs=remap,path={spec}"]
         return arguments
 
-    def card_arguments(self) -> list[str]:
+    def slot_arguments(self) -> list[str]:
+        """Empty slots, where the guest asks for its cards once it has booted.
+
+        QEMU 7.2 can use freed memory if a proxied device is there when the IOMMU is turned on.
+        """
         arguments = []
         for card in range(self.options.cards):
-            self.qemu_ends.append(self.new_card(card))
-            fd = self.qemu_ends[-1].fileno()
             arguments += ["-device", f"pcie-root-port,id=port{card},chassis={card + 1}"]
-            arguments += ["-device", f"x-pci-proxy-dev,id=card{card},bus=port{card},fd={fd}"]
         return arguments
 
     def start(self, image: Path) -> None:
         self.start_sim()
         command = ["qemu-system-x86_64", *self.board_arguments(image), *self.channel_arguments()]
-        command += self.share_arguments() + self.card_arguments()
+        command += self.share_arguments() + self.slot_arguments()
         self.processes["qemu"] = spawn(
             command,
             pass_fds=[end.fileno() for end in (*self.files.values(), *self.qemu_ends)],
@@ -197,9 +192,13 @@ class Machine:
     def plug(self, card: int) -> None:
         if card in self.present or card >= self.options.cards:
             raise RunError(f"there is no empty slot {card}")
-        with self.new_card(card) as end:
-            self.ask("getfd", (end.fileno(),), fdname="new")
-        self.ask("device_add", driver="x-pci-proxy-dev", id=f"card{card}", bus=f"port{card}", fd="new")
+        for_sim, for_qemu = socket.socketpair()
+        with for_sim, for_qemu:
+            socket.send_fds(self.plug_socket, [bytes([card])], [for_sim.fileno()])
+            self.ask("getfd", (for_qemu.fileno(),), fdname="new")
+        self.ask(
+            "device_add", driver="x-pci-proxy-dev", id=f"card{card}", bus=f"port{card}", fd="new"
+        )
         self.present.add(card)
 
     def cut_power(self) -> None:

@@ -34,7 +34,8 @@ def judge(session: Session, status: int | None, sim_status: int) -> int:
             complain(f"the time limit of {machine.options.timeout} s ran out", evidence)
             return TIMED_OUT
         evidence += machine.text("qemu").splitlines()[-10:]
-        complain("the guest stopped before the command ended", evidence)
+        code = machine.processes["qemu"].returncode
+        complain(f"the guest stopped before the command ended (QEMU: {code})", evidence)
         return FAILED
     return FAILED if trouble is not None or sim_status else status
 

@@ -89,7 +89,9 @@ def make_parser() -> Parser:
 
     one("--cards", "N", "simulated cards", number(0, MAX_CARDS), "1")
     many("--set", "[CARD:]NAME=VALUE", "a fault or other control; see qnpu-sim --help", str)
-    one("--memory", "MIB", "RAM, of which half or more lies above 4 GiB", number(256, 2**20), "1024")
+    one(
+        "--memory", "MIB", "RAM, of which half or more lies above 4 GiB", number(256, 2**20), "1024"
+    )
     one("--cpus", "N", "processors, which take turns on one host thread", number(1, 8), "1")
     parser.add_argument("--iommu", choices=IOMMU_MODES, default="strict", help="(default: strict)")
     one("--kernel", "KERNEL", "a flavour of tools/vm/kernel, or an image file", str, "amd64")
@@ -136,6 +138,7 @@ def parse() -> argparse.Namespace:
 
     options.build = options.build or TOOLS.parents[1] / "build"
     options.module = options.module or options.build / "kmod/qnpu.ko"
+    options.has_iommu = "intel_iommu" in IOMMU_MODES[options.iommu]
     options.env = dict(options.env)
     return options
 
