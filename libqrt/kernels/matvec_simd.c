@@ -132,7 +132,7 @@ static ALWAYS_INLINE void add_products(bool stepwise, size_t rows, vf32 tile[][2
 	vf32 y[2];
 
 	/* Loading b afresh for each k leaves the registers to the tile. */
-	__asm__("" : "+r"(b));
+	__asm__ volatile("" : "+r"(b));
 	UNROLL
 	for (int h = 0; h < 2; h++)
 		y[h] = odd ? vbf16_odd(vload(b + h * VLEN)) : vbf16_even(vload(b + h * VLEN));
@@ -143,7 +143,7 @@ static ALWAYS_INLINE void add_products(bool stepwise, size_t rows, vf32 tile[][2
 		UNROLL
 		for (int h = 0; h < 2; h++)
 			tile[i][h] = stepwise ? tile[i][h] + vbf16_round(x * y[h]) :
-						vfma(x, y[h], tile[i][h]);
+						vaccumulate(x, y[h], tile[i][h]);
 	}
 }
 
@@ -171,13 +171,13 @@ static ALWAYS_INLINE void add_pairs(size_t rows, vf32 tile[][2], const uint16_t 
 static ALWAYS_INLINE void run_tile(enum arithmetic kind, size_t rows, float *sums, const void *a,
 				   const uint32_t *b, size_t pairs, bool first)
 {
+	static const float zeros[VLEN];
 	vf32 tile[MR][2];
 
 	UNROLL
 	for (size_t n = 0; n < 2 * rows; n++)
 		tile[n / 2][n % 2] =
-			first ? vsplat(0) :
-				(vf32)vload(sums + n / 2 * QRT_SUM_STRIDE + n % 2 * VLEN);
+			(vf32)vload(first ? zeros : sums + n / 2 * QRT_SUM_STRIDE + n % 2 * VLEN);
 	for (size_t p = 0; p < pairs; p++, b += NR) {
 		bool stepwise = kind == STEPWISE;
 

@@ -27,6 +27,13 @@ static ALWAYS_INLINE vf32 vfma(vf32 a, vf32 b, vf32 c)
 	return _mm256_fmadd_ps(a, b, c);
 }
 
+/* vfma() for long loops. Left alone, the compiler reorders these and then spills the sums. */
+static ALWAYS_INLINE vf32 vaccumulate(vf32 a, vf32 b, vf32 sum)
+{
+	__asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+	return sum;
+}
+
 /* Both give @b where either is NaN. */
 static ALWAYS_INLINE vf32 vmax(vf32 a, vf32 b)
 {
@@ -84,7 +91,8 @@ static ALWAYS_INLINE vi32 vdot_i16(vi16 a, vi16 b)
 /* Sign-extends the first (@half 0) or the second half of the lanes. */
 static ALWAYS_INLINE vu64 vwiden_i32(vi32 v, int half)
 {
-	return (vu64)_mm256_cvtepi32_epi64(half ? _mm256_extracti128_si256((__m256i)v, 1) : _mm256_castsi256_si128((__m256i)v));
+	return (vu64)_mm256_cvtepi32_epi64(half ? _mm256_extracti128_si256((__m256i)v, 1) :
+						  _mm256_castsi256_si128((__m256i)v));
 }
 
 /* Correctly rounded. */

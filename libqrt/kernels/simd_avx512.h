@@ -22,6 +22,12 @@ static ALWAYS_INLINE vf32 vfma(vf32 a, vf32 b, vf32 c)
 	return _mm512_fmadd_ps(a, b, c);
 }
 
+static ALWAYS_INLINE vf32 vaccumulate(vf32 a, vf32 b, vf32 sum)
+{
+	__asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	return sum;
+}
+
 static ALWAYS_INLINE vf32 vmax(vf32 a, vf32 b)
 {
 	return _mm512_max_ps(a, b);
@@ -74,7 +80,8 @@ static ALWAYS_INLINE vi32 vdot_i16(vi16 a, vi16 b)
 
 static ALWAYS_INLINE vu64 vwiden_i32(vi32 v, int half)
 {
-	return (vu64)_mm512_cvtepi32_epi64(half ? _mm512_extracti64x4_epi64((__m512i)v, 1) : _mm512_castsi512_si256((__m512i)v));
+	return (vu64)_mm512_cvtepi32_epi64(half ? _mm512_extracti64x4_epi64((__m512i)v, 1) :
+						  _mm512_castsi512_si256((__m512i)v));
 }
 
 static ALWAYS_INLINE vf32 vsqrt(vf32 v)
