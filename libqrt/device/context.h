@@ -18,6 +18,8 @@ struct qrt_context {
 	void *reachable; /* a tsearch() tree of struct qrt_memory, by address */
 
 	_Atomic uint64_t jobs, commands, pins, copies, copied_bytes;
+	int64_t opened_ns;
+	_Atomic uint64_t busy_ns; /* of the emulator; a card keeps its own time */
 };
 
 void qrt_context_init(struct qrt_context *context, const struct qrt_backend *backend,
@@ -33,6 +35,12 @@ enum qrt_status qrt_context_check(const struct qrt_context *context);
 /* The same, and fails unless the device has all of @caps. @what names the operation. */
 enum qrt_status qrt_context_require(const struct qrt_context *context, uint32_t caps,
 				    const char *what);
+
+/* Whether identities of the cosine hold for the device's tcos. */
+static inline bool qrt_context_has_exact_cos(const struct qrt_context *context)
+{
+	return context->info.caps & QNPU_CAP_EXACT_COS;
+}
 
 /* Lets operations find @memory by address. If it cannot be listed, they pin or copy instead. */
 void qrt_context_list_memory(struct qrt_context *context, const struct qrt_memory *memory);

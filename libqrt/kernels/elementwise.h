@@ -10,15 +10,32 @@ enum qrt_elementwise_op {
 	QRT_EW_ADD,
 	QRT_EW_PERIODIC, /* cos(a) * b */
 	QRT_EW_PERIODIC_STEPWISE, /* the same, with the cosine rounded first */
-	QRT_EW_RELU, /* of a; b is not read */
+	/* From here on, b is not read. */
+	QRT_EW_RELU,
+	QRT_EW_SIGMOID,
+	QRT_EW_SIGMOID_STEPWISE,
+};
+
+static inline bool qrt_elementwise_is_unary(enum qrt_elementwise_op op)
+{
+	return op >= QRT_EW_RELU;
+}
+
+/* Precise: (x - mean) * scale + shift. Stepwise: the rounded x - mean, divided by deviation. */
+struct qrt_normal {
+	float mean, scale, shift, deviation;
+	bool stepwise;
 };
 
 struct qrt_elementwise_kernels {
 	/* Returns whether any result is infinite or NaN. A NaN may have any payload. */
 	bool (*apply)(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
 		      const uint16_t *b, size_t count);
-	/* Of one row, with its maximum subtracted. */
+	/* Of one row. Only the precise one subtracts the row's maximum. */
 	void (*softmax)(uint16_t *out, const uint16_t *in, size_t count);
+	void (*softmax_stepwise)(uint16_t *out, const uint16_t *in, size_t count);
+	void (*normalize)(uint16_t *out, const uint16_t *in, size_t count,
+			  const struct qrt_normal *normal);
 };
 
 QRT_KERNEL_FAMILY(qrt_elementwise_kernels);

@@ -18,6 +18,10 @@ static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_op op, vf32 a, vf32 b)
 		return vcos(a) * b;
 	case QRT_EW_PERIODIC_STEPWISE:
 		return vbf16_round(vcos(a)) * b;
+	case QRT_EW_SIGMOID:
+		return vsigmoid(a);
+	case QRT_EW_SIGMOID_STEPWISE:
+		return 1 / vbf16_round(1 + vbf16_round(vexp(-a)));
 	case QRT_EW_RELU:
 		break;
 	}
@@ -28,7 +32,8 @@ static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_op op, vf32 a, vf32 b)
 static ALWAYS_INLINE vu32 step(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
 			       const uint16_t *b, size_t at, size_t bytes)
 {
-	vu32 x = vload_some(a + at, bytes), y = op == QRT_EW_RELU ? x : vload_some(b + at, bytes);
+	vu32 x = vload_some(a + at, bytes);
+	vu32 y = qrt_elementwise_is_unary(op) ? x : vload_some(b + at, bytes);
 	vu32 result = vbf16_join(compute(op, vbf16_even(x), vbf16_even(y)),
 				 compute(op, vbf16_odd(x), vbf16_odd(y)));
 
@@ -61,6 +66,10 @@ static bool apply(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a, 
 		return run(QRT_EW_PERIODIC, out, a, b, count);
 	case QRT_EW_PERIODIC_STEPWISE:
 		return run(QRT_EW_PERIODIC_STEPWISE, out, a, b, count);
+	case QRT_EW_SIGMOID:
+		return run(QRT_EW_SIGMOID, out, a, b, count);
+	case QRT_EW_SIGMOID_STEPWISE:
+		return run(QRT_EW_SIGMOID_STEPWISE, out, a, b, count);
 	case QRT_EW_RELU:
 		break;
 	}
@@ -122,7 +131,52 @@ static void softmax(uint16_t *out, const uint16_t *in, size_t count)
 	}
 }
 
+static void softmax_stepwise(uint16_t *out, const uint16_t *in, size_t count)
+{
+	float sum = 0;
+
+	for (size_t at = 0; at < count; at += VLEN_BF16) {
+		vu32 v = load_logits(in + at, count - at);
+
+		v = vbf16_join(vexp(vbf16_even(v)), vexp(vbf16_odd(v)));
+		vstore_some(out + at, v, 2 * (count - at));
+	}
+	/* The order of this sum is part of the rule. */
+	for (size_t i = 0; i < count; i++)
+		sum += bf16_to_f32(out[i]);
+	sum = bf16_round(sum);
+
+	for (size_t at = 0; at < count; at += VLEN_BF16) {
+		vu32 v = vload_some(out + at, 2 * (count - at));
+
+		v = vbf16_join(vbf16_even(v) / sum, vbf16_odd(v) / sum);
+		vstore_some(out + at, v, 2 * (count - at));
+	}
+}
+
+static ALWAYS_INLINE vf32 normalized(vf32 x, const struct qrt_normal *n)
+{
+	if (n->stepwise)
+		return vbf16_round(x - n->mean) / n->deviation;
+	return vfma(x - n->mean, vsplat(n->scale), vsplat(n->shift));
+}
+
+static void normalize(uint16_t *out, const uint16_t *in, size_t count,
+		      const struct qrt_normal *normal)
+{
+	const struct qrt_normal n = *normal;
+
+	for (size_t at = 0; at < count; at += VLEN_BF16) {
+		vu32 v = vload_some(in + at, 2 * (count - at));
+
+		v = vbf16_join(normalized(vbf16_even(v), &n), normalized(vbf16_odd(v), &n));
+		vstore_some(out + at, v, 2 * (count - at));
+	}
+}
+
 const struct qrt_elementwise_kernels ISA_NAME(qrt_elementwise_kernels) = {
 	.apply = apply,
 	.softmax = softmax,
+	.softmax_stepwise = softmax_stepwise,
+	.normalize = normalize,
 };

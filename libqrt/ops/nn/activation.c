@@ -1,21 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Bias and activations, which cost less on the host than a trip to the device would. */
-#include <qrt/nn.h>
-
-#include "core/error.h"
-#include "core/result.h"
-#include "core/threads.h"
-#include "core/walk.h"
-#include "device/context.h"
-#include "kernels/elementwise.h"
-
-#define SOFTMAX_TASK_ELEMENTS 16384
-
-struct softmax {
-	uint16_t *out;
-	const uint16_t *in;
-	size_t rows, cols, task_rows;
-};
+/* Sums and activations, which cost less on the host than a trip to the device would. */
+#include "ops/nn/layer.h"
 
 /* Checks the arguments that all of these take, and begins a result shaped like @features. */
 static enum qrt_status begin(struct qrt_context *context, const struct qrt_tensor *features,
@@ -32,96 +17,69 @@ static enum qrt_status begin(struct qrt_context *context, const struct qrt_tenso
 	return qrt_result_begin(result, QRT_BFLOAT16, features->rank, features->shape);
 }
 
-static void apply_run(void *op, void *const data[], size_t count)
+static enum qrt_status apply(struct qrt_context *context, enum qrt_elementwise_op op,
+			     const struct qrt_tensor *features, const struct qrt_tensor *second,
+			     struct qrt_tensor **out)
 {
-	qrt_elementwise_kernels()->apply(*(enum qrt_elementwise_op *)op, data[0], data[1], data[2],
-					 count);
-}
+	struct qrt_result result = { .out = out, .inputs[1] = second };
+	enum qrt_status status = begin(context, features, &result);
 
-static enum qrt_status apply(enum qrt_elementwise_op op, const struct qrt_tensor *out,
-			     const struct qrt_tensor *a, const struct qrt_tensor *b)
-{
-	struct qrt_walk walk;
-
-	qrt_walk_init(&walk, out->rank, out->shape, (const struct qrt_tensor *[]){ out, a, b }, 3);
-	return qrt_walk_map(&walk, apply_run, &op);
-}
-
-static enum qrt_status add_bias(const struct qrt_tensor *out, const struct qrt_tensor *features,
-				const struct qrt_tensor *bias)
-{
-	/* Images have two axes after the channel. */
-	size_t rank = features->rank > 2 ? 3 : 1;
-	struct qrt_tensor spread;
-
-	if (features->rank < 1 || features->rank > 4 ||
-	    !qrt_tensor_has_shape(bias, 1, &features->shape[features->rank - rank]))
-		return qrt_fail(
-			QRT_ERR_SHAPE,
-			"features has shape %s and bias %s, but they must be (C,), (N, C), (C, H, W) or (N, C, H, W), and (C,)",
-			qrt_tensor_text(features), qrt_tensor_text(bias));
-
-	spread = (struct qrt_tensor){
-		.data = bias->data,
-		.dtype = bias->dtype,
-		.rank = rank,
-		.shape = { bias->shape[0], 1, 1 },
-		.strides = { bias->strides[0] },
-	};
-	return apply(QRT_EW_ADD, out, features, &spread);
+	if (status)
+		return status;
+	return qrt_result_end(&result, qrt_layer_apply(op, result.tensor, features, second));
 }
 
 enum qrt_status qrt_nn_add_bias(struct qrt_context *context, const struct qrt_tensor *features,
 				const struct qrt_tensor *bias, struct qrt_tensor **out)
 {
-	struct qrt_result result = { .out = out, .inputs[1] = bias };
-	enum qrt_status status = qrt_tensor_expect(bias, "bias", QRT_BFLOAT16);
+	enum qrt_status status = qrt_layer_expect((const struct qrt_tensor *[]){ features, bias },
+						  (const char *[]){ "features", "bias" }, 2);
+	struct qrt_tensor spread;
+	size_t after;
 
-	if (!status)
-		status = begin(context, features, &result);
-	return status ? status : qrt_result_end(&result, add_bias(result.tensor, features, bias));
+	if (status)
+		return status;
+	/* Images have two axes after the channel. */
+	after = features->rank > 2 ? 2 : 0;
+	if (features->rank < 1 || features->rank > 4 ||
+	    !qrt_tensor_has_shape(bias, 1, &features->shape[features->rank - after - 1]))
+		return qrt_fail(
+			QRT_ERR_SHAPE,
+			"features has shape %s and bias %s, but they must be (C,), (N, C), (C, H, W) or (N, C, H, W), and (C,)",
+			qrt_tensor_text(features), qrt_tensor_text(bias));
+
+	spread = qrt_layer_spread(bias, after);
+	return apply(context, QRT_EW_ADD, features, &spread, out);
+}
+
+enum qrt_status qrt_nn_add(struct qrt_context *context, const struct qrt_tensor *features,
+			   const struct qrt_tensor *others, struct qrt_tensor **out)
+{
+	static const char *const names[] = { "features", "others" };
+	enum qrt_status status = qrt_layer_expect_twins(features, others, names, QRT_BFLOAT16);
+
+	return status ? status : apply(context, QRT_EW_ADD, features, others, out);
 }
 
 enum qrt_status qrt_nn_relu(struct qrt_context *context, const struct qrt_tensor *features,
 			    struct qrt_tensor **out)
 {
-	struct qrt_result result = { .out = out };
-	enum qrt_status status = begin(context, features, &result);
-
-	if (status)
-		return status;
-	return qrt_result_end(&result, apply(QRT_EW_RELU, result.tensor, features, NULL));
+	return apply(context, QRT_EW_RELU, features, NULL, out);
 }
 
-static void softmax_task(void *arg, size_t task, void *scratch)
+enum qrt_status qrt_nn_sigmoid(struct qrt_context *context, const struct qrt_tensor *features,
+			       struct qrt_tensor **out)
 {
-	const struct softmax *s = arg;
-	size_t end = MIN((task + 1) * s->task_rows, s->rows);
-
-	(void)scratch;
-	for (size_t row = task * s->task_rows; row < end; row++)
-		qrt_elementwise_kernels()->softmax(s->out + row * s->cols, s->in + row * s->cols,
-						   s->cols);
+	return apply(context, QRT_EW_SIGMOID, features, NULL, out);
 }
 
-static enum qrt_status softmax(const struct qrt_tensor *out, const struct qrt_tensor *features)
+static void softmax_row(const void *arg, size_t row, uint16_t *out, const uint16_t *in,
+			size_t count)
 {
-	struct softmax s = {
-		.out = out->data,
-		.in = features->data,
-		.cols = out->rank ? MAX(out->shape[out->rank - 1], 1) : 1,
-	};
+	const struct qrt_elementwise_kernels *kernels = qrt_elementwise_kernels();
 
-	s.rows = qrt_tensor_get_count(out) / s.cols;
-	s.task_rows = howmany(SOFTMAX_TASK_ELEMENTS, s.cols);
-	if (!qrt_tensor_is_dense(features)) {
-		enum qrt_status status = qrt_copy_elements(out, features);
-
-		if (status)
-			return status;
-		s.in = s.out;
-	}
-	return qrt_parallel(howmany(s.rows, s.task_rows), softmax_task, &s);
+	(void)arg, (void)row;
+	(qrt_is_stepwise() ? kernels->softmax_stepwise : kernels->softmax)(out, in, count);
 }
 
 enum qrt_status qrt_nn_softmax(struct qrt_context *context, const struct qrt_tensor *features,
@@ -129,6 +87,11 @@ enum qrt_status qrt_nn_softmax(struct qrt_context *context, const struct qrt_ten
 {
 	struct qrt_result result = { .out = out };
 	enum qrt_status status = begin(context, features, &result);
+	size_t cols;
 
-	return status ? status : qrt_result_end(&result, softmax(result.tensor, features));
+	if (status)
+		return status;
+	cols = features->rank ? features->shape[features->rank - 1] : 1;
+	return qrt_result_end(&result,
+			      qrt_layer_each_row(result.tensor, features, cols, softmax_row, NULL));
 }

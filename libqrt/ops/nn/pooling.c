@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* Pools, on the host. A task makes some rows of the result for a group of channels. */
+#include "kernels/pooling.h"
+
+#include "core/threads.h"
+#include "ops/nn/layer.h"
+
+/* Rows are taken in pieces of this many pixels, of the input and of the result. */
+#define PIECE 1024
+#define TASK_PIXELS 2048
+
+/* Where the windows lie along one axis. */
+struct axis {
+	int64_t size, count; /* of the input and of the result */
+	int64_t kernel, stride, padding; /* all 0 if the pool is adaptive */
+};
+
+struct pool {
+	enum qrt_pooling pooling;
+	struct axis axis[2];
+	struct qrt_tensor images;
+	uint16_t *out;
+	size_t channels, task_rows, tasks_down, tasks_deep;
+};
+
+struct workspace {
+	struct qrt_totals totals[PIECE];
+	uint16_t pixels[PIECE * QRT_POOL_LANES];
+	struct qrt_run windows[PIECE], runs[PIECE];
+	float divisors[PIECE];
+};
+
+_Static_assert(sizeof(struct workspace) <= QRT_SCRATCH_SIZE, "the workspace must fit in scratch");
+
+/* Some neighbours in one row of the result, in a group of channels. */
+struct strip {
+	const uint16_t *in; /* the first channel of each */
+	uint16_t *out;
+	size_t channels, col, cols;
+};
+
+static struct qrt_run window_at(const struct axis *a, int64_t index)
+{
+	int64_t first = index * a->stride - a->padding;
+
+	if (!a->kernel)
+		return (struct qrt_run){ index * a->size / a->count,
+					 howmany((index + 1) * a->size, a->count) };
+	return (struct qrt_run){ MAX(first, 0), MIN(first + a->kernel, a->size) };
+}
+
+static enum qrt_fold fold_of(const struct pool *p)
+{
+	if (p->pooling == QRT_POOLING_MAX)
+		return QRT_FOLD_MAX;
+	return qrt_is_stepwise() ? QRT_FOLD_SUM_IN_ORDER : QRT_FOLD_SUM;
+}
+
+static void fold_row(const struct pool *p, const struct strip *s, ptrdiff_t y, bool first,
+		     struct workspace *ws)
+{
+	const int64_t *strides = p->images.strides;
+	struct qrt_plane row = { (void *)(s->in + y * strides[2]), { strides[3], strides[1] } };
+	uint32_t end = ws->windows[s->cols - 1].end;
+
+	for (uint32_t x = ws->windows[0].first; x < end; x += PIECE, first = false) {
+		uint32_t stop = MIN(x + PIECE, end);
+
+		for (size_t i = 0; i < s->cols; i++) {
+			ws->runs[i].first = MAX(ws->windows[i].first, x) - x;
+			ws->runs[i].end = MAX(MIN(ws->windows[i].end, stop), x) - x;
+		}
+		qrt_plane_copy(qrt_plane_dense(ws->pixels, QRT_POOL_LANES),
+			       qrt_plane_at(row, x, 0, 2), stop - x, s->channels, 2);
+		qrt_pooling_kernels()->fold(fold_of(p), ws->totals, ws->pixels, ws->runs, s->cols,
+					    first);
+	}
+}
+
+static void pool_strip(const struct pool *p, const struct strip *s, size_t row,
+		       struct workspace *ws)
+{
+	int64_t area = p->pooling == QRT_POOLING_AVERAGE ? p->axis[0].kernel * p->axis[1].kernel :
+							   0;
+	struct qrt_plane out = { s->out + row * p->axis[1].count + s->col,
+				 { 1, p->axis[0].count * p->axis[1].count } };
+	struct qrt_run rows = window_at(&p->axis[0], row);
+	bool averages = p->pooling != QRT_POOLING_MAX;
+
+	for (size_t y = rows.first; y < rows.end; y++)
+		fold_row(p, s, y, y == rows.first, ws);
+	for (size_t i = 0; averages && i < s->cols; i++) {
+		int64_t width = ws->windows[i].end - ws->windows[i].first;
+
+		ws->divisors[i] = (float)(area ? area : width * (rows.end - rows.first));
+	}
+	qrt_pooling_kernels()->finish(ws->pixels, ws->totals, averages ? ws->divisors : NULL,
+				      s->cols);
+	qrt_plane_copy(out, qrt_plane_dense(ws->pixels, QRT_POOL_LANES), s->cols, s->channels, 2);
+}
+
+static void pool_task(void *arg, size_t task, void *scratch)
+{
+	const struct pool *p = arg;
+	size_t height = p->axis[0].count, width = p->axis[1].count;
+	size_t first_row = task % p->tasks_down * p->task_rows;
+	ptrdiff_t channel = task / p->tasks_down % p->tasks_deep * QRT_POOL_LANES;
+	ptrdiff_t image = task / p->tasks_down / p->tasks_deep;
+	struct workspace *ws = scratch;
+	struct strip s = {
+		.in = (const uint16_t *)p->images.data + image * p->images.strides[0] +
+		      channel * p->images.strides[1],
+		.out = p->out + (image * p->channels + channel) * height * width,
+		.channels = MIN(QRT_POOL_LANES, p->channels - channel),
+	};
+
+	for (; s.col < width; s.col += s.cols) {
+		s.cols = MIN(PIECE, width - s.col);
+		for (size_t i = 0; i < s.cols; i++)
+			ws->windows[i] = window_at(&p->axis[1], s.col + i);
+		for (size_t row = first_row; row < MIN(first_row + p->task_rows, height); row++)
+			pool_strip(p, &s, row, ws);
+	}
+}
+
+static enum qrt_status run(struct pool *p, const struct qrt_tensor *out)
+{
+	size_t batch = p->images.shape[0], row_pixels;
+
+	if (!qrt_tensor_get_count(out))
+		return QRT_OK;
+	p->out = out->data;
+	p->channels = p->images.shape[1];
+	/* Where the images' channels follow each other evenly, a group may span images. */
+	if (p->images.strides[0] == p->images.shape[1] * p->images.strides[1]) {
+		p->channels *= batch;
+		batch = 1;
+	}
+	row_pixels = howmany(p->axis[0].size, p->axis[0].count) * p->axis[1].size;
+	p->task_rows = howmany(TASK_PIXELS, row_pixels);
+	p->tasks_down = howmany(p->axis[0].count, p->task_rows);
+	p->tasks_deep = howmany(p->channels, QRT_POOL_LANES);
+	return qrt_parallel(batch * p->tasks_deep * p->tasks_down, pool_task, p);
+}
+
+static enum qrt_status check(const struct qrt_context *context, const struct qrt_tensor *features,
+			     struct pool *p)
+{
+	enum qrt_status status = qrt_context_check(context);
+
+	if (!status)
+		status = qrt_layer_images(features, &p->images);
+	if (status)
+		return status;
+	if (p->pooling > QRT_POOLING_AVERAGE_UNPADDED)
+		return qrt_fail(QRT_ERR_ARGUMENT, "pooling is %u, which is no enum qrt_pooling",
+				p->pooling);
+	if (!p->images.shape[2] || !p->images.shape[3])
+		return qrt_fail(QRT_ERR_SHAPE,
+				"features has shape %s, but a pool needs images of at least (1, 1)",
+				qrt_tensor_text(features));
+	return QRT_OK;
+}
+
+static enum qrt_status pool(struct qrt_context *context, const struct qrt_tensor *features,
+			    struct pool *p, struct qrt_tensor **out)
+{
+	int64_t shape[] = { p->images.shape[0], p->images.shape[1], p->axis[0].count,
+			    p->axis[1].count };
+	struct qrt_result result = { out, context->pool, { features }, NULL };
+	enum qrt_status status = qrt_layer_begin_images(&result, shape);
+
+	return status ? status : qrt_result_end(&result, run(p, result.tensor));
+}
+
+static enum qrt_status place_windows(struct pool *p, const int64_t kernel[2],
+				     const struct qrt_pool2d_options *opt)
+{
+	const int64_t *size = p->images.shape + 2, *padding = opt->padding;
+	int64_t padded[] = { size[0] + 2 * padding[0], size[1] + 2 * padding[1] };
+
+	for (int i = 0; i < 2; i++) {
+		if (padding[i] > kernel[i] / 2)
+			return qrt_fail(QRT_ERR_ARGUMENT,
+					"padding is %s, but must be at most half of kernel_size %s",
+					qrt_shape_text(2, padding), qrt_shape_text(2, kernel));
+		if (kernel[i] > padded[i])
+			return qrt_fail(QRT_ERR_SHAPE,
+					"kernel_size is %s, but the padded image only %s",
+					qrt_shape_text(2, kernel), qrt_shape_text(2, padded));
+		p->axis[i] = (struct axis){ size[i], (padded[i] - kernel[i]) / opt->stride[i] + 1,
+					    kernel[i], opt->stride[i], padding[i] };
+	}
+	return QRT_OK;
+}
+
+enum qrt_status qrt_nn_pool2d(struct qrt_context *context, const struct qrt_tensor *features,
+			      enum qrt_pooling pooling, const int64_t kernel_size[2],
+			      const struct qrt_pool2d_options *options, struct qrt_tensor **out)
+{
+	struct pool p = { .pooling = pooling };
+	enum qrt_status status = check(context, features, &p);
+	struct qrt_pool2d_options opt;
+
+	if (!status)
+		status = qrt_struct_read(&opt, sizeof(opt), options, "options");
+	if (!status)
+		status = qrt_layer_expect_pair(kernel_size, "kernel_size", 1);
+	if (status)
+		return status;
+
+	for (int i = 0; i < 2; i++)
+		opt.stride[i] = opt.stride[i] ? opt.stride[i] : kernel_size[i];
+	status = qrt_layer_expect_pair(opt.stride, "stride", 1);
+	if (!status)
+		status = qrt_layer_expect_pair(opt.padding, "padding", 0);
+	if (!status)
+		status = place_windows(&p, kernel_size, &opt);
+	return status ? status : pool(context, features, &p, out);
+}
+
+enum qrt_status qrt_nn_adaptive_pool2d(struct qrt_context *context,
+				       const struct qrt_tensor *features, enum qrt_pooling pooling,
+				       const int64_t output_size[2], struct qrt_tensor **out)
+{
+	struct pool p = { .pooling = pooling };
+	enum qrt_status status = check(context, features, &p);
+
+	if (!status)
+		status = qrt_layer_expect_pair(output_size, "output_size", 0);
+	if (status)
+		return status;
+	for (int i = 0; i < 2; i++)
+		p.axis[i] = (struct axis){ .size = p.images.shape[2 + i], .count = output_size[i] };
+	return pool(context, features, &p, out);
+}
