@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "core/config.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +19,13 @@ static const char *const level_names[] = { "trace", "debug", "info", "warn", "er
 /* The environment, which is read once. */
 static pthread_once_t environment_once = PTHREAD_ONCE_INIT;
 static struct qrt_settings defaults;
-static enum qrt_log_level log_level = QRT_LOG_OFF;
 static enum qrt_status environment_status;
 static char environment_message[QRT_MESSAGE_SIZE];
+
+/* The environment sets these too, but the program may change them later. */
+static _Atomic uint32_t default_rounding = QRT_ROUNDING_PRECISE;
+static _Atomic enum qrt_log_level log_level = QRT_LOG_OFF;
+static _Atomic int log_file = -1; /* once opened it keeps its number, so writers need no lock */
 
 static unsigned int generation = 1;
 
@@ -55,7 +62,7 @@ static enum qrt_status parse_isa(const char *text)
 static enum qrt_status parse_rounding(const char *text)
 {
 	if (!strcmp(text, "stepwise"))
-		defaults.config.rounding = QRT_ROUNDING_STEPWISE;
+		default_rounding = QRT_ROUNDING_STEPWISE;
 	else if (strcmp(text, "precise"))
 		return qrt_fail(QRT_ERR_ARGUMENT,
 				"QRT_ROUNDING is '%s'; it must be precise or stepwise", text);
@@ -93,7 +100,6 @@ static void read_environment(void)
 
 	defaults.config.size = sizeof(defaults.config);
 	defaults.config.threads = available_cpus();
-	defaults.config.rounding = QRT_ROUNDING_PRECISE;
 	defaults.isa = qrt_isa_best();
 
 	for (size_t i = 0; i < ARRAY_SIZE(variables) && !environment_status; i++) {
@@ -119,8 +125,15 @@ const struct qrt_settings *qrt_settings(void)
 	if (!current.config.size) {
 		pthread_once(&environment_once, read_environment);
 		current = defaults;
+		current.config.rounding = default_rounding;
 	}
 	return &current;
+}
+
+void qrt_settings_set_default_rounding(enum qrt_rounding rounding)
+{
+	pthread_once(&environment_once, read_environment);
+	default_rounding = rounding;
 }
 
 void qrt_settings_adopt(const struct qrt_settings *settings)
@@ -153,7 +166,7 @@ enum qrt_status qrt_config_set(const struct qrt_config *config)
 	if (!next.config.threads)
 		next.config.threads = defaults.config.threads;
 	if (!next.config.rounding)
-		next.config.rounding = defaults.config.rounding;
+		next.config.rounding = default_rounding;
 	current = next;
 	return QRT_OK;
 }
@@ -193,7 +206,29 @@ void qrt_log(enum qrt_log_level level, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	fprintf(stderr, "qrt: %s: %s\n", level_names[level], text);
+	dprintf(log_file < 0 ? STDERR_FILENO : log_file, "qrt: %s: %s\n", level_names[level], text);
+}
+
+enum qrt_status qrt_log_open(const char *path, enum qrt_log_level level)
+{
+	int fd, in_use = -1;
+
+	if (!path)
+		return qrt_fail_null("path");
+	if (level > QRT_LOG_OFF)
+		return qrt_fail(QRT_ERR_ARGUMENT, "level is %u, which is no enum qrt_log_level",
+				level);
+	fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+	if (fd < 0)
+		return qrt_fail(QRT_ERR_IO, "cannot open the log %s: %s", path, strerror(errno));
+	if (!atomic_compare_exchange_strong(&log_file, &in_use, fd)) {
+		dup3(fd, in_use, O_CLOEXEC);
+		close(fd);
+	}
+	pthread_once(&environment_once, read_environment);
+	log_level = level;
+	qrt_log(QRT_LOG_INFO, "version %s logs for process %d", QRT_VERSION, getpid());
+	return QRT_OK;
 }
 
 unsigned int qrt_process_generation(void)

@@ -15,6 +15,9 @@ struct qrt_settings {
 
 const struct qrt_settings *qrt_settings(void);
 
+/* Replaces $QRT_ROUNDING, for the threads that have not used the library yet. */
+void qrt_settings_set_default_rounding(enum qrt_rounding rounding);
+
 /* Makes the calling thread work on another's behalf: with its settings, but not its callback. */
 void qrt_settings_adopt(const struct qrt_settings *settings);
 
@@ -31,17 +34,7 @@ static inline bool qrt_is_stepwise(void)
 /* Calls the thread's callback if one is set and due. Cheap enough to call every microsecond. */
 enum qrt_status qrt_poll_interrupt(void);
 
-/* Numbered as $QRT_LOG numbers them. */
-enum qrt_log_level {
-	QRT_LOG_TRACE,
-	QRT_LOG_DEBUG,
-	QRT_LOG_INFO,
-	QRT_LOG_WARN,
-	QRT_LOG_ERROR,
-	QRT_LOG_OFF,
-};
-
-/* Writes a line to standard error if $QRT_LOG asks for it. */
+/* Writes a line if $QRT_LOG or qrt_log_open() asked for it. */
 void qrt_log(enum qrt_log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Differs between a process and its children, and is never 0. */

@@ -13,8 +13,6 @@
 
 #include "core/error.h"
 
-#define PCI_DEVICES "/sys/bus/pci/devices"
-
 static unsigned long read_id(const char *address, const char *attribute)
 {
 	char path[PATH_MAX], text[16];

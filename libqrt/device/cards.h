@@ -5,6 +5,8 @@
 
 #include <qrt/context.h>
 
+#define PCI_DEVICES "/sys/bus/pci/devices"
+
 struct qrt_card {
 	char name[QRT_NAME_SIZE];
 	char address[QRT_NAME_SIZE];

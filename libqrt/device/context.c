@@ -28,6 +28,7 @@ void qrt_context_init(struct qrt_context *context, const struct qrt_backend *bac
 		.pool = qrt_host_pool(),
 		.generation = qrt_process_generation(),
 		.refs = 1,
+		.opened_ns = qrt_now_ns(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	snprintf(context->name, sizeof(context->name), "%s", name);

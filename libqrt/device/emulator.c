@@ -44,6 +44,7 @@ static void execute(struct emulator *emu, struct qrt_submission *job)
 	for (uint32_t i = 0; i < job->cmd_count && !job->status; i++)
 		job->status = qrt_engine_run(&job->cmds[i], slots, job->result.events);
 	job->result.engine_ns = qrt_now_ns() - start;
+	emu->context.busy_ns += job->result.engine_ns;
 
 	if (!(emu->context.info.caps & QNPU_CAP_EVENTS))
 		memset(job->result.events, 0, sizeof(job->result.events));

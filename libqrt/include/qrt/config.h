@@ -39,6 +39,19 @@ QRT_API enum qrt_status qrt_config_get(struct qrt_config *config);
 /* The instruction sets that this CPU can run, from "ref" at 0 to the best; NULL past the end. */
 QRT_API const char *qrt_config_get_isa(size_t index);
 
+/* Numbered as $QRT_LOG numbers them. */
+enum qrt_log_level {
+	QRT_LOG_TRACE = 0,
+	QRT_LOG_DEBUG = 1,
+	QRT_LOG_INFO = 2,
+	QRT_LOG_WARN = 3,
+	QRT_LOG_ERROR = 4,
+	QRT_LOG_OFF = 5,
+};
+
+/* From now on, the whole process appends its messages of at least @level to the file at @path. */
+QRT_API enum qrt_status qrt_log_open(const char *path, enum qrt_log_level level);
+
 /* The library's version, such as "1.2.3". */
 QRT_API const char *qrt_version_get(void);
 

@@ -91,6 +91,24 @@ struct qrt_counters {
 QRT_API enum qrt_status qrt_context_get_counters(struct qrt_context *context,
 						 struct qrt_counters *counters);
 
+#define QRT_SENSOR_TEMPERATURE (1u << 0)
+#define QRT_SENSOR_VOLTAGE (1u << 1)
+#define QRT_SENSOR_CURRENT (1u << 2)
+
+struct qrt_sensors {
+	size_t size;
+	/* QRT_SENSOR_* for the next three. Emulators have none, nor do kernels without hwmon. */
+	uint64_t present;
+	int64_t temperature_mc; /* of the die, in millidegrees Celsius */
+	int64_t voltage_mv, current_ma; /* of the core's supply */
+	/* Since the card was powered on, whoever used it; or since the emulator was opened. */
+	int64_t busy_us, idle_us;
+};
+
+/* Wakes a card that is suspended. */
+QRT_API enum qrt_status qrt_context_read_sensors(struct qrt_context *context,
+						 struct qrt_sensors *sensors);
+
 enum qrt_event {
 	QRT_EVENT_SATURATED = 0, /* an sf16 result was clamped */
 	QRT_EVENT_DIV0 = 1, /* a nonzero sf16 value was divided by zero */
