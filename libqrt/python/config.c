@@ -2,6 +2,8 @@
 /* For qrt.config: the calling thread's struct qrt_config, a field at a time. None is the default. */
 #include "python/qpy.h"
 
+#include "core/config.h"
+
 static int get_config(struct qrt_config *config)
 {
 	config->size = sizeof(*config);
@@ -59,6 +61,13 @@ QPY_FUNCTION(set_rounding, 1)
 		config.rounding = strcmp(name, "stepwise") ? QRT_ROUNDING_PRECISE :
 							     QRT_ROUNDING_STEPWISE;
 	return set_config(&config);
+}
+
+/* For qrt.compat, whose scripts start threads of their own. */
+QPY_FUNCTION(default_to_stepwise, 0)
+{
+	qrt_settings_set_default_rounding(QRT_ROUNDING_STEPWISE);
+	Py_RETURN_NONE;
 }
 
 /* Users choose the instruction set with $QRT_ISA; the tests go through them all in one process. */

@@ -9,9 +9,12 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("QRT_BUILD", ROOT / "build"))
+ON_CARD = os.environ.get("QRT_DEVICE", "").startswith("npu")
+needs_card = pytest.mark.skipif(not ON_CARD, reason="runs on a card, in the guest")
 
 
 def bf16(values):

@@ -9,10 +9,7 @@ import pytest
 
 import qrt
 from qrt import _qrt, native
-from support import assert_same_bits, bf16
-
-ON_CARD = os.environ.get("QRT_DEVICE", "").startswith("npu")
-needs_card = pytest.mark.skipif(not ON_CARD, reason="runs on a card, in the guest")
+from support import assert_same_bits, bf16, needs_card
 
 
 def product(us, vs):
