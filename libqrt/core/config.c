@@ -142,6 +142,19 @@ void qrt_settings_adopt(const struct qrt_settings *settings)
 	current.config.interrupted = NULL;
 }
 
+static enum qrt_status check_policies(const struct qrt_config *config)
+{
+	static const char *const names[] = { "preflight", "invalid", "divide", "over" };
+	const uint32_t values[] = { config->preflight, config->invalid, config->divide,
+				    config->over };
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		if (values[i] > QRT_POLICY_IGNORE)
+			return qrt_fail(QRT_ERR_ARGUMENT, "%s is %u, which is no enum qrt_policy",
+					names[i], values[i]);
+	return QRT_OK;
+}
+
 enum qrt_status qrt_config_set(const struct qrt_config *config)
 {
 	struct qrt_settings next;
@@ -149,6 +162,8 @@ enum qrt_status qrt_config_set(const struct qrt_config *config)
 
 	if (!status)
 		status = qrt_struct_read(&next.config, sizeof(next.config), config, "config");
+	if (!status)
+		status = check_policies(&next.config);
 	if (status)
 		return status;
 	if (next.config.threads > QRT_MAX_THREADS)

@@ -20,12 +20,17 @@ struct qrt_context {
 	_Atomic uint64_t jobs, commands, pins, copies, copied_bytes;
 	int64_t opened_ns;
 	_Atomic uint64_t busy_ns; /* of the emulator; a card keeps its own time */
+	/* The sf16 ops that passed their probe, below the reset count at which they did. */
+	_Atomic uint64_t probed;
 };
 
 void qrt_context_init(struct qrt_context *context, const struct qrt_backend *backend,
 		      const char *name);
 struct qrt_context *qrt_context_hold(struct qrt_context *context);
 void qrt_context_drop(struct qrt_context *context);
+
+/* Another context on the same device, whose jobs leave no trace in this one's status. */
+enum qrt_status qrt_context_open_twin(const struct qrt_context *context, struct qrt_context **twin);
 
 bool qrt_context_is_inherited(const struct qrt_context *context);
 

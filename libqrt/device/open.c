@@ -84,6 +84,18 @@ static enum qrt_status open_named(const char *name, const char *source,
 	return status;
 }
 
+/* A card is found by its address, since unplugging another may have changed its number. */
+enum qrt_status qrt_context_open_twin(const struct qrt_context *context, struct qrt_context **twin)
+{
+	struct qrt_card card;
+
+	if (!context->is_card)
+		return qrt_emulator_open(context->name, context->info.caps, twin);
+	memcpy(card.name, context->name, sizeof(card.name));
+	memcpy(card.address, context->info.pci_address, sizeof(card.address));
+	return qrt_drm_open(&card, QRT_PRIORITY_NORMAL, twin);
+}
+
 enum qrt_status qrt_context_open(const char *device, const struct qrt_context_options *options,
 				 struct qrt_context **context)
 {

@@ -8,7 +8,8 @@
 #include <stdint.h>
 
 /* The units that the engine implements, and how it behaves. */
-#define QRT_ENGINE_CAPS (QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
+#define QRT_ENGINE_CAPS \
+	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
 
 /*
  * Runs a command that the validator accepted, with the calling thread's configuration, and adds

@@ -80,9 +80,10 @@ static void product(const struct qrt_sf16_slab *slab, void *scratch)
 	(void)scratch;
 	for (size_t i = 0; i < slab->rows; i++) {
 		for (size_t j = 0; j < slab->cols; j++) {
-			uint64_t sum = strided_dot(qrt_plane_at(slab->a, i, 0, 2).data, slab->a.stride[1],
-						   qrt_plane_at(slab->b, j, 0, 2).data, slab->b.stride[1],
-						   slab->depth);
+			uint64_t sum = strided_dot(qrt_plane_at(slab->a, i, 0, 2).data,
+						   slab->a.stride[1],
+						   qrt_plane_at(slab->b, j, 0, 2).data,
+						   slab->b.stride[1], slab->depth);
 
 			slab->sums[i * QRT_SF16_SUM_STRIDE + j] += sum << slab->shift;
 		}

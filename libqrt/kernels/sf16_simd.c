@@ -69,7 +69,7 @@ static ALWAYS_INLINE vi16 subtract(vi16 a, vi16 b, struct tally *tally)
 /* The product of -1 and -1 is no code, but the negative of every product is one. */
 static ALWAYS_INLINE vi16 multiply_add(vi16 a, vi16 b, vi16 c, struct tally *tally)
 {
-	return subtract(c, (vi16)-(vu16)vmul_rounded(a, b), tally);
+	return subtract(c, (vi16) - (vu16)vmul_rounded(a, b), tally);
 }
 
 /*
@@ -102,7 +102,8 @@ static ALWAYS_INLINE vi16 divide(vi16 a, vi16 b, struct tally *tally)
 		vi32 divisor = part(b - by_zero, odd), sign = divisor >> 31;
 		vi32 q = quotient((part(a, odd) ^ sign) - sign, (divisor ^ sign) - sign);
 
-		codes[odd] = vmin_i32(vmax_i32(q, (vi32){ 0 } + INT16_MIN), (vi32){ 0 } + INT16_MAX);
+		codes[odd] =
+			vmin_i32(vmax_i32(q, (vi32){ 0 } + INT16_MIN), (vi32){ 0 } + INT16_MAX);
 		clamped[odd] = codes[odd] != q;
 	}
 	tally->saturated -= join(clamped) & ~by_zero;
@@ -308,7 +309,8 @@ static void run_tiles(uint64_t *sums, const int16_t *a, const uint32_t *b, size_
 	size_t i = 0;
 
 	for (; i + TILE_ROWS <= rows; i += TILE_ROWS)
-		run_tile(TILE_ROWS, sums + i * QRT_SF16_SUM_STRIDE, a + i * A_STRIDE, b, pairs, shift);
+		run_tile(TILE_ROWS, sums + i * QRT_SF16_SUM_STRIDE, a + i * A_STRIDE, b, pairs,
+			 shift);
 	for (; i < rows; i++)
 		run_tile(1, sums + i * QRT_SF16_SUM_STRIDE, a + i * A_STRIDE, b, pairs, shift);
 }
@@ -351,7 +353,8 @@ static void product(const struct qrt_sf16_slab *slab, void *scratch)
 
 		pack_panel(p, qrt_plane_at(slab->b, j, 0, 2), MIN(PANEL_COLS, slab->cols - j),
 			   slab->depth);
-		safe = INT32_MAX / (2 * a_top * magnitude((int16_t *)p->b, 1, 2 * pairs * PANEL_COLS));
+		safe = INT32_MAX /
+		       (2 * a_top * magnitude((int16_t *)p->b, 1, 2 * pairs * PANEL_COLS));
 		if (safe < MIN(MIN_PAIRS, pairs)) {
 			split_panel(p, pairs);
 			run_tiles(sums, p->a, p->high, rows, pairs, slab->shift + 8);

@@ -39,6 +39,17 @@ static const struct qnpu_cmd matvec = {
 	.param.matvec.scale = QNPU_SCALE_ONE,
 };
 
+/* Goes on with four wide sums in place. Their terms end where the buffer does. */
+static const struct qnpu_cmd wide_sum = {
+	.opcode = QNPU_OP_SF_MATVEC,
+	.rows = 4,
+	.cols = 1,
+	.depth = 16,
+	.operand = { { 0, QNPU_DTYPE_SF64, 0, 8, { 1, 1 } },
+		     { 1, QNPU_DTYPE_SF16, 0, 3968, { 16, 1 } },
+		     [QNPU_IN2] = { 0, QNPU_DTYPE_SF64, 0, 8, { 1, 1 } } },
+};
+
 /* The 3x3 patches of a 2x4x4 image. */
 static const struct qnpu_cmd window = {
 	.opcode = QNPU_OP_COPY,
@@ -101,6 +112,16 @@ static const struct edit {
 	{ &matvec, AT(operand[0].stride[1]), 0, QNPU_CMD_OVERLAP, 0 },
 	{ &fill, AT(rows), 13421772, QNPU_CMD_OK, -1 },
 	{ &fill, AT(rows), 13421773, QNPU_CMD_TOO_MUCH_WORK, -1 },
+
+	{ &wide_sum, AT(operand[2].dtype), QNPU_DTYPE_SF64, QNPU_CMD_BAD_DTYPE, 2 },
+	{ &wide_sum, AT(operand[1].dtype), QNPU_DTYPE_BF16, QNPU_CMD_BAD_DTYPE, 1 },
+	{ &wide_sum, AT(operand[3].dtype), QNPU_DTYPE_SF16, QNPU_CMD_OVERLAP, 3 },
+	{ &wide_sum, AT(operand[0].offset), 4, QNPU_CMD_MISALIGNED, 0 },
+	{ &wide_sum, AT(depth), 17, QNPU_CMD_OUT_OF_BOUNDS, 1 },
+	{ &wide_sum, AT(flags), QNPU_CMD_STEPWISE, QNPU_CMD_BAD_FLAGS, -1 },
+	{ &wide_sum, AT(param.matvec.scale), QNPU_SCALE_ONE, QNPU_CMD_BAD_PAD, -1 },
+	{ &wide_sum, AT(opcode), QNPU_OP_SF_MUL, QNPU_CMD_BAD_SHAPE, -1 },
+	{ &fill, AT(operand[0].dtype), QNPU_DTYPE_SF64, QNPU_CMD_BAD_DTYPE, 0 },
 
 	/* Sizes that wrap to something small in 64 bits. */
 	{ &fill, AT(operand[0].stride[0]), (1ull << 62) + 5, QNPU_CMD_OUT_OF_BOUNDS, 0 },

@@ -17,6 +17,8 @@ static __int128 absolute(__int128 value)
 
 static int element_size(const struct qnpu_operand *operand)
 {
+	if (operand->dtype == QNPU_DTYPE_SF64)
+		return 8;
 	return operand->dtype == QNPU_DTYPE_F32 ? 4 : 2;
 }
 

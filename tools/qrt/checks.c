@@ -53,6 +53,8 @@ static double value(const struct trial *t, int index, int row, int col)
 	uint32_t bits = (uint32_t)*element(t, index, row, col) << 16;
 	float number;
 
+	if (t->cmd.operand[index].dtype == QNPU_DTYPE_SF16)
+		return (int16_t)*element(t, index, row, col) * 0x1p-15;
 	memcpy(&number, &bits, sizeof(number));
 	return number;
 }
@@ -263,6 +265,95 @@ static bool check_events(struct check_run *run)
 				     counts_are(run, "the cleared status", sticky.counts, 0, 0));
 }
 
+/* Before clamping. Doubles hold all of this exactly, or for a root or a quotient closely enough. */
+static double sf16_unclamped(const struct trial *t, int row, int col)
+{
+	double a = value(t, QNPU_IN0, row, col), exact = 0;
+
+	switch (t->cmd.opcode) {
+	case QNPU_OP_SF_ADD:
+		return a + value(t, QNPU_IN1, row, col);
+	case QNPU_OP_SF_SUB:
+		return a - value(t, QNPU_IN1, row, col);
+	case QNPU_OP_SF_MUL:
+		exact = a * value(t, QNPU_IN1, row, col) + value(t, QNPU_IN2, row, col);
+		break;
+	case QNPU_OP_SF_DIV:
+		exact = a / value(t, QNPU_IN1, row, col);
+		break;
+	case QNPU_OP_SF_SQRT:
+		exact = sqrt(fmax(a, 0));
+		break;
+	default:
+		exact = value(t, QNPU_IN2, row, col);
+		for (int k = 0; k < DEPTH; k++)
+			exact += value(t, QNPU_IN0, row, k) * value(t, QNPU_IN1, col, k);
+	}
+	return floor(exact * 0x1p15 + 0.5) * 0x1p-15;
+}
+
+static double sf16_oracle(const struct trial *t, int row, int col, double *slack)
+{
+	(void)slack;
+	return fmin(fmax(sf16_unclamped(t, row, col), -1), 1 - 0x1p-15);
+}
+
+static bool saturations_agree(const struct trial *t)
+{
+	unsigned long long want = 0, got = t->result.events[QRT_EVENT_SATURATED];
+	struct qrt_device_info info = { .size = sizeof(info) };
+
+	if (!succeeds(t->run, qrt_context_get_info(t->run->context, &info)))
+		return false;
+	for (int n = 0; info.caps & QRT_CAP_EVENTS && n < ROWS * COLS; n++)
+		want += sf16_unclamped(t, n / COLS, n % COLS) !=
+			value(t, QNPU_OUT, n / COLS, n % COLS);
+	return got == want ||
+	       check_fail(t->run, "the job shows %llu saturated results, not %llu", got, want);
+}
+
+/* The inputs' bits are read as sf16, which gives values of both signs and no zero. */
+static bool check_sf16(struct check_run *run, enum qnpu_opcode opcode, int inputs)
+{
+	struct trial t;
+	bool ready = trial_begin(&t, run, opcode, inputs);
+
+	for (int i = 0; i <= inputs; i++)
+		t.cmd.operand[i].dtype = QNPU_DTYPE_SF16;
+	t.cmd.depth = opcode == QNPU_OP_SF_MATVEC ? DEPTH : 0;
+	return trial_end(&t, ready && trial_compare(&t, sf16_oracle) && saturations_agree(&t));
+}
+
+static bool check_sf16_add(struct check_run *run)
+{
+	return check_sf16(run, QNPU_OP_SF_ADD, 2);
+}
+
+static bool check_sf16_sub(struct check_run *run)
+{
+	return check_sf16(run, QNPU_OP_SF_SUB, 2);
+}
+
+static bool check_sf16_mul(struct check_run *run)
+{
+	return check_sf16(run, QNPU_OP_SF_MUL, 3);
+}
+
+static bool check_sf16_div(struct check_run *run)
+{
+	return check_sf16(run, QNPU_OP_SF_DIV, 2);
+}
+
+static bool check_sf16_sqrt(struct check_run *run)
+{
+	return check_sf16(run, QNPU_OP_SF_SQRT, 1);
+}
+
+static bool check_sf16_matvec(struct check_run *run)
+{
+	return check_sf16(run, QNPU_OP_SF_MATVEC, 3);
+}
+
 const struct check command_checks[] = {
 	{ "fill", QRT_CAP_DMA, check_fill },
 	{ "copy", QRT_CAP_DMA, check_copy },
@@ -270,6 +361,12 @@ const struct check command_checks[] = {
 	{ "mul", QRT_CAP_BF16, check_mul },
 	{ "periodic", QRT_CAP_BF16 | QRT_CAP_EXACT_COS, check_periodic },
 	{ "matvec", QRT_CAP_BF16, check_matvec },
+	{ "sf16-add", QRT_CAP_SF16, check_sf16_add },
+	{ "sf16-sub", QRT_CAP_SF16, check_sf16_sub },
+	{ "sf16-mul", QRT_CAP_SF16, check_sf16_mul },
+	{ "sf16-div", QRT_CAP_SF16, check_sf16_div },
+	{ "sf16-sqrt", QRT_CAP_SF16, check_sf16_sqrt },
+	{ "sf16-matvec", QRT_CAP_SF16, check_sf16_matvec },
 	{ "events", QRT_CAP_BF16 | QRT_CAP_EVENTS, check_events },
 	{ NULL, 0, NULL },
 };

@@ -15,6 +15,13 @@ enum qrt_rounding {
 	QRT_ROUNDING_STEPWISE = 2, /* round every step to bfloat16; the same bits everywhere */
 };
 
+/* What an sf16 operation does about an event; see <qrt/fixed.h>. */
+enum qrt_policy {
+	QRT_POLICY_RAISE = 0, /* fail */
+	QRT_POLICY_WARN = 1,
+	QRT_POLICY_IGNORE = 2, /* as a value of `preflight`: off */
+};
+
 struct qrt_config {
 	size_t size;
 	/* Threads that one call may use. Default: $QRT_NUM_THREADS, else the CPUs available. */
@@ -28,6 +35,13 @@ struct qrt_config {
 	 */
 	int (*interrupted)(void *arg);
 	void *interrupted_arg;
+	/* Each an enum qrt_policy: for the sf16 gate, and for the three events of sf16 results. */
+	uint32_t preflight;
+	uint32_t invalid;
+	uint32_t divide;
+	uint32_t over;
+	/* Host sf16 operands go to a device once one has this many elements. Default: never. */
+	uint64_t offload_elements;
 };
 
 /* Replaces the calling thread's settings. NULL restores the defaults. */

@@ -27,6 +27,10 @@ enum qrt_status {
 	QRT_ERR_FORKED = 13, /* the object belongs to the parent process */
 	QRT_ERR_IO = 14, /* a file could not be read or written */
 	QRT_ERR_FORMAT = 15, /* a file's contents are damaged or not understood */
+	QRT_ERR_PLACEMENT = 16, /* the operands are not all on the device that is to use them */
+	QRT_ERR_SATURATED = 17, /* an sf16 result is clamped, and the policy is to fail */
+	QRT_ERR_DIV0 = 18, /* the same for a division by zero */
+	QRT_ERR_INVALID = 19, /* the same for an undefined result */
 };
 
 /*

@@ -18,6 +18,7 @@
 #include <qrt/dlpack.h>
 #include <qrt/dtype.h>
 #include <qrt/error.h>
+#include <qrt/fixed.h>
 #include <qrt/nn.h>
 #include <qrt/npy.h>
 #include <qrt/tensor.h>

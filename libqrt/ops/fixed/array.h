@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* sf16 arrays: where they are, and what is known of their values. */
+#ifndef QRT_OPS_FIXED_ARRAY_H
+#define QRT_OPS_FIXED_ARRAY_H
+
+#include <qrt/fixed.h>
+
+#include "device/context.h"
+#include "kernels/sf16.h"
+
+#define QRT_FIXED_HOST "host"
+
+/* Codes from @min to @max. They may lie beyond the limits until they are clamped. */
+struct qrt_range {
+	int64_t min, max;
+};
+
+#define QRT_ANY_CODE ((struct qrt_range){ INT16_MIN, INT16_MAX })
+
+static inline struct qrt_range qrt_range_union(struct qrt_range a, struct qrt_range b)
+{
+	return (struct qrt_range){ MIN(a.min, b.min), MAX(a.max, b.max) };
+}
+
+struct qrt_fixed {
+	struct qrt_tensor *codes; /* read-only, though whoever makes the array writes it */
+	char device[QRT_NAME_SIZE];
+	unsigned int generation; /* of the only process that may use it; 0 for any */
+	struct qrt_range bounds; /* of every code in the span, gaps included; they may be loose */
+	struct qrt_sf16_census *_Atomic census; /* NULL until the first survey */
+};
+
+/* An array on @context's device, or with NULL on the host, whose codes are still to be written. */
+enum qrt_status qrt_fixed_alloc(struct qrt_context *context, size_t rank, const int64_t *shape,
+				struct qrt_fixed **array);
+
+/* Hands @array over if @status is QRT_OK, or else releases it. */
+enum qrt_status qrt_fixed_deliver(struct qrt_fixed *array, enum qrt_status status,
+				  struct qrt_fixed **result);
+
+/* Fails unless the @count operands of @what exist and are on one device. */
+enum qrt_status qrt_fixed_check(const char *what, const struct qrt_fixed *const arrays[],
+				size_t count);
+
+/* The context for work on @array: NULL if it is on the host, or else @given if that will do. */
+enum qrt_status qrt_fixed_home(struct qrt_context *given, const char *what,
+			       const struct qrt_fixed *array, struct qrt_context **home);
+
+/* The shape to which @tensors broadcast. */
+enum qrt_status qrt_fixed_broadcast(const char *what, const struct qrt_tensor *const tensors[],
+				    size_t count, size_t *rank, int64_t shape[QRT_MAX_RANK]);
+
+/* The tightest range that is known without reading the codes. */
+struct qrt_range qrt_fixed_range(const struct qrt_fixed *array);
+
+/* Makes sure that array->census is there. Only the first call reads the codes. */
+enum qrt_status qrt_fixed_survey(const struct qrt_fixed *array);
+
+#endif /* QRT_OPS_FIXED_ARRAY_H */

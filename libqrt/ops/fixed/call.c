@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+#include "ops/fixed/call.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "device/launch.h"
+#include "engine/engine.h"
+
+#define NO_AXIS SIZE_MAX
+
+static bool should_offload(const struct qrt_fixed_call *call, const struct qrt_context *context)
+{
+	uint64_t least = qrt_settings()->config.offload_elements;
+
+	if (!least || !context || !strcmp(context->name, QRT_FIXED_HOST))
+		return false;
+	for (size_t i = 0; i < call->op->inputs; i++)
+		if (qrt_tensor_get_count(call->in[i]->codes) >= least)
+			return true;
+	return false;
+}
+
+/* A borrowed view. The count of references is left out, since other threads may be changing it. */
+static void borrow(struct qrt_tensor *view, const struct qrt_tensor *tensor)
+{
+	memcpy(view, tensor, offsetof(struct qrt_tensor, refs));
+}
+
+enum qrt_status qrt_call_begin(struct qrt_fixed_call *call, struct qrt_context *context,
+			       struct qrt_fixed_status *report)
+{
+	const char *what = call->op->name;
+	enum qrt_status status = qrt_outcome_begin(&call->outcome, what, report);
+
+	if (!status)
+		status = qrt_settings_check();
+	if (!status)
+		status = qrt_fixed_check(what, call->in, call->op->inputs);
+	if (!status)
+		status = qrt_fixed_home(context, what, call->in[0], &call->context);
+	if (status)
+		return status;
+
+	call->depth = 1;
+	call->bounds = QRT_ANY_CODE;
+	for (size_t i = 0; i < call->op->inputs; i++)
+		borrow(&call->first[i], call->in[i]->codes);
+	if (should_offload(call, context))
+		call->context = context;
+	if (!call->context)
+		return QRT_OK;
+	call->outcome.device = call->context->name;
+	return qrt_context_require(call->context, QNPU_CAP_SF16, "sf16");
+}
+
+/* The longest axis, other than @taken, along which @operand stands still. */
+static size_t still_axis(const struct qrt_walk *walk, size_t operand, size_t taken)
+{
+	size_t best = NO_AXIS;
+
+	for (size_t axis = 0; axis < walk->rank; axis++)
+		if (axis != taken && walk->shape[axis] > 1 &&
+		    !walk->operand[operand].strides[axis] &&
+		    (best == NO_AXIS || walk->shape[axis] > walk->shape[best]))
+			best = axis;
+	return best;
+}
+
+/* Takes @axis out of @walk, and gives its size and each operand's stride along it. */
+static size_t take_axis(struct qrt_walk *walk, size_t axis, int64_t strides[QNPU_MAX_OPERANDS])
+{
+	size_t size;
+
+	if (axis == NO_AXIS)
+		return 1;
+	for (size_t i = 0; i < walk->count; i++)
+		strides[i] = walk->operand[i].strides[axis];
+	size = walk->shape[axis];
+	walk->shape[axis] = 1;
+	return size;
+}
+
+/* A command's rows move only in0, and its columns only in1. Each other index takes a command. */
+static void emit_sums(struct qrt_launch *launch, const struct qrt_fixed_call *call,
+		      const struct qrt_op *whole, const struct qrt_tensor *const tensors[])
+{
+	int64_t down[QNPU_MAX_OPERANDS] = { 0 }, across[QNPU_MAX_OPERANDS] = { 0 };
+	size_t row_axis, commands;
+	struct qrt_op op = *whole;
+	struct qrt_walk walk;
+
+	qrt_walk_init(&walk, call->rank, call->shape, tensors, QNPU_MAX_OPERANDS);
+	row_axis = still_axis(&walk, QNPU_IN1, NO_AXIS);
+	op.cols = take_axis(&walk, still_axis(&walk, QNPU_IN0, row_axis), across);
+	op.rows = take_axis(&walk, row_axis, down);
+	op.depth = call->depth;
+	commands = call->outcome.elements / op.rows / op.cols;
+
+	for (size_t index = 0; index < commands && !launch->status; index++) {
+		for (size_t i = 0; i < QNPU_MAX_OPERANDS; i++) {
+			bool factor = i == QNPU_IN0 || i == QNPU_IN1;
+			int64_t offset = 0, rest = (int64_t)index;
+
+			for (size_t axis = walk.rank; axis--; rest /= walk.shape[axis])
+				offset += rest % walk.shape[axis] * walk.operand[i].strides[axis];
+			op.operand[i] = qrt_matrix_at(
+				whole->operand[i], offset, i == QNPU_IN1 ? across[i] : down[i],
+				factor ? call->step[i - QNPU_IN0] : across[i]);
+		}
+		qrt_launch_emit(launch, &op);
+	}
+}
+
+static enum qrt_status launch_on(struct qrt_context *context, struct qrt_fixed_call *call,
+				 const struct qrt_tensor *out)
+{
+	const struct qrt_tensor *tensors[QNPU_MAX_OPERANDS] = { out };
+	struct qrt_op op = { .opcode = call->op->opcode };
+	struct qrt_launch launch;
+
+	qrt_launch_begin(&launch, context);
+	op.operand[QNPU_OUT] = qrt_launch_write(&launch, out);
+	for (size_t i = 0; i < call->op->inputs; i++) {
+		tensors[QNPU_IN0 + i] = &call->first[i];
+		op.operand[QNPU_IN0 + i] = qrt_launch_read(
+			&launch, !i && call->copy ? call->copy : call->in[i]->codes);
+	}
+	if (op.opcode == QNPU_OP_SF_MATVEC)
+		emit_sums(&launch, call, &op, tensors);
+	else
+		qrt_launch_each(&launch, &op, tensors, QNPU_IN0 + call->op->inputs);
+
+	if (!qrt_launch_end(&launch) && qrt_call_counts_events(call)) {
+		memcpy(call->outcome.counts, launch.events, sizeof(call->outcome.counts));
+		call->outcome.exact = true;
+	}
+	return launch.status;
+}
+
+/* The host computes as the emulator does, in a context that lasts for the one call. */
+static enum qrt_status run_on_host(struct qrt_fixed_call *call, const struct qrt_tensor *out)
+{
+	struct qrt_context *context;
+	enum qrt_status status = qrt_emulator_open(QRT_FIXED_HOST, QRT_ENGINE_CAPS, &context);
+
+	if (status)
+		return status;
+	status = launch_on(context, call, out);
+	qrt_context_close(context);
+	return status;
+}
+
+/* What can be said about saturation on a device that counts nothing. */
+static enum qrt_status infer_saturation(struct qrt_fixed_call *call, const struct qrt_fixed *out)
+{
+	uint64_t *saturated = &call->outcome.counts[QRT_EVENT_SATURATED];
+	enum qrt_status status;
+
+	call->outcome.exact = call->safe;
+	*saturated = call->safe ? 0 : QRT_FIXED_UNKNOWN;
+	if (call->safe || call->op->opcode == QNPU_OP_SF_MATVEC)
+		return QRT_OK;
+	status = qrt_fixed_survey(out);
+	if (!status)
+		*saturated = out->census->at_limits;
+	return status;
+}
+
+static enum qrt_status run_on_device(struct qrt_fixed_call *call, struct qrt_fixed *out)
+{
+	enum qrt_status status = QRT_OK;
+
+	if (qrt_settings()->config.preflight != QRT_POLICY_IGNORE) {
+		status = qrt_call_foresee(call);
+		if (!status)
+			status = qrt_fixed_probe(call->context, call->op);
+	}
+	if (!status)
+		status = launch_on(call->context, call, out->codes);
+	if (status)
+		return status;
+	out->bounds = call->bounds;
+	return qrt_call_counts_events(call) ? QRT_OK : infer_saturation(call, out);
+}
+
+static enum qrt_status run(struct qrt_fixed_call *call, struct qrt_fixed **out)
+{
+	struct qrt_outcome *outcome = &call->outcome;
+	enum qrt_status status;
+
+	if (call->depth > QRT_FIXED_MAX_TERMS)
+		return qrt_fail(QRT_ERR_LIMIT,
+				"%s: a sum of %" PRIu64 " terms is too long; the most is 2^32",
+				outcome->what, call->depth);
+	status = qrt_fixed_alloc(call->context, call->rank, call->shape, out);
+	if (status)
+		return status;
+
+	outcome->elements = qrt_tensor_get_count((*out)->codes);
+	if (!outcome->elements) {
+		memset(outcome->counts, 0, sizeof(outcome->counts));
+		outcome->exact = true;
+		return QRT_OK;
+	}
+	status = call->context ? run_on_device(call, *out) : run_on_host(call, (*out)->codes);
+	return status ? status : qrt_outcome_judge(outcome);
+}
+
+enum qrt_status qrt_call_end(struct qrt_fixed_call *call, enum qrt_status status,
+			     struct qrt_fixed **result)
+{
+	struct qrt_fixed *out = NULL;
+
+	if (!status)
+		status = result ? run(call, &out) : qrt_fail_null("result");
+	qrt_tensor_release(call->copy);
+	return qrt_fixed_deliver(out, qrt_outcome_end(&call->outcome, status), result);
+}

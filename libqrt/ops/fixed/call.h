@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One sf16 operation on a device. ops.c works out its shape (the gate's first stage), gate.c and
+ * probe.c hold the other stages, and call.c takes it through them and launches it.
+ */
+#ifndef QRT_OPS_FIXED_CALL_H
+#define QRT_OPS_FIXED_CALL_H
+
+#include "core/walk.h"
+#include "ops/fixed/array.h"
+#include "ops/fixed/policy.h"
+
+#define QRT_FIXED_INPUTS 3
+
+struct qrt_fixed_op {
+	const char *name;
+	enum qnpu_opcode opcode;
+	size_t inputs; /* the first this many of the command's */
+};
+
+struct qrt_fixed_call {
+	const struct qrt_fixed_op *op;
+	const struct qrt_fixed *in[QRT_FIXED_INPUTS];
+	struct qrt_context *context; /* NULL for the host */
+	struct qrt_outcome outcome;
+
+	size_t rank;
+	int64_t shape[QRT_MAX_RANK];
+	/* Each input's first terms, as a view that broadcasts to the result. */
+	struct qrt_tensor first[QRT_FIXED_INPUTS];
+	uint64_t depth; /* terms in each result; 1 for an elementwise op */
+	int64_t step[QRT_FIXED_INPUTS]; /* from one term to the next */
+	struct qrt_tensor *copy; /* if set, what the device reads instead of in[0]; owned */
+
+	struct qrt_range bounds; /* of the result, as far as the gate found out */
+	bool safe; /* the gate proved that nothing saturates */
+};
+
+static inline bool qrt_call_counts_events(const struct qrt_fixed_call *call)
+{
+	return !call->context || call->context->info.caps & QNPU_CAP_EVENTS;
+}
+
+/* Checks the operands, chooses the device, and describes an elementwise op but for its shape. */
+enum qrt_status qrt_call_begin(struct qrt_fixed_call *call, struct qrt_context *context,
+			       struct qrt_fixed_status *report);
+
+/* Runs the call unless @status is a failure. In either case it must follow qrt_call_begin(). */
+enum qrt_status qrt_call_end(struct qrt_fixed_call *call, enum qrt_status status,
+			     struct qrt_fixed **result);
+
+/* The gate's second and third stages, for a result that is not empty. */
+enum qrt_status qrt_call_foresee(struct qrt_fixed_call *call);
+
+/* Its fourth. */
+enum qrt_status qrt_fixed_probe(struct qrt_context *context, const struct qrt_fixed_op *op);
+
+#endif /* QRT_OPS_FIXED_CALL_H */
