@@ -42,7 +42,7 @@ PYTEST_IN_GUEST = tools/vm/run --build $(BUILD) --cards 2 --timeout 1200 --env Q
 	$(PYTEST)
 
 HOST_NEEDS += python
-HOST_SUITES += '$(PYTEST) tests/python'
+HOST_SUITES += '$(PYTEST) tests/python' '$(PYTEST) tests/python/install.py'
 GUEST_NEEDS += python $(VM_NEEDS)
 GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card'
 

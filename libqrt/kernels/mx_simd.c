@@ -8,16 +8,14 @@
 static ALWAYS_INLINE uint8_t divide_block(float *dst, const float *src, int emax)
 {
 	vi32 sizes = { 0 };
-	int32_t largest = 0;
+	int32_t largest;
 	float factor;
 	int code;
 
 	UNROLL
 	for (int i = 0; i < BLOCK_VECTORS; i++)
 		sizes = vmax_i32(sizes, (vi32)vabs((vf32)vload(src + i * VLEN)));
-#pragma omp simd reduction(max : largest)
-	for (int i = 0; i < VLEN; i++)
-		largest = MAX(largest, sizes[i]);
+	largest = vlargest_i32(sizes);
 	if (largest >= F32_INFINITY) {
 		memset(dst, 0, QRT_MX_BLOCK * sizeof(*dst));
 		return MX_SCALE_NAN;

@@ -111,6 +111,16 @@ static ALWAYS_INLINE vi32 vmin_i32(vi32 a, vi32 b)
 	return (vi32)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }
 
+/* The largest lane. */
+static ALWAYS_INLINE int32_t vlargest_i32(vi32 v)
+{
+	__m128i half = _mm_max_epi32(_mm256_castsi256_si128((__m256i)v),
+				     _mm256_extracti128_si256((__m256i)v, 1));
+
+	half = _mm_max_epi32(half, _mm_shuffle_epi32(half, 0x4e));
+	return _mm_cvtsi128_si32(_mm_max_epi32(half, _mm_shuffle_epi32(half, 0xb1)));
+}
+
 /* Loads VLEN unsigned integers of @size bytes, 1 or 2, into a lane each. */
 static ALWAYS_INLINE vu32 vload_small(const void *src, size_t size)
 {

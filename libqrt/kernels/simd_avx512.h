@@ -99,6 +99,11 @@ static ALWAYS_INLINE vi32 vmin_i32(vi32 a, vi32 b)
 	return (vi32)_mm512_min_epi32((__m512i)a, (__m512i)b);
 }
 
+static ALWAYS_INLINE int32_t vlargest_i32(vi32 v)
+{
+	return _mm512_reduce_max_epi32((__m512i)v);
+}
+
 static ALWAYS_INLINE vu32 vload_small(const void *src, size_t size)
 {
 	return (vu32)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(src)) :

@@ -1,0 +1,221 @@
+# SPDX-License-Identifier: MIT
+"""What the package takes as an array, and DLPack in both directions."""
+
+import ctypes
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from support import assert_same_bits, bf16, codes, run_python
+
+import qrt
+from qrt import dtype, native
+from qrt.dtype import static_cast
+
+NUMPY_TYPES = ["bool", "int8", "uint16", "int64", "float16", "float32", "float64", "complex64"]
+TORCH_TYPES = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float16", "int32"]
+
+
+class Producer:
+    """Offers nothing but DLPack."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+class OldProducer(Producer):
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
+
+
+def edited_capsule(array, offset, value):
+    """A versioned capsule with the bytes of `value` written into its struct."""
+    capsule = array.__dlpack__(max_version=(1, 0))
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    ctypes.memmove(address + offset, value.tobytes(), value.nbytes)
+    return capsule
+
+
+@pytest.mark.parametrize("producer", [Producer, OldProducer])
+@pytest.mark.parametrize("name", NUMPY_TYPES)
+def test_strided_tensors_go_in_and_out_with_no_copy(producer, name):
+    view = np.arange(120).astype(name).reshape(4, 5, 6)[::-1, 1:, ::2].transpose(2, 0, 1)
+    for shared in (qrt.from_dlpack(producer(view)), np.from_dlpack(producer(qrt.to_dlpack(view)))):
+        assert (shared.dtype, shared.shape) == (view.dtype, view.shape)
+        assert (shared.ctypes.data, shared.strides) == (view.ctypes.data, view.strides)
+
+
+@pytest.mark.parametrize("t", [t for t in dtype.float_dtypes if isinstance(t, np.dtype)], ids=dtype.dtype2str)
+def test_every_float_type_survives_a_round_trip(t):
+    x = static_cast(np.arange(1, 17).reshape(2, 8), t)
+    assert_same_bits(qrt.from_dlpack(qrt.to_dlpack(x)), x)
+
+
+def test_read_only_is_honoured_both_ways():
+    x = np.arange(4.0)
+    assert qrt.from_dlpack(Producer(x)).flags.writeable
+    x.flags.writeable = False
+    shared = qrt.from_dlpack(Producer(x))
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        shared.flags.writeable = True
+    assert not np.from_dlpack(qrt.to_dlpack(x)).flags.writeable
+    with pytest.raises(BufferError, match="cannot mark a tensor as read-only"):
+        qrt.to_dlpack(x).__dlpack__()
+
+
+@pytest.mark.parametrize(
+    "share",
+    [
+        lambda x: qrt.from_dlpack(Producer(x))[1:],
+        lambda x: qrt.from_dlpack(OldProducer(x)),
+        lambda x: np.from_dlpack(qrt.to_dlpack(x)),
+        lambda x: qrt.to_dlpack(x).__dlpack__(),
+        lambda x: qrt.to_dlpack(x).__dlpack__(max_version=(1, 1)),
+    ],
+)
+def test_memory_lives_exactly_as_long_as_its_last_user(share):
+    x = np.arange(4.0)
+    alive, user = weakref.ref(x), share(x)
+    del x
+    gc.collect()
+    assert alive() is not None
+    del user
+    assert alive() is None
+
+
+def test_a_capsule_is_taken_only_once():
+    capsule = np.arange(3.0).__dlpack__()
+    assert static_cast(capsule, "int8").tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="used_dltensor"):
+        static_cast(capsule, "int8")
+
+
+def test_byte_offset_is_honoured():
+    capsule = edited_capsule(np.arange(5.0)[:3], 72, np.uint64(16))
+    assert qrt.from_dlpack(capsule).tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("offset", "value", "error", "words"),
+    [
+        (0, np.uint32(2), RuntimeError, "DLPack 2"),
+        (40, np.int32(2), ValueError, "array: the tensor is on a GPU"),
+        (52, np.uint8(99), TypeError, "code 99"),
+    ],
+)
+def test_a_tensor_that_cannot_be_used_is_named_and_let_go(offset, value, error, words):
+    x = np.arange(3.0)
+    alive, capsule = weakref.ref(x), edited_capsule(x, offset, value)
+    with pytest.raises(error, match=words):
+        static_cast(capsule, "int8")
+    del x, capsule
+    assert alive() is None
+
+
+def test_the_exporters_keywords():
+    x = np.arange(3.0)
+    copy = np.from_dlpack(qrt.to_dlpack(x), copy=True)
+    assert copy.tolist() == [0, 1, 2] and not np.shares_memory(copy, x)
+    with pytest.raises(BufferError, match="on the CPU"):
+        qrt.to_dlpack(x).__dlpack__(dl_device=(2, 0))
+    with pytest.raises(TypeError, match="max_version"):
+        qrt.to_dlpack(x).__dlpack__(max_version=1)
+
+
+@pytest.mark.parametrize("name", ["int16", "uint64", "float16", "float32", "float64", "bfloat16"])
+@pytest.mark.parametrize("shape", [(), (3, 4)])
+def test_the_other_byte_order_gives_the_right_values(rng, name, shape):
+    x = np.asarray(rng.integers(1, 100, shape)).astype(name)
+    swapped = codes(x).byteswap().view(x.dtype.newbyteorder())
+    assert_same_bits(static_cast(swapped.T, "float32"), x.T.astype(np.float32))
+    with pytest.raises(ValueError, match="byte order"):
+        qrt.to_dlpack(swapped)
+
+
+def test_misaligned_arrays_give_the_right_values():
+    records = np.zeros(5, [("tag", "u1"), ("value", "f4")])
+    records["value"] = range(5)
+    assert static_cast(records["value"], "int8").tolist() == [0, 1, 2, 3, 4]
+    shifted = np.frombuffer(b"x" + np.float64([1, 2]).tobytes(), np.float64, offset=1)
+    assert static_cast(shifted, "int8").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "words"),
+    [
+        (None, TypeError, "array must be an array, not NoneType"),
+        ("1", TypeError, "array must be an array, not str"),
+        ([[1], [2, 3]], ValueError, "array is not an array"),
+        (np.array([1], object), TypeError, "array has dtype object"),
+        (np.zeros(1, "M8[s]"), TypeError, "datetime64"),
+        (np.zeros(1, [("sf16", ">i2")]), TypeError, ">i2"),
+        (np.zeros((1,) * 33), ValueError, "array: rank is 33"),
+        (np.broadcast_to(np.int8(0), (2**45,)), MemoryError, "out of memory"),
+        (type("Liar", (), {"__dlpack__": lambda self, **_: 7})(), ValueError, "not a DLPack capsule"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_array_is_named(value, error, words):
+    with pytest.raises(error, match=words):
+        static_cast(value, "float32")
+
+
+def test_results_are_page_aligned_writable_and_reuse_the_pool():
+    x = np.ones(100_000, np.float32)
+    y = static_cast(x, "bfloat16")
+    address = y.ctypes.data
+    assert type(y) is np.ndarray and y.flags.c_contiguous and address % 4096 == 0
+    y.flags.writeable = False
+    y.flags.writeable = True
+    part = y[5:]
+    del y
+    assert static_cast(x * 2, "bfloat16").ctypes.data != address and part[0] == 1
+    del part
+    assert static_cast(x, "bfloat16").ctypes.data == address
+
+
+@pytest.mark.parametrize("name", TORCH_TYPES)
+def test_torch_tensors_go_in_and_out_with_no_copy(torch, name):
+    tensor = (2.0 ** torch.arange(8)).reshape(2, 4).to(getattr(torch, name))[:, 1:].T
+    array = qrt.from_dlpack(tensor)
+    assert (array.dtype, array.ctypes.data) == (np.dtype(name), tensor.data_ptr())
+    assert static_cast(tensor, "int32").tolist() == [[2, 32], [4, 64], [8, 128]]
+    back = torch.from_dlpack(qrt.to_dlpack(array))
+    assert (back.dtype, back.stride(), back.data_ptr()) == (tensor.dtype, (1, 4), tensor.data_ptr())
+
+
+def test_torch_parameters_lazy_views_and_empty_tensors(torch):
+    weights = torch.nn.Parameter(torch.ones(3, 2, dtype=torch.bfloat16))
+    assert native.linear_fprop(bf16([1, 2]), weights).tolist() == [3, 3, 3]
+    negated = torch.tensor([1 + 2j]).conj().imag
+    assert negated.is_neg() and static_cast(negated, "int8").tolist() == [-2]
+    with pytest.raises(ValueError, match="lazily conjugated"):
+        qrt.from_dlpack(torch.tensor([1j]).conj())
+    assert qrt.from_dlpack(torch.empty(0, 3)).shape == (0, 3)
+
+
+def test_torch_tensors_that_cannot_be_used_are_named(torch):
+    with pytest.raises(ValueError, match="array is on the device meta"):
+        static_cast(torch.ones(2, device="meta"), "int8")
+    with pytest.raises(TypeError, match="dense"):
+        static_cast(torch.eye(2).to_sparse(), "int8")
+    with pytest.raises(TypeError, match="us must be of dtype .*bfloat16.* but is float32"):
+        native.mul_elementwise(torch.ones(2), bf16([1, 2]))
+
+
+def test_the_interpreter_exits_cleanly_with_results_and_capsules_alive():
+    assert "[1. 1.]" in run_python("""
+        import numpy as np, qrt
+        y = qrt.dtype.static_cast(np.ones(2), "float32")
+        kept = [y, qrt.to_dlpack(y).__dlpack__(), np.from_dlpack(qrt.to_dlpack(np.ones(2)))]
+        kept.append(kept)
+        print(y)
+    """)
