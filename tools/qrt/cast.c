@@ -19,7 +19,8 @@ static int run(const struct cli_args *args)
 	if (status)
 		return status;
 	if (!to)
-		return cli_fail(EXIT_USAGE, "no type is named; add --to TYPE ('qrt dtypes' lists them)");
+		return cli_fail(EXIT_USAGE,
+				"no type is named; add --to TYPE ('qrt dtypes' lists them)");
 	if (!output)
 		return cli_fail(EXIT_USAGE, "no output file is named; add -o FILE");
 
@@ -29,7 +30,8 @@ static int run(const struct cli_args *args)
 	if (!status)
 		status = codes_save(args, output, out);
 	if (!status && (report.overflow || report.nan))
-		cli_fail(EXIT_SUCCESS, "warning: in %s, %" PRIu64 " values overflowed and %" PRIu64 " were NaN",
+		cli_fail(EXIT_SUCCESS,
+			 "warning: in %s, %" PRIu64 " values overflowed and %" PRIu64 " were NaN",
 			 qrt_dtype_get_name(to), report.overflow, report.nan);
 	qrt_tensor_release(out);
 	qrt_tensor_release(src);

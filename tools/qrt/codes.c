@@ -28,8 +28,9 @@ static int relabel(const struct qrt_tensor *t, enum qrt_dtype dtype, struct qrt_
 		.release = release,
 		.owner = qrt_tensor_retain(t),
 	};
-	int status = cli_check(qrt_tensor_wrap(qrt_tensor_get_data(t), dtype, qrt_tensor_get_rank(t),
-					       qrt_tensor_get_shape(t), &options, out));
+	int status =
+		cli_check(qrt_tensor_wrap(qrt_tensor_get_data(t), dtype, qrt_tensor_get_rank(t),
+					  qrt_tensor_get_shape(t), &options, out));
 
 	if (status)
 		release(options.owner);
@@ -63,8 +64,8 @@ static int check_codes(const char *path, const struct qrt_tensor *loaded, enum q
 				qrt_dtype_get_name(stored), qrt_dtype_get_name(from),
 				qrt_dtype_get_name(code_type(from)));
 	if (from == QRT_FLOAT4_E2M1FN && !fits_in_nibbles(loaded))
-		return cli_fail(EXIT_FAILURE, "%s holds a value above 15, which is no code of %s", path,
-				qrt_dtype_get_name(from));
+		return cli_fail(EXIT_FAILURE, "%s holds a value above 15, which is no code of %s",
+				path, qrt_dtype_get_name(from));
 	return EXIT_SUCCESS;
 }
 

@@ -7,7 +7,9 @@
 
 extern const struct cli_command list_command;
 extern const struct cli_command info_command;
+extern const struct cli_command dtypes_command;
 extern const struct cli_command selftest_command;
 extern const struct cli_command op_command;
+extern const struct cli_command cast_command;
 
 #endif /* QRT_TOOL_COMMANDS_H */

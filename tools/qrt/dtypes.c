@@ -63,10 +63,11 @@ const struct cli_command dtypes_command = {
 	.name = "dtypes",
 	.summary = "List the data types",
 	.options = { OPTION_JSON },
-	.details = "Bytes are those of one element: four values if the type is packed. The exponent\n"
-		   "and the fraction are in bits.\n"
-		   "\n"
-		   "Example:\n"
-		   "  qrt dtypes --json\n",
+	.details =
+		"Bytes are those of one element: four values if the type is packed. The exponent\n"
+		"and the fraction are in bits.\n"
+		"\n"
+		"Example:\n"
+		"  qrt dtypes --json\n",
 	.run = run,
 };

@@ -9,6 +9,7 @@
 static const struct cli_command *const commands[] = {
 	&list_command,
 	&info_command,
+	&dtypes_command,
 	&selftest_command,
 	&op_command,
 	NULL,

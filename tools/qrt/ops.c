@@ -73,6 +73,7 @@ static const struct cli_command *const ops[] = {
 	OP("add_bias", add_bias, "FEATURES BIAS", 2, 2, "Add a bias to each channel"),
 	OP("relu", relu, "FEATURES", 1, 1, "Replace negative values with zero"),
 	OP("softmax", softmax, "FEATURES", 1, 1, "Compute the softmax over the last axis"),
+	&cast_command,
 	NULL,
 };
 
