@@ -27,6 +27,7 @@
 #define VLEN (VBYTES / 4)
 
 typedef float vf32 __attribute__((vector_size(VBYTES)));
+typedef double vf64 __attribute__((vector_size(VBYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(VBYTES)));
 typedef int32_t vi32 __attribute__((vector_size(VBYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VBYTES)));

@@ -200,6 +200,36 @@ static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
 	out[1] = (vu32)_mm256_permute2x128_si256(low, high, 0x31);
 }
 
+/* Loads VLEN / 2 floats as doubles. */
+static ALWAYS_INLINE vf64 vload_widened(const float *src)
+{
+	return _mm256_cvtps_pd(_mm_loadu_ps(src));
+}
+
+/* Each double as a complex64 number. */
+static ALWAYS_INLINE vu32 vto_complex64(vf64 v)
+{
+	return (vu32)_mm256_cvtepu32_epi64((__m128i)_mm256_cvtpd_ps(v));
+}
+
+/* The first (@half 0) or the second half of the doubles as complex128 numbers. */
+static ALWAYS_INLINE vu32 vto_complex128(vf64 v, int half)
+{
+	__m256d twice = half ? _mm256_permute4x64_pd(v, 0xfa) : _mm256_permute4x64_pd(v, 0x50);
+
+	return (vu32)_mm256_blend_pd(twice, _mm256_setzero_pd(), 0xa);
+}
+
+/* Swaps neighbouring groups of @bytes bytes: a power of two, from 4 to half a vector. */
+static ALWAYS_INLINE vu32 vswap(vu32 v, size_t bytes)
+{
+	if (bytes == 4)
+		return (vu32)_mm256_permute_ps((__m256)v, 0xb1);
+	if (bytes == 8)
+		return (vu32)_mm256_permute_ps((__m256)v, 0x4e);
+	return (vu32)_mm256_permute2f128_ps((__m256)v, (__m256)v, 1);
+}
+
 /* Transposes a square of 32-bit lanes. */
 static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
 {

@@ -187,6 +187,34 @@ static ALWAYS_INLINE vf32 vdot_bf16(vu32 a, vu32 b, vf32 sum)
 	return sum;
 }
 
+static ALWAYS_INLINE vf64 vload_widened(const float *src)
+{
+	return _mm512_cvtps_pd(_mm256_loadu_ps(src));
+}
+
+static ALWAYS_INLINE vu32 vto_complex64(vf64 v)
+{
+	return (vu32)_mm512_cvtepu32_epi64((__m256i)_mm512_cvtpd_ps(v));
+}
+
+static ALWAYS_INLINE vu32 vto_complex128(vf64 v, int half)
+{
+	__m512i index = _mm512_setr_epi64(0, 0, 1, 1, 2, 2, 3, 3) + 4 * half;
+
+	return (vu32)_mm512_maskz_permutexvar_pd(0x55, index, v);
+}
+
+static ALWAYS_INLINE vu32 vswap(vu32 v, size_t bytes)
+{
+	if (bytes == 4)
+		return (vu32)_mm512_permute_ps((__m512)v, 0xb1);
+	if (bytes == 8)
+		return (vu32)_mm512_permute_ps((__m512)v, 0x4e);
+	if (bytes == 16)
+		return (vu32)_mm512_shuffle_f32x4((__m512)v, (__m512)v, 0xb1);
+	return (vu32)_mm512_shuffle_f32x4((__m512)v, (__m512)v, 0x4e);
+}
+
 /* Four rounds of interleaving rows i and i + 8. */
 static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
 {

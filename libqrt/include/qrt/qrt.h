@@ -17,6 +17,7 @@
 #include <qrt/context.h>
 #include <qrt/dlpack.h>
 #include <qrt/dtype.h>
+#include <qrt/encode.h>
 #include <qrt/error.h>
 #include <qrt/fixed.h>
 #include <qrt/nn.h>

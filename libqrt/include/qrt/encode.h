@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Quantum encodings: each row of real features becomes the state vector of some qubits. */
+#ifndef QRT_ENCODE_H
+#define QRT_ENCODE_H
+
+#include <qrt/context.h>
+
+#define QRT_MAX_QUBITS 30
+
+/*
+ * The amplitude at index b, for n qubits and N = 2^n. Bit k of b is b_k, so qubit 0 is the least
+ * significant. The iqp state is H, P(x_k), CP(w_ij), H; the w follow the x in a row, in the order
+ * (0,1), (0,2), ..., (1,2), ...
+ */
+enum qrt_encoding {
+	QRT_ENCODING_AMPLITUDE = 0, /* 1 to N values: x_b / |x|, padded with zeros */
+	QRT_ENCODING_ANGLE = 1, /* n values: the product of (b_k ? sin x_k : cos x_k) */
+	QRT_ENCODING_BASIS = 2, /* one integer: 1 at that index */
+	QRT_ENCODING_PHASE = 3, /* n values: exp(i * sum(x_k * b_k)) / sqrt(N) */
+	QRT_ENCODING_IQP_Z = 4, /* n values: iqp with every w zero */
+	QRT_ENCODING_IQP = 5, /* n + n * (n - 1) / 2 values */
+};
+
+/* Such as "iqp-z"; NULL past the last. */
+QRT_API const char *qrt_encoding_get_name(enum qrt_encoding encoding);
+
+/* Takes a name in any letter case. The message for any other text lists the names. */
+QRT_API enum qrt_status qrt_encoding_parse(const char *name, enum qrt_encoding *encoding);
+
+struct qrt_encode_options {
+	size_t size;
+	uint32_t encoding; /* enum qrt_encoding */
+	uint32_t dtype; /* QRT_COMPLEX64, the default, or on "host" QRT_COMPLEX128 */
+};
+
+/*
+ * Encodes (batch, width) @features of any real type as (batch, 2^@qubits) states. A vector is one
+ * sample, except for the basis encoding, where it holds one index for each sample.
+ *
+ * On "host" each state is within a Euclidean distance of 1e-6 of its formula, or 1e-13 in
+ * complex128. Other devices run commands, and an exact one comes within 1e-5.
+ *
+ * A row that has no state (it is not finite, has no norm, or is no index) gives QRT_ERR_ARGUMENT
+ * and a message with the number of the first such row. The caller's *@out is then untouched.
+ */
+QRT_API enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt_tensor *features,
+				   uint32_t qubits, const struct qrt_encode_options *options,
+				   struct qrt_tensor **out);
+
+#endif /* QRT_ENCODE_H */

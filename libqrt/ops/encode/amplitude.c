@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+/* The amplitude encoding: a row divided by its norm. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/threads.h"
+#include "kernels/cast.h"
+#include "ops/encode/job.h"
+
+/* Short enough to stay in the cache, and for a plain sum of its squares to be accurate. */
+#define PIECE 2048
+
+/* A sum of squares outside these has overflowed or lost bits, and is taken again with a prescale. */
+#define SUM_MIN 0x1p-900
+#define SUM_MAX 0x1p900
+#define PRESCALE 0x1p600
+
+struct piece_buffers {
+	double gathered[PIECE], converted[PIECE];
+};
+
+_Static_assert(sizeof(struct piece_buffers) <= AMPLITUDE_SCRATCH, "callers provide it");
+
+/* The values of a row from column @at, up to a piece of them or to column @end. */
+static struct qrt_reals read_piece(const struct qrt_encode_job *job, size_t row, size_t at,
+				   size_t end, double prescale, struct piece_buffers *buffers)
+{
+	enum qrt_dtype type = job->feature_type;
+	size_t size = qrt_dtype_get_size(type), count = MIN(PIECE, end - at);
+	struct qrt_plane from = qrt_plane_at(job->features, row, at, size);
+	struct qrt_reals piece = { from.data, size > 2 && type != QRT_FLOAT32, count, prescale };
+
+	if (from.stride[1] != 1) {
+		qrt_plane_copy(qrt_plane_dense(buffers->gathered, count), from, 1, count, size);
+		piece.data = (const char *)buffers->gathered;
+	}
+	if (type != QRT_FLOAT32 && type != QRT_FLOAT64) {
+		qrt_convert(buffers->converted, piece.wide ? QRT_FLOAT64 : QRT_FLOAT32, piece.data,
+			    type, count);
+		piece.data = (const char *)buffers->converted;
+	}
+	return piece;
+}
+
+/* Of the chunk of a row that starts at column @first. */
+static double sum_squares(const struct qrt_encode_job *job, size_t row, size_t first,
+			  double prescale, void *scratch)
+{
+	size_t end = MIN(first + CHUNK, job->width);
+	double sum = 0;
+
+	for (size_t at = first; at < end; at += PIECE)
+		sum += qrt_encode_kernels()->sum_squares(
+			read_piece(job, row, at, end, prescale, scratch));
+	return sum;
+}
+
+/* Takes the sum that was found with norm->prescale. Gives false if another is needed. */
+static bool settle(struct qrt_encode_job *job, size_t row, double sum, struct qrt_norm *norm)
+{
+	size_t bad;
+
+	if (norm->prescale == 1 && (sum < SUM_MIN || sum > SUM_MAX)) {
+		norm->prescale = sum < SUM_MIN ? PRESCALE : 1 / PRESCALE;
+		return false;
+	}
+	norm->factor = 1 / sqrt(sum);
+	if (sum > 0 && isfinite(sum))
+		return true;
+
+	bad = job->bad_row;
+	while (row < bad && !atomic_compare_exchange_weak(&job->bad_row, &bad, row))
+		;
+	return true;
+}
+
+static struct qrt_norm measure_short_row(struct qrt_encode_job *job, size_t row, void *scratch)
+{
+	struct qrt_norm norm = { .prescale = 1 };
+
+	while (!settle(job, row, sum_squares(job, row, 0, norm.prescale, scratch), &norm))
+		;
+	return norm;
+}
+
+static void measure_short_rows(void *arg, size_t task, void *scratch)
+{
+	struct qrt_encode_job *job = arg;
+	size_t count = qrt_rows_per_task(job->width);
+
+	for (size_t row = task * count; row < MIN((task + 1) * count, job->rows); row++)
+		job->norms[row] = measure_short_row(job, row, scratch);
+}
+
+struct long_row {
+	const struct qrt_encode_job *job;
+	size_t row;
+	double sums[]; /* one for each chunk */
+};
+
+static void measure_chunk(void *arg, size_t task, void *scratch)
+{
+	struct long_row *r = arg;
+
+	r->sums[task] =
+		sum_squares(r->job, r->row, task * CHUNK, r->job->norms[r->row].prescale, scratch);
+}
+
+static double pairwise_sum(const double *values, size_t count)
+{
+	if (count == 1)
+		return *values;
+	return pairwise_sum(values, count / 2) +
+	       pairwise_sum(values + count / 2, count - count / 2);
+}
+
+static enum qrt_status measure_long_rows(struct qrt_encode_job *job)
+{
+	size_t chunks = howmany(job->width, CHUNK);
+	size_t size = sizeof(struct long_row) + chunks * sizeof(double);
+	struct long_row *r = calloc(1, size);
+	enum qrt_status status = QRT_OK;
+
+	if (!r)
+		return qrt_fail_memory(size);
+	for (r->job = job; r->row < job->rows && !status; r->row++) {
+		struct qrt_norm *norm = &job->norms[r->row];
+
+		norm->prescale = 1;
+		do {
+			status = qrt_parallel(chunks, measure_chunk, r);
+		} while (!status && !settle(job, r->row, pairwise_sum(r->sums, chunks), norm));
+	}
+	free(r);
+	return status;
+}
+
+/* Says what is wrong with the bad row, if there is one. */
+static enum qrt_status diagnose(const struct qrt_encode_job *job)
+{
+	struct piece_buffers buffers;
+	size_t row = job->bad_row;
+
+	if (row == SIZE_MAX)
+		return QRT_OK;
+	for (size_t at = 0; at < job->width; at += PIECE) {
+		struct qrt_reals piece = read_piece(job, row, at, job->width, 1, &buffers);
+
+		for (size_t i = 0; i < piece.count; i++) {
+			double value = piece.wide ? ((const double *)piece.data)[i] :
+						    ((const float *)piece.data)[i];
+
+			if (!isfinite(value))
+				return qrt_fail_not_finite(job, row, at + i, value);
+		}
+	}
+	return qrt_fail(QRT_ERR_ARGUMENT,
+			"row %" PRIu64 " has zero norm, so it has no amplitude encoding",
+			job->first_row + row);
+}
+
+enum qrt_status qrt_measure_norms(struct qrt_encode_job *job)
+{
+	enum qrt_status status;
+
+	job->norms = calloc(job->rows, sizeof(*job->norms));
+	if (!job->norms)
+		return qrt_fail_memory(job->rows * sizeof(*job->norms));
+	if (job->width > CHUNK)
+		status = measure_long_rows(job);
+	else
+		status = qrt_parallel(howmany(job->rows, qrt_rows_per_task(job->width)),
+				      measure_short_rows, job);
+	return status ? status : diagnose(job);
+}
+
+size_t qrt_scale_chunk(const struct qrt_encode_job *job, const struct qrt_chunk *chunk,
+		       struct qrt_norm norm)
+{
+	size_t end = MIN(chunk->first + CHUNK, job->width);
+
+	for (size_t at = chunk->first; at < end; at += PIECE)
+		qrt_encode_kernels()->scale(qrt_amplitudes_at(chunk->dst, at - chunk->first),
+					    read_piece(job, chunk->row, at, end, norm.prescale,
+						       chunk->scratch),
+					    norm.factor);
+	return MAX(end, chunk->first) - chunk->first;
+}
+
+static void write_chunk(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
+{
+	struct qrt_norm norm = job->norms ? job->norms[chunk->row] :
+					    measure_short_row(job, chunk->row, chunk->scratch);
+	size_t filled = qrt_scale_chunk(job, chunk, norm);
+	size_t padding = ((size_t)1 << chunk->bits) - filled;
+
+	if (padding)
+		qrt_encode_kernels()->zero(qrt_amplitudes_at(chunk->dst, filled), padding);
+}
+
+enum qrt_status qrt_encode_amplitude(struct qrt_encode_job *job)
+{
+	enum qrt_status status = qrt_each_chunk(job, write_chunk);
+
+	return status ? status : diagnose(job);
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+/* The table of encodings, and what is checked and prepared for all of them. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/result.h"
+#include "device/context.h"
+#include "ops/cast.h"
+#include "ops/encode/job.h"
+
+/* A result this large will not stay in the cache, so is written past it; short states excepted. */
+#define STREAM_BYTES ((size_t)16 << 20)
+#define STREAM_QUBITS 9
+
+static const struct method {
+	const char *name;
+	enum qrt_status (*compute)(struct qrt_encode_job *job);
+	void (*lower)(struct qrt_lowering *l);
+} methods[] = {
+	[QRT_ENCODING_AMPLITUDE] = { "amplitude", qrt_encode_amplitude, qrt_lower_amplitude },
+	[QRT_ENCODING_ANGLE] = { "angle", qrt_encode_product, qrt_lower_product },
+	[QRT_ENCODING_BASIS] = { "basis", qrt_encode_basis, qrt_lower_basis },
+	[QRT_ENCODING_PHASE] = { "phase", qrt_encode_product, qrt_lower_product },
+	[QRT_ENCODING_IQP_Z] = { "iqp-z", qrt_encode_product, qrt_lower_product },
+	[QRT_ENCODING_IQP] = { "iqp", qrt_encode_iqp, qrt_lower_iqp },
+};
+
+const char *qrt_encoding_get_name(enum qrt_encoding encoding)
+{
+	return (size_t)encoding < ARRAY_SIZE(methods) ? methods[encoding].name : NULL;
+}
+
+enum qrt_status qrt_encoding_parse(const char *name, enum qrt_encoding *encoding)
+{
+	if (!name || !encoding)
+		return qrt_fail_null(name ? "encoding" : "name");
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
+		if (!strcasecmp(name, methods[i].name)) {
+			*encoding = (enum qrt_encoding)i;
+			return QRT_OK;
+		}
+	}
+	return qrt_fail(
+		QRT_ERR_ARGUMENT,
+		"unknown encoding '%s'; choose amplitude, angle, basis, phase, iqp-z or iqp", name);
+}
+
+static bool runs_commands(const struct qrt_context *context)
+{
+	return context->info.caps;
+}
+
+enum qrt_status qrt_encoder_init(struct qrt_encoder *encoder, struct qrt_context *context,
+				 uint32_t qubits, uint32_t encoding, uint32_t dtype)
+{
+	enum qrt_status status = qrt_context_check(context);
+
+	if (!status && runs_commands(context))
+		status = qrt_context_require(context, QNPU_CAP_BF16 | QNPU_CAP_DMA, "encodings");
+	if (status)
+		return status;
+	if (qubits < 1 || qubits > QRT_MAX_QUBITS)
+		return qrt_fail(QRT_ERR_ARGUMENT,
+				"the number of qubits is %u; it must be from 1 to %d", qubits,
+				QRT_MAX_QUBITS);
+	if (encoding >= ARRAY_SIZE(methods))
+		return qrt_fail(QRT_ERR_ARGUMENT, "encoding is %u, which is no enum qrt_encoding",
+				encoding);
+	if (dtype && dtype != QRT_COMPLEX64 && dtype != QRT_COMPLEX128)
+		return qrt_fail(QRT_ERR_DTYPE, "dtype must be complex64 or complex128");
+	if (dtype == QRT_COMPLEX128 && runs_commands(context))
+		return qrt_fail(QRT_ERR_UNSUPPORTED,
+				"%s encodes only to complex64; use the host for complex128",
+				context->name);
+
+	*encoder = (struct qrt_encoder){ context, encoding, qubits, dtype ? dtype : QRT_COMPLEX64 };
+	return QRT_OK;
+}
+
+size_t qrt_encoder_width(const struct qrt_encoder *encoder)
+{
+	size_t qubits = encoder->qubits;
+
+	switch (encoder->encoding) {
+	case QRT_ENCODING_AMPLITUDE:
+		return (size_t)1 << qubits;
+	case QRT_ENCODING_BASIS:
+		return 1;
+	case QRT_ENCODING_IQP:
+		return qubits * (qubits + 1) / 2;
+	default:
+		return qubits;
+	}
+}
+
+enum qrt_status qrt_encoder_check_width(const struct qrt_encoder *encoder, uint64_t first_row,
+					size_t width)
+{
+	bool pads = encoder->encoding == QRT_ENCODING_AMPLITUDE;
+	size_t most = qrt_encoder_width(encoder);
+
+	if (width == most || (pads && width && width < most))
+		return QRT_OK;
+	return qrt_fail(QRT_ERR_SHAPE,
+			"row %" PRIu64
+			" has %zu value%s, but the %s encoding of %u qubit%s takes %s%zu",
+			first_row, width, width == 1 ? "" : "s", methods[encoder->encoding].name,
+			encoder->qubits, encoder->qubits == 1 ? "" : "s", pads ? "1 to " : "",
+			most);
+}
+
+enum qrt_status qrt_encoder_find_rows(const struct qrt_encoder *encoder, const char *name,
+				      size_t rank, const int64_t *shape, size_t *rows,
+				      size_t *width)
+{
+	bool basis = encoder->encoding == QRT_ENCODING_BASIS;
+
+	if (rank > 2 || (!rank && !basis))
+		return qrt_fail(QRT_ERR_SHAPE, "%s has shape %s, but must be 1-D or 2-D", name,
+				qrt_shape_text(rank, shape));
+	*rows = rank == 2 ? shape[0] : 1;
+	*width = rank ? shape[rank - 1] : 1;
+	if (!*width)
+		return qrt_fail(QRT_ERR_SHAPE, "%s is empty: it has shape %s", name,
+				qrt_shape_text(rank, shape));
+	if (basis && rank == 1) {
+		*rows = *width;
+		*width = 1;
+	}
+	return QRT_OK;
+}
+
+static enum qrt_status find_shape(struct qrt_encode_job *job, const struct qrt_tensor *features)
+{
+	enum qrt_status status = qrt_dtype_expect_real(features->dtype, "features");
+	int64_t shape[QRT_MAX_RANK];
+
+	if (!status)
+		status = qrt_cast_shape(features, "features", QRT_FLOAT64, shape);
+	if (!status)
+		status = qrt_encoder_find_rows(&job->encoder, "features", features->rank, shape,
+					       &job->rows, &job->width);
+	return status ? status : qrt_encoder_check_width(&job->encoder, job->first_row, job->width);
+}
+
+/* Amplitudes may be many, so are read where they lie. Other rows are short, and become doubles. */
+static enum qrt_status take_features(struct qrt_encode_job *job, const struct qrt_tensor *features,
+				     struct qrt_tensor **converted)
+{
+	bool as_they_are = job->encoder.encoding == QRT_ENCODING_AMPLITUDE ?
+				   !qrt_dtype_is_packed(features->dtype) :
+				   features->dtype == QRT_FLOAT64 && qrt_tensor_is_dense(features);
+
+	if (!as_they_are) {
+		enum qrt_status status = qrt_cast_into_pool(qrt_host_pool(), features, QRT_FLOAT64,
+							    NULL, NULL, converted);
+
+		if (status)
+			return status;
+		features = *converted;
+	}
+	job->feature_type = features->dtype;
+	job->features.data = features->data;
+	for (size_t i = 1; i <= features->rank; i++)
+		job->features.stride[2 - i] = features->strides[features->rank - i];
+	return QRT_OK;
+}
+
+static enum qrt_status check_values(struct qrt_encode_job *job, bool callers_memory)
+{
+	if (job->encoder.encoding != QRT_ENCODING_AMPLITUDE)
+		return qrt_check_rows(job);
+	/* It is faster to measure each row as it is written, while it is in the cache. */
+	if (!callers_memory && job->encoder.qubits <= CHUNK_BITS &&
+	    !runs_commands(job->encoder.context))
+		return QRT_OK;
+	return qrt_measure_norms(job);
+}
+
+static enum qrt_status encode(struct qrt_encode_job *job, const struct qrt_tensor *features,
+			      const struct qrt_result *result)
+{
+	const struct method *method = &methods[job->encoder.encoding];
+	struct qrt_tensor *converted = NULL;
+	enum qrt_status status = take_features(job, features, &converted);
+
+	job->states = (struct qrt_amplitudes){
+		.data = result->tensor->data,
+		.wide = job->encoder.dtype == QRT_COMPLEX128,
+		.stream = job->encoder.qubits >= STREAM_QUBITS &&
+			  qrt_tensor_span(result->tensor).size >= STREAM_BYTES,
+	};
+	if (!status)
+		status = check_values(job, result->tensor == *result->out);
+	if (!status)
+		status = runs_commands(job->encoder.context) ?
+				 qrt_encode_lowered(job, result->tensor, method->lower) :
+				 method->compute(job);
+	free(job->norms);
+	qrt_tensor_release(converted);
+	return status;
+}
+
+enum qrt_status qrt_encoder_run(const struct qrt_encoder *encoder,
+				const struct qrt_tensor *features, uint64_t first_row,
+				struct qrt_tensor **out)
+{
+	struct qrt_encode_job job = { *encoder, first_row, .bad_row = SIZE_MAX };
+	struct qrt_result result = { out, encoder->context->pool, { features }, NULL };
+	enum qrt_status status = features ? find_shape(&job, features) : qrt_fail_null("features");
+
+	if (!status)
+		status = qrt_result_begin(&result, encoder->dtype, 2,
+					  (int64_t[]){ job.rows, INT64_C(1) << encoder->qubits });
+	if (status)
+		return status;
+	return qrt_result_end(&result, job.rows ? encode(&job, features, &result) : QRT_OK);
+}
+
+enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt_tensor *features,
+			   uint32_t qubits, const struct qrt_encode_options *options,
+			   struct qrt_tensor **out)
+{
+	struct qrt_encode_options opt;
+	enum qrt_status status = qrt_struct_read(&opt, sizeof(opt), options, "options");
+	struct qrt_encoder encoder;
+
+	if (!status)
+		status = qrt_encoder_init(&encoder, context, qubits, opt.encoding, opt.dtype);
+	return status ? status : qrt_encoder_run(&encoder, features, 0, out);
+}
