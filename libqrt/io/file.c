@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/tensor.h"
+
+#define MAX_TOUCHED ((size_t)32 << 20)
 
 #define fail_io(action, path) qrt_fail(QRT_ERR_IO, "cannot %s %s: %m", action, path)
 
@@ -54,10 +57,12 @@ enum qrt_status qrt_input_open(struct qrt_input *input, const char *path)
 	if (!fstat(fd, &info) && S_ISREG(info.st_mode)) {
 		void *data = mmap(NULL, info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 
-		if (data != MAP_FAILED)
-			*input = (struct qrt_input){ data, info.st_size, true };
+		if (data != MAP_FAILED) {
+			*input = (struct qrt_input){ data, info.st_size, .mapped = true, .fd = fd };
+			return QRT_OK;
+		}
 	}
-	if (!input->mapped && !read_stream(input, fd)) {
+	if (!read_stream(input, fd)) {
 		status = fail_io("read", path);
 		qrt_input_close(input);
 	}
@@ -67,11 +72,32 @@ enum qrt_status qrt_input_open(struct qrt_input *input, const char *path)
 
 void qrt_input_close(struct qrt_input *input)
 {
-	if (input->mapped)
+	if (input->mapped) {
 		munmap(input->data, input->size);
-	else
+		close(input->fd);
+	} else {
 		free(input->data);
+	}
 	*input = (struct qrt_input){ 0 };
+}
+
+enum qrt_status qrt_input_check(const struct qrt_input *input)
+{
+	struct stat info;
+
+	if (input->mapped && !fstat(input->fd, &info) && (size_t)info.st_size < input->size)
+		return qrt_fail(QRT_ERR_IO, "it shrank from %zu to %zu bytes while it was read",
+				input->size, (size_t)info.st_size);
+	return QRT_OK;
+}
+
+void qrt_input_touch(struct qrt_input *input, size_t size)
+{
+	if (input->mapped && input->touched > MAX_TOUCHED) {
+		madvise(input->data, input->size, MADV_DONTNEED);
+		input->touched = 0;
+	}
+	input->touched += size;
 }
 
 /* With no name at all where the file system allows, so that not even a kill leaves a part behind. */
@@ -131,6 +157,18 @@ enum qrt_status qrt_output_write(struct qrt_output *output, const void *data, si
 	return QRT_OK;
 }
 
+enum qrt_status qrt_output_write_tensor(struct qrt_output *output, const struct qrt_tensor *tensor)
+{
+	struct qrt_tensor *dense;
+	enum qrt_status status = qrt_tensor_densify(qrt_host_pool(), tensor, &dense);
+
+	if (status)
+		return status;
+	status = qrt_output_write(output, dense->data, qrt_tensor_span(dense).size);
+	qrt_tensor_release(dense);
+	return status;
+}
+
 static bool publish(struct qrt_output *output)
 {
 	char self[32];
@@ -148,7 +186,7 @@ enum qrt_status qrt_output_close(struct qrt_output *output, enum qrt_status stat
 {
 	if (!status && output->temporary && !publish(output))
 		status = fail_io("write", output->path);
-	if (status && output->named)
+	if (status && output->temporary && output->named)
 		unlink(output->temporary);
 	if (output->fd >= 0)
 		close(output->fd);

@@ -46,7 +46,6 @@ enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor)
 {
 	char header[QRT_NPY_HEADER_SIZE];
 	struct qrt_output output;
-	struct qrt_tensor *dense;
 	enum qrt_status status;
 	size_t length;
 
@@ -54,18 +53,12 @@ enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor)
 		return qrt_fail_null("tensor");
 	status = qrt_npy_format(header, tensor->dtype, tensor->rank, tensor->shape, &length);
 	if (!status)
-		status = qrt_tensor_densify(qrt_host_pool(), tensor, &dense);
+		status = qrt_output_open(&output, path);
 	if (status)
 		return status;
 
-	status = qrt_output_open(&output, path);
-	if (!status) {
-		status = qrt_output_write(&output, header, length);
-		if (!status)
-			status =
-				qrt_output_write(&output, dense->data, qrt_tensor_span(dense).size);
-		status = qrt_output_close(&output, status);
-	}
-	qrt_tensor_release(dense);
-	return status;
+	status = qrt_output_write(&output, header, length);
+	if (!status)
+		status = qrt_output_write_tensor(&output, tensor);
+	return qrt_output_close(&output, status);
 }

@@ -17,4 +17,18 @@ QRT_API enum qrt_status qrt_npy_load(const char *path, struct qrt_tensor **tenso
  */
 QRT_API enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor);
 
+/* Writes a matrix that need not fit in memory, some rows at a time. @path cannot be a pipe. */
+struct qrt_npy_writer;
+
+QRT_API enum qrt_status qrt_npy_writer_open(const char *path, enum qrt_dtype dtype, int64_t columns,
+					    struct qrt_npy_writer **writer);
+QRT_API enum qrt_status qrt_npy_writer_append(struct qrt_npy_writer *writer,
+					      const struct qrt_tensor *rows);
+
+/* Puts the file in place. After this, or after a failed write, the writer can only be closed. */
+QRT_API enum qrt_status qrt_npy_writer_finish(struct qrt_npy_writer *writer);
+
+/* A file that was not finished leaves no trace. */
+QRT_API void qrt_npy_writer_close(struct qrt_npy_writer *writer);
+
 #endif /* QRT_NPY_H */
