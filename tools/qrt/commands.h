@@ -11,5 +11,6 @@ extern const struct cli_command dtypes_command;
 extern const struct cli_command selftest_command;
 extern const struct cli_command op_command;
 extern const struct cli_command cast_command;
+extern const struct cli_command encode_command;
 
 #endif /* QRT_TOOL_COMMANDS_H */

@@ -12,6 +12,7 @@ static const struct cli_command *const commands[] = {
 	&dtypes_command,
 	&selftest_command,
 	&op_command,
+	&encode_command,
 	NULL,
 };
 

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/* qrt encode: a file of features to a file of state vectors. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "commands.h"
+
+/* A batch holds about this many amplitudes, and at most this many rows. */
+#define BATCH_AMPLITUDES (1 << 22)
+#define BATCH_ROWS 65536
+
+struct request {
+	const char *input, *output, *backend;
+	int64_t qubits;
+	struct qrt_loader_options options;
+};
+
+static bool is_one_of(const char *word, const char *a, const char *b, const char *c)
+{
+	return !strcmp(word, a) || !strcmp(word, b) || !strcmp(word, c);
+}
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static int parse(const struct cli_args *args, struct request *r)
+{
+	const char *precision = cli_get(args, "precision") ?: "float32";
+	enum qrt_encoding encoding;
+
+	r->input = args->operands[0];
+	r->output = cli_get(args, "output");
+	r->backend = cli_get(args, "backend") ?: "auto";
+	if (!r->output)
+		return cli_fail(EXIT_USAGE, "no output file is named; add -o FILE");
+	if (same_file(r->input, r->output))
+		return cli_fail(EXIT_USAGE, "%s is the input; name another output", r->output);
+	if (!cli_get(args, "qubits"))
+		return cli_fail(EXIT_USAGE, "the number of qubits is needed; add --qubits N");
+	if (cli_get_number(args, "qubits", 1, QRT_MAX_QUBITS, &r->qubits))
+		return EXIT_USAGE;
+	if (qrt_encoding_parse(cli_get(args, "method") ?: "amplitude", &encoding))
+		return cli_fail(EXIT_USAGE, "%s", qrt_error_message());
+	if (!is_one_of(r->backend, "auto", "host", "npu"))
+		return cli_fail(EXIT_USAGE, "--backend is '%s'; it must be auto, host or npu",
+				r->backend);
+
+	r->options = (struct qrt_loader_options){
+		.size = sizeof(r->options),
+		.encoding = encoding,
+		.dtype = QRT_COMPLEX64,
+		.batch_size = MIN(MAX(BATCH_AMPLITUDES >> r->qubits, 1), BATCH_ROWS),
+	};
+	if (is_one_of(precision, "float64", "f64", "double"))
+		r->options.dtype = QRT_COMPLEX128;
+	else if (!is_one_of(precision, "float32", "f32", "float"))
+		return cli_fail(EXIT_USAGE, "--precision is '%s'; it must be float32 or float64",
+				precision);
+	return EXIT_SUCCESS;
+}
+
+static int open_backend(const struct cli_args *args, const struct request *r,
+			struct qrt_context **context)
+{
+	/* A device that is asked for by name is never replaced. */
+	bool automatic = !strcmp(r->backend, "auto") && !cli_get(args, "device");
+
+	if (strcmp(r->backend, "host") && !(automatic && r->options.dtype == QRT_COMPLEX128)) {
+		int status = cli_open(args, context);
+
+		if (status || !automatic || !strncmp(qrt_context_get_name(*context), "npu", 3))
+			return status;
+		qrt_context_close(*context);
+		*context = NULL;
+	}
+	return cli_check(qrt_context_open("host", NULL, context));
+}
+
+static enum qrt_status transfer(struct qrt_loader *loader, struct qrt_npy_writer *writer)
+{
+	int64_t done = 0, total = qrt_loader_get_rows(loader);
+	bool show = isatty(STDERR_FILENO);
+	struct qrt_tensor *batch;
+	enum qrt_status status;
+
+	do {
+		if (show)
+			fprintf(stderr, "\rencoded %" PRId64 " of %" PRId64 " rows", done, total);
+		status = qrt_loader_next(loader, &batch);
+		if (batch) {
+			status = qrt_npy_writer_append(writer, batch);
+			done += qrt_tensor_get_shape(batch)[0];
+			qrt_tensor_release(batch);
+		}
+	} while (batch && !status);
+	if (show)
+		fputc('\n', stderr);
+	return status ? status : qrt_npy_writer_finish(writer);
+}
+
+static int run(const struct cli_args *args)
+{
+	struct qrt_npy_writer *writer = NULL;
+	struct qrt_context *context = NULL;
+	struct qrt_loader *loader = NULL;
+	struct request r = { 0 };
+	int status = parse(args, &r);
+
+	if (!status)
+		status = open_backend(args, &r, &context);
+	if (!status)
+		status = cli_check(
+			qrt_loader_open_file(context, r.input, r.qubits, &r.options, &loader));
+	if (!status)
+		status = cli_check(qrt_npy_writer_open(r.output, r.options.dtype,
+						       INT64_C(1) << r.qubits, &writer));
+	if (!status)
+		status = cli_check(transfer(loader, writer));
+
+	qrt_npy_writer_close(writer);
+	qrt_loader_close(loader);
+	qrt_context_close(context);
+	return status;
+}
+
+const struct cli_command encode_command = {
+	.name = "encode",
+	.summary = "Turn rows of features into quantum state vectors",
+	.operands = "INPUT",
+	.min_operands = 1,
+	.max_operands = 1,
+	.options = {
+		OPTION_OUTPUT,
+		{ "qubits", 'n', "N", "qubits in each state, from 1 to 30" },
+		{ "method", 'm', "NAME", "amplitude (default), angle, basis, phase, iqp-z or iqp" },
+		{ "precision", 0, "TYPE", "float32 (default) for complex64, or float64" },
+		{ "backend", 0, "NAME", "host, npu, or auto (default): a card if there is one" },
+		{ "device", 'd', "NAME", "the device to run commands on (default: $QRT_DEVICE)" },
+	},
+	.details =
+		"INPUT is a .npy file, or a TensorFlow TensorProto (.pb), with a row for each sample.\n"
+		"The output is a .npy file of shape (rows, 2^N), which appears only once it is whole.\n"
+		"'python -m qrt.qdp' has the same options, and reads Parquet, Arrow and PyTorch too.\n"
+		"\n"
+		"  qrt encode images.npy -o states.npy --qubits 6 --method amplitude\n",
+	.run = run,
+};
