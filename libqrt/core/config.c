@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/analog.h"
 #include "core/error.h"
 
 static const char *const level_names[] = { "trace", "debug", "info", "warn", "error", "off" };
@@ -175,6 +176,9 @@ enum qrt_status qrt_config_set(const struct qrt_config *config)
 	next.isa = defaults.isa;
 	if (next.config.isa && qrt_isa_parse(next.config.isa, "isa", &next.isa))
 		return QRT_ERR_UNSUPPORTED;
+	status = qrt_analog_keep(next.config.analog);
+	if (status)
+		return status;
 
 	next.config.size = sizeof(next.config);
 	next.config.isa = qrt_isa_name(next.isa);

@@ -102,8 +102,10 @@ enum qrt_status qrt_submission_start(struct qrt_context *context, struct qrt_sub
 				     bool and_wait)
 {
 	const struct qrt_backend *backend = context->backend;
-	enum qrt_status status = (and_wait ? backend->run : backend->submit)(context, job);
+	enum qrt_status status = qrt_context_check_analog(context);
 
+	if (!status)
+		status = (and_wait ? backend->run : backend->submit)(context, job);
 	if (status)
 		return status;
 	context->jobs++;

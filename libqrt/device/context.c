@@ -73,6 +73,15 @@ enum qrt_status qrt_context_check(const struct qrt_context *context)
 	return QRT_OK;
 }
 
+enum qrt_status qrt_context_check_analog(const struct qrt_context *context)
+{
+	if (context->is_card && qrt_settings()->config.analog)
+		return qrt_fail(QRT_ERR_UNSUPPORTED,
+				"%s is a card, and the analog model needs the emulator; choose emu",
+				context->name);
+	return QRT_OK;
+}
+
 enum qrt_status qrt_context_require(const struct qrt_context *context, uint32_t caps,
 				    const char *what)
 {

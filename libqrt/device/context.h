@@ -2,6 +2,7 @@
 #ifndef QRT_DEVICE_CONTEXT_H
 #define QRT_DEVICE_CONTEXT_H
 
+#include "core/analog.h"
 #include "device/backend.h"
 
 /* A backend embeds this in a struct of its own. */
@@ -44,8 +45,13 @@ enum qrt_status qrt_context_require(const struct qrt_context *context, uint32_t 
 /* Whether identities of the cosine hold for the device's tcos. */
 static inline bool qrt_context_has_exact_cos(const struct qrt_context *context)
 {
-	return context->info.caps & QNPU_CAP_EXACT_COS;
+	const struct qrt_analog *analog = qrt_settings()->config.analog;
+
+	return context->info.caps & QNPU_CAP_EXACT_COS && !(analog && analog->params.tcos);
 }
+
+/* Fails for a card while the thread has an analog model, which the card could not follow. */
+enum qrt_status qrt_context_check_analog(const struct qrt_context *context);
 
 /* Lets operations find @memory by address. If it cannot be listed, they pin or copy instead. */
 void qrt_context_list_memory(struct qrt_context *context, const struct qrt_memory *memory);

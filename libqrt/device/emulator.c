@@ -74,6 +74,7 @@ static void *queue_main(void *arg)
 		pthread_mutex_unlock(&emu->lock);
 		qrt_settings_adopt(&job->settings);
 		execute(emu, job);
+		qrt_analog_release(job->settings.config.analog);
 		pthread_mutex_lock(&emu->lock);
 
 		TAILQ_REMOVE(&emu->queue, job, link);
@@ -122,6 +123,7 @@ static enum qrt_status emu_submit(struct qrt_context *context, struct qrt_submis
 	if (!emu->started)
 		error = qrt_thread_start(&emu->thread, queue_main, emu);
 	if (!error) {
+		qrt_analog_hold(job->settings.config.analog);
 		emu->started = true;
 		emu->submitted++;
 		TAILQ_INSERT_TAIL(&emu->queue, job, link);

@@ -16,6 +16,11 @@ struct qrt_command {
 	_Atomic uint64_t events[QNPU_MAX_EVENTS];
 };
 
+/* A block of a command's output. */
+struct qrt_part {
+	size_t row, col, rows, cols;
+};
+
 enum qrt_status qrt_engine_copy(struct qrt_command *command);
 enum qrt_status qrt_engine_fill(struct qrt_command *command);
 enum qrt_status qrt_engine_window(struct qrt_command *command);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "core/threads.h"
-#include "engine/command.h"
+#include "engine/analog.h"
 #include "kernels/bf16.h"
 
 /* A single vector is not worth packing a matrix for, unless its sums are very short. */
@@ -52,10 +52,7 @@ struct matvec {
 	size_t rows, cols, depth;
 	size_t block_rows, block_cols, blocks_across;
 	bool single;
-};
-
-struct block {
-	size_t row, col, rows, cols;
+	const struct qrt_analog_run *analog;
 };
 
 /* @plane itself if @usable, or else a dense copy at @spare. */
@@ -68,7 +65,7 @@ static struct qrt_plane gather_unless(bool usable, struct qrt_plane plane, size_
 	return qrt_plane_dense(spare, cols);
 }
 
-static void sum_single(const struct matvec *m, const struct block *blk, struct workspace *ws)
+static void sum_single(const struct matvec *m, const struct qrt_part *blk, struct workspace *ws)
 {
 	size_t group = m->b.stride[1] == 1 ? blk->cols : GATHERED_ROWS;
 
@@ -124,7 +121,7 @@ static void prefetch_slice(struct prefetch *p)
 }
 
 /* Adds up to QRT_BLOCK_DEPTH terms to each sum. Returns the product to go on with. */
-static const struct qrt_product *sum_slab(const struct matvec *m, const struct block *blk,
+static const struct qrt_product *sum_slab(const struct matvec *m, const struct qrt_part *blk,
 					  const struct qrt_product *product, size_t k,
 					  struct workspace *ws)
 {
@@ -160,7 +157,7 @@ static const struct qrt_product *sum_slab(const struct matvec *m, const struct b
 }
 
 /* Takes at most GATHERED_ROWS rows. */
-static void finish_rows(const struct matvec *m, const struct block *blk, const float *sums,
+static void finish_rows(const struct matvec *m, const struct qrt_part *blk, const float *sums,
 			struct workspace *ws)
 {
 	struct qrt_epilogue e = m->epilogue;
@@ -185,22 +182,24 @@ static void matvec_task(void *arg, size_t task, void *scratch)
 	const struct matvec *m = arg;
 	const struct qrt_product *product = m->product;
 	struct workspace *ws = scratch;
-	struct block blk = {
+	struct qrt_part blk = {
 		.row = task / m->blocks_across * m->block_rows,
 		.col = task % m->blocks_across * m->block_cols,
 	};
 
 	blk.rows = MIN(m->block_rows, m->rows - blk.row);
 	blk.cols = MIN(m->block_cols, m->cols - blk.col);
-	if (m->single)
+	if (m->analog)
+		qrt_analog_sum(m->analog, &blk, ws->sums);
+	else if (m->single)
 		sum_single(m, &blk, ws);
 	else
 		for (size_t k = 0; k < m->depth; k += QRT_BLOCK_DEPTH)
 			product = sum_slab(m, &blk, product, k, ws);
 
 	for (size_t i = 0; i < blk.rows; i += GATHERED_ROWS) {
-		struct block part = { blk.row + i, blk.col, MIN(GATHERED_ROWS, blk.rows - i),
-				      blk.cols };
+		struct qrt_part part = { blk.row + i, blk.col, MIN(GATHERED_ROWS, blk.rows - i),
+					 blk.cols };
 
 		finish_rows(m, &part, ws->sums + i * QRT_SUM_STRIDE, ws);
 	}
@@ -258,6 +257,7 @@ enum qrt_status qrt_engine_matvec(struct qrt_command *command)
 	const struct qrt_matvec_kernels *kernels = qrt_matvec_kernels();
 	const struct qnpu_cmd *cmd = command->cmd;
 	bool native = kernels->native.tile && qrt_settings()->isa >= kernels->native_isa;
+	struct qrt_analog_run analog;
 	struct matvec m = {
 		.command = command,
 		.kernels = kernels,
@@ -281,6 +281,11 @@ enum qrt_status qrt_engine_matvec(struct qrt_command *command)
 		m.product = &kernels->stepwise;
 	else
 		m.single = (m.rows == 1 || m.cols == 1) && m.depth >= MIN_DOT_DEPTH;
-	orient(&m);
+	if (qrt_settings()->config.analog) {
+		qrt_analog_begin(&analog, command);
+		m.analog = &analog;
+	} else {
+		orient(&m);
+	}
 	return qrt_parallel(plan_blocks(&m), matvec_task, &m);
 }

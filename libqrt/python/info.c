@@ -35,6 +35,21 @@ QPY_FUNCTION(sensors, 1)
 			     (double)s.idle_us / 1e6);
 }
 
+QPY_FUNCTION(read_status, 2)
+{
+	struct qrt_sticky_status s = { .size = sizeof(s) };
+	QPY_CONTEXT *context = NULL;
+	bool clear;
+
+	if (qpy_context(args[0], &context) || qpy_bool(args[1], &clear) ||
+	    QPY_RUN(qrt_context_read_status(context, clear ? QRT_CLEAR_ALL : 0, 0, &s)))
+		return NULL;
+	return Py_BuildValue("{s:K,s:K,s:K,s:K,s:K}", "saturated", s.counts[QRT_EVENT_SATURATED],
+			     "div0", s.counts[QRT_EVENT_DIV0], "invalid",
+			     s.counts[QRT_EVENT_INVALID], "overflow", s.counts[QRT_EVENT_OVERFLOW],
+			     "clipped", s.counts[QRT_EVENT_CLIPPED]);
+}
+
 QPY_FUNCTION(release_device, 1)
 {
 	QPY_CONTEXT *context = NULL;

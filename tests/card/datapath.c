@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The simulated card's way to its operands, against the engine on plain memory. */
 #include <engine/engine.h>
+#include <qrt/qrt.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,13 +42,15 @@ static bool same_memory(void)
 	return true;
 }
 
-START_TEST(random_jobs_match_the_engine)
+/* Returns how many values were clipped. */
+static uint64_t run_random_jobs(uint64_t seed)
 {
 	const struct qnpu_slot_info info = { SIZE, QNPU_SLOT_WRITE };
 	const struct qnpu_slot_info infos[SLOTS] = { info, info, info };
 	const struct qnpu_validator v = { infos, SLOTS, QRT_ENGINE_CAPS, 1 << 21, 0 };
 	void *buffers[SLOTS] = { flat[0], flat[1], flat[2] };
-	struct source source = { .seed = 1 + _i };
+	struct source source = { .seed = seed };
+	uint64_t clipped = 0;
 
 	scatter(&source);
 	for (int job = 0; job < 100; job++) {
@@ -63,7 +66,34 @@ START_TEST(random_jobs_match_the_engine)
 		ck_assert_uint_eq(done->fault, QNPU_FAULT_NONE);
 		ck_assert_mem_eq(done->events, events, sizeof(events));
 		ck_assert_msg(same_memory(), "job %d left other bytes than the engine", job);
+		clipped += events[QNPU_EVENT_CLIPPED];
 	}
+	return clipped;
+}
+
+START_TEST(random_jobs_match_the_engine)
+{
+	ck_assert_uint_eq(run_random_jobs(1 + _i), 0);
+}
+END_TEST
+
+START_TEST(analog_card_matches_the_engine_under_the_same_model)
+{
+	static const float table[] = { 1, 0.25f, -0.75f };
+	const struct qrt_analog_params params = { sizeof(params), 6, 7, 0.02, 0.5, 9, table, 3 };
+	struct qrt_config config = { .size = sizeof(config) };
+	struct qrt_analog *on_card;
+
+	ck_assert(!qrt_analog_create(&params, &on_card));
+	ck_assert(!qrt_analog_create(&params, &config.analog));
+	ck_assert(!qrt_config_set(&config));
+	card_use_analog(on_card);
+	card_bus_reset(rig.card);
+	rig_enable();
+	ck_assert_uint_eq(rig_boot(), QNPU_STATE_RUNNING);
+	ck_assert_uint_eq(rig_read(QNPU_REG_CAPS), QRT_ENGINE_CAPS & ~QNPU_CAP_EXACT_COS);
+	ck_assert_uint_gt(run_random_jobs(7), 0);
+	qrt_analog_release(config.analog);
 }
 END_TEST
 
@@ -184,6 +214,7 @@ SUITE(datapath)
 {
 	tcase_add_checked_fixture(tc, rig_start, rig_stop);
 	tcase_add_loop_test(tc, random_jobs_match_the_engine, 0, 8);
+	tcase_add_test(tc, analog_card_matches_the_engine_under_the_same_model);
 	tcase_add_test(tc, sparse_view_touches_only_its_pages);
 	tcase_add_test(tc, window_touches_only_its_pixels);
 	tcase_add_loop_test(tc, missing_page_faults, 0, 2);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The card's life cycle, and the registers on the host's side. */
-#include <engine/engine.h>
 #include <linux/pci_regs.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +54,7 @@ static void clear_core(struct card *card)
 	memset(&card->core, 0, sizeof(card->core));
 	REG(card, QNPU_REG_ID) = QNPU_ID;
 	REG(card, QNPU_REG_HW_VERSION) = QNPU_VERSION(QNPU_HW_MAJOR, QNPU_HW_MINOR);
-	REG(card, QNPU_REG_CAPS) = QRT_ENGINE_CAPS;
+	REG(card, QNPU_REG_CAPS) = datapath_caps();
 	if (card->controls[SIM_NO_EVENTS])
 		REG(card, QNPU_REG_CAPS) &= ~QNPU_CAP_EVENTS;
 	REG(card, QNPU_REG_STATE) = QNPU_STATE_READY;

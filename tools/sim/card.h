@@ -6,6 +6,7 @@
 #include "control.h"
 
 struct card;
+struct qrt_analog;
 
 /* The machine that the card sits in. Both calls are made with the card locked. */
 struct host {
@@ -13,6 +14,9 @@ struct host {
 	void *(*page)(struct host *host, uint64_t address, bool write);
 	void (*interrupt)(struct host *host, uint64_t address, uint32_t data);
 };
+
+/* Gives every card an analog multiplier; call it before there is one. They number as one. */
+void card_use_analog(struct qrt_analog *model);
 
 /* One thread makes all these calls for a card. The firmware runs on another. */
 struct card *card_create(struct host *host, const uint64_t controls[SIM_CONTROL_COUNT]);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The compute units: libqrt's engine, between a load and a store. It names no opcode. */
+#include <core/analog.h>
 #include <engine/engine.h>
 #include <err.h>
+#include <qrt/config.h>
 #include <string.h>
 
 #include "stage.h"
@@ -12,6 +14,19 @@ struct task {
 	bool wrong_result;
 	uint64_t events[QNPU_MAX_EVENTS];
 };
+
+static struct qrt_config config = { .size = sizeof(config) };
+
+void card_use_analog(struct qrt_analog *model)
+{
+	config.analog = model;
+}
+
+uint32_t datapath_caps(void)
+{
+	return QRT_ENGINE_CAPS &
+	       ~(config.analog && config.analog->params.tcos ? QNPU_CAP_EXACT_COS : 0);
+}
 
 /* Hardware would check each access against the slot registers. This does it for all at once. */
 static enum qnpu_fault check(const struct task *task, uint32_t unit, const struct qnpu_cmd *cmd)
@@ -71,7 +86,7 @@ static enum qnpu_fault compute(struct task *task, const struct qnpu_cmd *cmd, st
 
 	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
 		data[i] = stages[i].data;
-	if (qrt_engine_run(cmd, data, task->events)) {
+	if (qrt_config_set(&config) || qrt_engine_run(cmd, data, task->events)) {
 		warnx("%s failed: %s", qnpu_cmd_name(cmd), qrt_error_message());
 		return QNPU_FAULT_UNIT;
 	}

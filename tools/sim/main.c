@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
+#include <qrt/analog.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,13 +30,16 @@ static uint64_t strays;
 
 static void usage(void)
 {
-	printf("Usage: qnpu-sim --qtest FD --plug FD [--iommu] [--set [CARD:]NAME=VALUE]...\n"
+	printf("Usage: qnpu-sim --qtest FD --plug FD [OPTION]...\n"
 	       "Simulates qnpu cards for QEMU. tools/vm/run starts it; see docs/simulator.md.\n\n"
 	       "  --qtest FD  QEMU's qtest socket\n"
 	       "  --plug FD   a socket that brings cards: for each, a byte with its number, and\n"
 	       "              the socket of its x-pci-proxy-dev. Closing it ends the program.\n"
 	       "  --iommu     the guest has an intel-iommu\n"
-	       "  --set       sets a control of one card, or of all\n");
+	       "  --analog PROFILE\n"
+	       "              the cards multiply as this analog model does\n"
+	       "  --set [CARD:]NAME=VALUE\n"
+	       "              sets a control of one card, or of all\n");
 	list_controls();
 }
 
@@ -118,12 +122,18 @@ static void configure_engine(void)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "qtest", required_argument, NULL, 'q' }, { "plug", required_argument, NULL, 'p' },
-		{ "set", required_argument, NULL, 's' },   { "iommu", no_argument, NULL, 'i' },
-		{ "help", no_argument, NULL, 'h' },	   { 0 },
+		{ "qtest", required_argument, NULL, 'q' },
+		{ "plug", required_argument, NULL, 'p' },
+		{ "set", required_argument, NULL, 's' },
+		{ "iommu", no_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "analog", required_argument, NULL, 'a' },
+		{ 0 },
 	};
 	int qtest = -1, plug = -1, option;
+	struct qrt_analog *analog;
 
+	configure_engine();
 	for (int card = 0; card < SIM_MAX_CARDS; card++)
 		slots[card].controls[SIM_SERIAL] = FIRST_SERIAL + card;
 
@@ -141,6 +151,11 @@ int main(int argc, char **argv)
 		case 'i':
 			iommu = true;
 			break;
+		case 'a':
+			if (qrt_analog_load(optarg, &analog))
+				errx(EXIT_USAGE, "%s", qrt_error_message());
+			card_use_analog(analog);
+			break;
 		case 'h':
 			usage();
 			return EXIT_SUCCESS;
@@ -152,7 +167,6 @@ int main(int argc, char **argv)
 		errx(EXIT_USAGE, "needs --qtest and --plug, and takes no operands; see --help");
 
 	signal(SIGPIPE, SIG_IGN);
-	configure_engine();
 	qtest_start(qtest);
 	take_cards(plug);
 	if (strays)

@@ -97,7 +97,9 @@ void *cpu_main(void *arg);
 uint32_t local_read(struct card *card, uint32_t offset);
 void local_write(struct card *card, uint32_t offset, uint32_t value, uint32_t pc);
 
-/* datapath.c: runs one command and counts its events. Drops the lock meanwhile. */
+/* datapath.c */
+uint32_t datapath_caps(void);
+/* Runs one command and counts its events. Drops the lock meanwhile. */
 enum qnpu_fault datapath_run(struct card *card, uint32_t unit, struct qnpu_cmd cmd);
 
 #endif /* QNPU_SIM_MODEL_H */

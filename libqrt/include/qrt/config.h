@@ -22,6 +22,8 @@ enum qrt_policy {
 	QRT_POLICY_IGNORE = 2, /* as a value of `preflight`: off */
 };
 
+struct qrt_analog;
+
 struct qrt_config {
 	size_t size;
 	/* Threads that one call may use. Default: $QRT_NUM_THREADS, else the CPUs available. */
@@ -42,6 +44,8 @@ struct qrt_config {
 	uint32_t over;
 	/* Host sf16 operands go to a device once one has this many elements. Default: never. */
 	uint64_t offload_elements;
+	/* See <qrt/analog.h>. The thread keeps it alive. While it is set, cards refuse all work. */
+	struct qrt_analog *analog;
 };
 
 /* Replaces the calling thread's settings. NULL restores the defaults. */

@@ -10,6 +10,7 @@
 #ifndef QRT_QRT_H
 #define QRT_QRT_H
 
+#include <qrt/analog.h>
 #include <qrt/buffer.h>
 #include <qrt/cast.h>
 #include <qrt/cmdlist.h>

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
-from qrt import _qrt
+from qrt import _analog, _qrt
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +51,7 @@ KEYS: dict[str, Key] = {
     "device": Key(_usable_device, _qrt.default_device, _qrt.set_device),
     "threads": Key(integer(1, _qrt.MAX_THREADS), _qrt.get_threads, _qrt.set_threads),
     "rounding": Key(one_of("precise", "stepwise"), _qrt.get_rounding, _qrt.set_rounding),
+    "analog": Key(_analog.Analog, lambda: None, _analog.apply),
 }
 
 
@@ -82,6 +83,8 @@ class Settings(Mapping[str, Any]):
         self._before = {name: _chosen.values.get(name) for name in changes}
         try:
             _choose(changes)
+            if changes.get("analog") is not None:
+                _qrt.check_analog()
             self._values = {name: setting(name) for name in KEYS}
         except BaseException:
             _choose(self._before)
@@ -113,6 +116,8 @@ def config(**settings: Any) -> Settings:
     device: a name from `devices()`, or "auto". Default: $QRT_DEVICE, else "auto".
     threads: how many one call may use. Default: $QRT_NUM_THREADS, else the CPUs available.
     rounding: "precise" or "stepwise". Default: $QRT_ROUNDING, else "precise".
+    analog: a what-if model of an analog card, for the emulator: the path of a profile, or a dict
+        with any of dac_bits, adc_bits, noise, full_scale, seed and tcos. Default: none.
 
     None restores a default, and a new thread starts with the defaults. If any key or value is
     wrong, nothing changes. The result maps every key to its value, so `config()` only reads them.

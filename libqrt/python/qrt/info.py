@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Versions, sensors, time counters and logging. An id is as in `qrt.generic`."""
+"""Versions, sensors, sticky status, time counters and logging. An id is as in `qrt.generic`."""
 
 import os
 from pathlib import Path
@@ -12,6 +12,7 @@ __all__ = [
     "get_driver_info",
     "get_perf_counter",
     "get_sensor_info",
+    "get_sticky_status",
     "get_version_info",
     "reset_perf_counter",
     "setup_logging",
@@ -45,6 +46,14 @@ def get_sensor_info(id: int = 0) -> dict[str, float]:
     """A card's `temperature` (°C), `voltage` (V) and `current` (A). The emulator has none."""
     readings, _, _ = _qrt.sensors(id)
     return {name: value for name, value in readings.items() if value is not None}
+
+
+def get_sticky_status(id: int = 0, *, clear: bool = False) -> dict[str, int]:
+    """This process's counts of `saturated`, `div0`, `invalid` (NaN), `overflow` (infinite) and
+    `clipped` (analog range) results on a device. They add up until a call with `clear=True`.
+    """
+    counts: dict[str, int] = _qrt.read_status(id, clear)
+    return counts
 
 
 def get_perf_counter(id: int = 0) -> dict[str, float]:

@@ -80,6 +80,7 @@ class Machine:
         command += ["--iommu"] * self.options.has_iommu + [
             f"--set={text}" for text in self.options.set
         ]
+        command += [f"--analog={self.options.analog}"] * bool(self.options.analog)
         with far, qtest:
             self.processes["sim"] = spawn(
                 command,

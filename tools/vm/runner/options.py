@@ -89,6 +89,7 @@ def make_parser() -> Parser:
 
     one("--cards", "N", "simulated cards", number(0, MAX_CARDS), "1")
     many("--set", "[CARD:]NAME=VALUE", "a fault or other control; see qnpu-sim --help", str)
+    one("--analog", "PROFILE", "an analog model for the cards to follow", existing, "")
     one(
         "--memory", "MIB", "RAM, of which half or more lies above 4 GiB", number(256, 2**20), "1024"
     )
