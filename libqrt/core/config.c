@@ -14,6 +14,7 @@
 
 #include "core/analog.h"
 #include "core/error.h"
+#include "core/trace.h"
 
 static const char *const level_names[] = { "trace", "debug", "info", "warn", "error", "off" };
 
@@ -93,10 +94,9 @@ static void read_environment(void)
 		const char *name;
 		enum qrt_status (*parse)(const char *text);
 	} variables[] = {
-		{ "QRT_NUM_THREADS", parse_threads },
-		{ "QRT_ISA", parse_isa },
-		{ "QRT_ROUNDING", parse_rounding },
-		{ "QRT_LOG", parse_log },
+		{ "QRT_NUM_THREADS", parse_threads }, { "QRT_ISA", parse_isa },
+		{ "QRT_ROUNDING", parse_rounding },   { "QRT_LOG", parse_log },
+		{ "QRT_TRACE", qrt_trace_open },
 	};
 
 	defaults.config.size = sizeof(defaults.config);
@@ -104,7 +104,7 @@ static void read_environment(void)
 	defaults.isa = qrt_isa_best();
 
 	for (size_t i = 0; i < ARRAY_SIZE(variables) && !environment_status; i++) {
-		const char *text = getenv(variables[i].name);
+		const char *text = secure_getenv(variables[i].name);
 
 		if (text && *text)
 			environment_status = variables[i].parse(text);

@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "core/result.h"
+#include "core/trace.h"
 #include "core/walk.h"
 
 /* Leaves room to add two sizes, or to widen an element, without another check. */
@@ -249,6 +250,8 @@ static enum qrt_status copy_from_pool(struct qrt_pool *pool, const struct qrt_te
 
 enum qrt_status qrt_tensor_copy(const struct qrt_tensor *src, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(src);
+
 	return src ? copy_from_pool(qrt_host_pool(), src, out) : qrt_fail_null("src");
 }
 

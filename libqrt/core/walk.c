@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/threads.h"
+#include "core/trace.h"
 
 #define TASK_ELEMENTS QRT_WALK_RUN
 /* Strided operands pass through scratch memory in runs that stay in cache. */
@@ -257,8 +258,13 @@ enum qrt_status qrt_walk_copy(const struct qrt_walk *walk)
 enum qrt_status qrt_copy_elements(const struct qrt_tensor *dst, const struct qrt_tensor *src)
 {
 	const struct qrt_tensor *tensors[] = { dst, src };
+	int64_t start = qrt_trace_begin();
+	enum qrt_status status;
 	struct qrt_walk walk;
 
 	qrt_walk_init(&walk, dst->rank, dst->shape, tensors, 2);
-	return qrt_walk_copy(&walk);
+	status = qrt_walk_copy(&walk);
+	qrt_trace_end(start, "copy", "copy", "\"bytes\":%zu",
+		      qrt_tensor_get_count(dst) * qrt_dtype_get_size(dst->dtype));
+	return status;
 }

@@ -23,6 +23,7 @@ struct qrt_submission {
 	const struct qnpu_cmd *cmds;
 	const struct qrt_memory *slots;
 	uint32_t cmd_count, slot_count;
+	uint64_t trace_id; /* its number in the trace, if there is one */
 
 	/* The rest belongs to the backend, until a wait has found that the job ended. */
 	struct qrt_job_result result;

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "device/batch.h"
 
+#include <string.h>
+
 #include "core/error.h"
+#include "device/job_trace.h"
 
 enum qrt_status qrt_batch_init(struct qrt_batch *batch, struct qrt_context *context)
 {
@@ -103,9 +106,13 @@ enum qrt_status qrt_submission_start(struct qrt_context *context, struct qrt_sub
 {
 	const struct qrt_backend *backend = context->backend;
 	enum qrt_status status = qrt_context_check_analog(context);
+	int64_t start;
 
-	if (!status)
-		status = (and_wait ? backend->run : backend->submit)(context, job);
+	if (status)
+		return status;
+	start = qrt_trace_begin_job(context, job);
+	status = (and_wait ? backend->run : backend->submit)(context, job);
+	qrt_trace_end_job(start, and_wait ? "run" : "submit", context, job);
 	if (status)
 		return status;
 	context->jobs++;
@@ -132,6 +139,14 @@ enum qrt_status qrt_submission_check(const struct qrt_context *context,
 	return qrt_fail(fault == QRT_FAULT_NO_DEVICE ? QRT_ERR_NO_DEVICE : QRT_ERR_DEVICE,
 			"a job failed on %s: %s", context->name,
 			fault < ARRAY_SIZE(reasons) ? reasons[fault] : "an unknown fault");
+}
+
+void qrt_stand_in_copy(const char *direction, void *to, const void *from, size_t size)
+{
+	int64_t start = qrt_trace_begin();
+
+	memcpy(to, from, size);
+	qrt_trace_end_copy(start, direction, size);
 }
 
 enum qrt_status qrt_stand_in_get(struct qrt_context *context, size_t size, struct qrt_block **block)

@@ -39,6 +39,9 @@ enum qrt_status qrt_submission_start(struct qrt_context *context, struct qrt_sub
 enum qrt_status qrt_submission_check(const struct qrt_context *context,
 				     const struct qrt_submission *job);
 
+/* Copies to or from a stand-in. @direction is "copy in" or "copy out", for the trace. */
+void qrt_stand_in_copy(const char *direction, void *to, const void *from, size_t size);
+
 /* Memory that the device can reach, to stand in for @size bytes that it cannot. */
 enum qrt_status qrt_stand_in_get(struct qrt_context *context, size_t size,
 				 struct qrt_block **block);

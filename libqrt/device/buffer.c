@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/trace.h"
 
 /* Checks what all ways of making a buffer have in common, and makes one with no memory yet. */
 static enum qrt_status begin(struct qrt_context *context, size_t size, uint32_t flags,
@@ -131,10 +132,15 @@ enum qrt_status qrt_buffer_export(struct qrt_buffer *buffer, int *fd)
 static enum qrt_status announce(struct qrt_buffer *buffer, enum qrt_access access)
 {
 	enum qrt_status status = check(buffer);
+	int64_t start;
 
 	if (status || buffer->kind == QRT_BUFFER_UNREACHABLE)
 		return status;
-	return buffer->context->backend->access(buffer->context, &buffer->memory, access);
+	start = qrt_trace_begin();
+	status = buffer->context->backend->access(buffer->context, &buffer->memory, access);
+	qrt_trace_end(start, "wait", access == QRT_ACCESS_END ? "end access" : "begin access",
+		      "\"device\":\"%s\"", buffer->context->name);
+	return status;
 }
 
 enum qrt_status qrt_buffer_begin_access(struct qrt_buffer *buffer, bool writing)

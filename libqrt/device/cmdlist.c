@@ -107,7 +107,7 @@ static enum qrt_status copy_in(struct qrt_job *job, uint32_t slot, struct qrt_bl
 
 	if (status)
 		return status;
-	memcpy((*stand_in)->data, span.start, span.size);
+	qrt_stand_in_copy("copy in", (*stand_in)->data, span.start, span.size);
 	job->slots[slot] = qrt_block_memory(*stand_in, span.size);
 	return QRT_OK;
 }
@@ -131,7 +131,8 @@ static enum qrt_status start(struct qrt_job *job)
 		if (stand_ins[i] && !status) {
 			job->context->backend->wait(job->context, submission, QRT_NO_DEADLINE);
 			if (writes_slot(submission, i))
-				memcpy(span.start, stand_ins[i]->data, span.size);
+				qrt_stand_in_copy("copy out", span.start, stand_ins[i]->data,
+						  span.size);
 		}
 		qrt_pool_put(stand_ins[i]);
 	}

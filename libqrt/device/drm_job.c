@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "device/drm_backend.h"
+#include "device/job_trace.h"
 
 /* Fetches the result of the job numbered @seqno, if that is still pending. */
 static enum qrt_status fetch(struct qrt_drm *drm, uint64_t seqno, int64_t deadline_ns)
@@ -68,7 +69,7 @@ static enum qrt_status submit(struct qrt_drm *drm, struct qrt_submission *job, b
 		if (args.error)
 			return qrt_fail(QRT_ERR_COMMAND, "the driver refused command %u: %s",
 					args.error_command, qnpu_cmd_error_text(args.error));
-		return qrt_drm_fail(drm, "submit a job");
+		return qrt_drm_fail(drm, "queue a job");
 	}
 	job->seqno = args.seqno;
 	drm->last_seqno = args.seqno;
@@ -99,12 +100,20 @@ enum qrt_status qrt_drm_wait(struct qrt_context *context, struct qrt_submission 
 			     int64_t deadline_ns)
 {
 	struct qrt_drm *drm = to_drm(context);
+	enum qrt_status status;
+	int64_t start;
 	bool done;
 
 	pthread_mutex_lock(&drm->pending_lock);
 	done = job->done;
 	pthread_mutex_unlock(&drm->pending_lock);
-	return done ? QRT_OK : fetch(drm, job->seqno, deadline_ns);
+	if (done)
+		return QRT_OK;
+
+	start = qrt_trace_begin();
+	status = fetch(drm, job->seqno, deadline_ns);
+	qrt_trace_end_wait(start, context, job, !status);
+	return status;
 }
 
 enum qrt_status qrt_drm_run(struct qrt_context *context, struct qrt_submission *job)

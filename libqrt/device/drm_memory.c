@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/trace.h"
 #include "device/drm_backend.h"
 
 /* With handle_lock. On failure the handle, which must then be new, is closed. */
@@ -84,11 +85,16 @@ bool qrt_drm_pin(struct qrt_context *context, struct qrt_memory *memory)
 		.size = roundup(memory->span.size, page),
 		.flags = memory->writable ? QNPU_PIN_WRITE : 0,
 	};
+	int64_t start;
+	int failed;
 
 	/* A bounce buffer is written back whole, over whatever else shares the last page. */
 	if (args.address % page || (memory->writable && args.size != memory->span.size))
 		return false;
-	if (drmIoctl(to_drm(context)->fd, DRM_IOCTL_QNPU_BO_PIN, &args)) {
+	start = qrt_trace_begin();
+	failed = drmIoctl(to_drm(context)->fd, DRM_IOCTL_QNPU_BO_PIN, &args);
+	qrt_trace_end_copy(start, "pin", memory->span.size);
+	if (failed) {
 		qrt_log(QRT_LOG_DEBUG, "cannot pin %zu bytes, so they will be copied: %s",
 			memory->span.size, strerror(errno));
 		return false;

@@ -16,6 +16,7 @@
 #include "core/error.h"
 #include "core/threads.h"
 #include "device/context.h"
+#include "device/job_trace.h"
 #include "engine/engine.h"
 
 struct emulator {
@@ -41,8 +42,12 @@ static void execute(struct emulator *emu, struct qrt_submission *job)
 
 	for (uint32_t i = 0; i < job->slot_count; i++)
 		slots[i] = job->slots[i].span.start;
-	for (uint32_t i = 0; i < job->cmd_count && !job->status; i++)
+	for (uint32_t i = 0; i < job->cmd_count && !job->status; i++) {
+		int64_t traced = qrt_trace_begin();
+
 		job->status = qrt_engine_run(&job->cmds[i], slots, job->result.events);
+		qrt_trace_end_command(traced, job, i);
+	}
 	job->result.engine_ns = qrt_now_ns() - start;
 	emu->context.busy_ns += job->result.engine_ns;
 
@@ -93,10 +98,14 @@ static void *queue_main(void *arg)
 /* Waits for the jobs that are queued now, but not for later ones. */
 static void drain(struct emulator *emu)
 {
+	int64_t start;
+
 	pthread_mutex_lock(&emu->lock);
+	start = emu->finished == emu->submitted ? 0 : qrt_trace_begin();
 	for (uint64_t last = emu->submitted; emu->finished < last;)
 		pthread_cond_wait(&emu->changed, &emu->lock);
 	pthread_mutex_unlock(&emu->lock);
+	qrt_trace_end(start, "wait", "queue", "\"device\":\"%s\"", emu->context.name);
 }
 
 static enum qrt_status emu_run(struct qrt_context *context, struct qrt_submission *job)
@@ -141,16 +150,19 @@ static enum qrt_status emu_wait(struct qrt_context *context, struct qrt_submissi
 {
 	struct timespec deadline = { deadline_ns / 1000000000, deadline_ns % 1000000000 };
 	struct emulator *emu = to_emulator(context);
+	int64_t start;
 	int error = 0;
 	bool done;
 
 	pthread_mutex_lock(&emu->lock);
+	start = job->done ? 0 : qrt_trace_begin();
 	while (!job->done && !error)
 		error = deadline_ns == QRT_NO_DEADLINE ?
 				pthread_cond_wait(&emu->changed, &emu->lock) :
 				pthread_cond_timedwait(&emu->changed, &emu->lock, &deadline);
 	done = job->done;
 	pthread_mutex_unlock(&emu->lock);
+	qrt_trace_end_wait(start, context, job, done);
 
 	if (!done)
 		return QRT_ERR_TIMEOUT;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/trace.h"
 #include "core/walk.h"
 
 void qrt_launch_begin(struct qrt_launch *launch, struct qrt_context *context)
@@ -48,6 +49,8 @@ static enum qrt_status copy_in(const struct qrt_tensor *tensor, struct qrt_span 
 			       const struct qrt_block *block)
 {
 	struct qrt_tensor from = { .data = tensor->data, .dtype = tensor->dtype }, to;
+	int64_t start = qrt_trace_begin();
+	enum qrt_status status;
 
 	for (size_t i = 0; i < tensor->rank; i++) {
 		if (!tensor->strides[i])
@@ -57,7 +60,9 @@ static enum qrt_status copy_in(const struct qrt_tensor *tensor, struct qrt_span 
 	}
 	to = from;
 	to.data = (char *)block->data + ((char *)tensor->data - span.start);
-	return qrt_copy_elements(&to, &from);
+	status = qrt_copy_elements(&to, &from);
+	qrt_trace_end_copy(start, "copy in", span.size);
+	return status;
 }
 
 /* In order of preference: the memory is the card's already, it can be pinned, or it is copied. */
@@ -182,7 +187,8 @@ enum qrt_status qrt_launch_end(struct qrt_launch *launch)
 		const struct qrt_region *region = &launch->regions[i];
 
 		if (!launch->status && region->written && region->block)
-			memcpy(region->span.start, region->block->data, region->span.size);
+			qrt_stand_in_copy("copy out", region->span.start, region->block->data,
+					  region->span.size);
 		release_region(launch->batch.context, region, &launch->batch.slots[i]);
 	}
 	qrt_batch_destroy(&launch->batch);

@@ -99,7 +99,7 @@ enum qrt_status qrt_context_open_twin(const struct qrt_context *context, struct 
 enum qrt_status qrt_context_open(const char *device, const struct qrt_context_options *options,
 				 struct qrt_context **context)
 {
-	const char *name = device ? device : getenv("QRT_DEVICE");
+	const char *name = device ? device : secure_getenv("QRT_DEVICE");
 	enum qrt_status status = qrt_settings_check();
 	struct qrt_context_options opt;
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/tensor.h"
+#include "core/trace.h"
 #include "io/file.h"
 #include "io/npy_header.h"
 
@@ -29,6 +30,7 @@ static enum qrt_status decode(const struct qrt_input *input, struct qrt_tensor *
 
 enum qrt_status qrt_npy_load(const char *path, struct qrt_tensor **tensor)
 {
+	QRT_TRACE_OP(NULL);
 	struct qrt_input input;
 	enum qrt_status status;
 
@@ -44,6 +46,7 @@ enum qrt_status qrt_npy_load(const char *path, struct qrt_tensor **tensor)
 
 enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor)
 {
+	QRT_TRACE_OP(tensor);
 	char header[QRT_NPY_HEADER_SIZE];
 	struct qrt_output output;
 	enum qrt_status status;

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/result.h"
+#include "core/trace.h"
 #include "core/walk.h"
 #include "kernels/cast.h"
 
@@ -138,5 +139,7 @@ enum qrt_status qrt_tensor_cast(const struct qrt_tensor *src, enum qrt_dtype to,
 				const struct qrt_cast_options *options,
 				struct qrt_cast_report *report, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(src);
+
 	return qrt_cast_into_pool(qrt_host_pool(), src, to, options, report, out);
 }

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/result.h"
 #include "core/threads.h"
+#include "core/trace.h"
 #include "kernels/cast.h"
 #include "ops/cast.h"
 
@@ -161,6 +162,7 @@ static enum qrt_status end_both(struct qrt_result *a, struct qrt_result *b, enum
 enum qrt_status qrt_mx_quantize(const struct qrt_tensor *src, enum qrt_dtype to,
 				struct qrt_tensor **elements, struct qrt_tensor **scales)
 {
+	QRT_TRACE_OP(src);
 	struct qrt_result first = { .out = elements, .pool = qrt_host_pool(), .inputs = { src } };
 	struct qrt_result second = { .out = scales, .pool = qrt_host_pool(), .inputs = { src } };
 	int64_t values_shape[QRT_MAX_RANK], scales_shape[QRT_MAX_RANK], shape[QRT_MAX_RANK];
@@ -212,6 +214,7 @@ static enum qrt_status dequantize(const struct qrt_tensor *values,
 enum qrt_status qrt_mx_dequantize(const struct qrt_tensor *elements,
 				  const struct qrt_tensor *scales, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(elements, scales);
 	struct qrt_result result = { out, qrt_host_pool(), .inputs = { elements, scales } };
 	int64_t shape[QRT_MAX_RANK], scales_shape[QRT_MAX_RANK];
 	enum qrt_status status;

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: MIT
 """Helpers that several test files use."""
 
+import json
 import os
 import subprocess
 import sys
 import textwrap
+from decimal import Decimal
 from pathlib import Path
 
 import ml_dtypes
@@ -41,3 +43,17 @@ def run_python(source, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def read_trace(path):
+    """The events in a file that QRT_TRACE named."""
+    trace = json.loads(path.read_text(), parse_float=Decimal)
+    assert trace["otherData"] == {"format": "qrt-trace", "version": 1}
+    return trace["traceEvents"]
+
+
+def encloses(outer, inner):
+    """Whether one event of a trace lies within another, on the same thread."""
+    return outer["tid"] == inner["tid"] and (
+        outer["ts"] <= inner["ts"] <= outer["ts"] + outer["dur"] - inner.get("dur", 0)
+    )

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Sums and activations, which cost less on the host than a trip to the device would. */
+#include "core/trace.h"
 #include "ops/nn/layer.h"
 
 /* Checks the arguments that all of these take, and begins a result shaped like @features. */
@@ -32,6 +33,7 @@ static enum qrt_status apply(struct qrt_context *context, enum qrt_elementwise_o
 enum qrt_status qrt_nn_add_bias(struct qrt_context *context, const struct qrt_tensor *features,
 				const struct qrt_tensor *bias, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, bias);
 	enum qrt_status status = qrt_layer_expect((const struct qrt_tensor *[]){ features, bias },
 						  (const char *[]){ "features", "bias" }, 2);
 	struct qrt_tensor spread;
@@ -55,6 +57,7 @@ enum qrt_status qrt_nn_add_bias(struct qrt_context *context, const struct qrt_te
 enum qrt_status qrt_nn_add(struct qrt_context *context, const struct qrt_tensor *features,
 			   const struct qrt_tensor *others, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, others);
 	static const char *const names[] = { "features", "others" };
 	enum qrt_status status = qrt_layer_expect_twins(features, others, names, QRT_BFLOAT16);
 
@@ -64,12 +67,16 @@ enum qrt_status qrt_nn_add(struct qrt_context *context, const struct qrt_tensor 
 enum qrt_status qrt_nn_relu(struct qrt_context *context, const struct qrt_tensor *features,
 			    struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features);
+
 	return apply(context, QRT_EW_RELU, features, NULL, out);
 }
 
 enum qrt_status qrt_nn_sigmoid(struct qrt_context *context, const struct qrt_tensor *features,
 			       struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features);
+
 	return apply(context, QRT_EW_SIGMOID, features, NULL, out);
 }
 
@@ -78,13 +85,15 @@ static void softmax_row(const void *arg, size_t row, uint16_t *out, const uint16
 {
 	const struct qrt_elementwise_kernels *kernels = qrt_elementwise_kernels();
 
-	(void)arg, (void)row;
+	(void)arg;
+	(void)row;
 	(qrt_is_stepwise() ? kernels->softmax_stepwise : kernels->softmax)(out, in, count);
 }
 
 enum qrt_status qrt_nn_softmax(struct qrt_context *context, const struct qrt_tensor *features,
 			       struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features);
 	struct qrt_result result = { .out = out };
 	enum qrt_status status = begin(context, features, &result);
 	size_t cols;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "core/trace.h"
 #include "kernels/bf16.h"
 #include "ops/nn/layer.h"
 
@@ -129,6 +130,7 @@ enum qrt_status qrt_nn_batchnorm(struct qrt_context *context, const struct qrt_t
 				 const struct qrt_tensor *weights, const struct qrt_tensor *bias,
 				 double eps, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, means, variances, weights);
 	struct qrt_result result = {
 		.out = out,
 		.inputs = { features, means, variances, weights, bias },

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "ops/nn/conv.h"
+#include "core/trace.h"
 
 static enum qrt_status read_options(struct qrt_conv_options *opt,
 				    const struct qrt_conv_options *options, bool transposed)
@@ -180,6 +181,8 @@ enum qrt_status qrt_nn_conv(struct qrt_context *context, const struct qrt_tensor
 			    const struct qrt_tensor *kernels,
 			    const struct qrt_conv_options *options, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, kernels);
+
 	return convolve(context, features, kernels, options, false, out);
 }
 
@@ -189,5 +192,7 @@ enum qrt_status qrt_nn_conv_transpose(struct qrt_context *context,
 				      const struct qrt_conv_options *options,
 				      struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, kernels);
+
 	return convolve(context, features, kernels, options, true, out);
 }

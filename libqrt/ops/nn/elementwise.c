@@ -2,6 +2,7 @@
 /* The two elementwise primitives, which run on the device. */
 #include <qrt/cast.h>
 
+#include "core/trace.h"
 #include "core/walk.h"
 #include "kernels/bf16.h"
 #include "ops/nn/layer.h"
@@ -41,12 +42,15 @@ static enum qrt_status run(struct qrt_context *context, enum qnpu_opcode opcode,
 enum qrt_status qrt_nn_mul(struct qrt_context *context, const struct qrt_tensor *us,
 			   const struct qrt_tensor *vs, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(us, vs);
+
 	return run(context, QNPU_OP_MUL, factor_names, us, vs, out);
 }
 
 enum qrt_status qrt_nn_periodic(struct qrt_context *context, const struct qrt_tensor *features,
 				const struct qrt_tensor *weights, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, weights);
 	static const char *const names[] = { "features", "weights" };
 
 	return run(context, QNPU_OP_PERIODIC, names, features, weights, out);
@@ -115,11 +119,15 @@ static enum qrt_status mul_through(struct qrt_context *context, enum qrt_dtype d
 enum qrt_status qrt_nn_mul_f32(struct qrt_context *context, const struct qrt_tensor *us,
 			       const struct qrt_tensor *vs, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(us, vs);
+
 	return mul_through(context, QRT_FLOAT32, us, vs, out);
 }
 
 enum qrt_status qrt_nn_mul_i16(struct qrt_context *context, const struct qrt_tensor *us,
 			       const struct qrt_tensor *vs, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(us, vs);
+
 	return mul_through(context, QRT_INT16, us, vs, out);
 }

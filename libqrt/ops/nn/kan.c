@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "core/threads.h"
+#include "core/trace.h"
 #include "kernels/bf16.h"
 #include "kernels/cast.h"
 #include "ops/nn/layer.h"
@@ -291,6 +292,7 @@ enum qrt_status qrt_nn_kan(struct qrt_context *context, const struct qrt_tensor 
 			   const struct qrt_tensor *phis, const struct qrt_tensor *ampls,
 			   const struct qrt_tensor *ks, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, phis, ampls, ks);
 	struct qrt_result result = { .out = out, .inputs = { features, phis, ampls, ks } };
 	enum qrt_status status = qrt_layer_require(context);
 	int64_t shape[QRT_MAX_RANK];

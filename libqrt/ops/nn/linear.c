@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
+#include "core/trace.h"
 #include "ops/cast.h"
 #include "ops/nn/layer.h"
 
@@ -92,6 +93,7 @@ enum qrt_status qrt_nn_linear(struct qrt_context *context, const struct qrt_tens
 			      const struct qrt_tensor *weights,
 			      const struct qrt_linear_options *options, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features, weights);
 	enum qrt_status status = qrt_layer_require(context);
 	struct qrt_epilogue_args epilogue;
 	struct qrt_linear_options opt;

@@ -3,6 +3,7 @@
 #include "kernels/pooling.h"
 
 #include "core/threads.h"
+#include "core/trace.h"
 #include "ops/nn/layer.h"
 
 /* Rows are taken in pieces of this many pixels, of the input and of the result. */
@@ -198,6 +199,7 @@ enum qrt_status qrt_nn_pool2d(struct qrt_context *context, const struct qrt_tens
 			      enum qrt_pooling pooling, const int64_t kernel_size[2],
 			      const struct qrt_pool2d_options *options, struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features);
 	struct pool p = { .pooling = pooling };
 	enum qrt_status status = check(context, features, &p);
 	struct qrt_pool2d_options opt;
@@ -223,6 +225,7 @@ enum qrt_status qrt_nn_adaptive_pool2d(struct qrt_context *context,
 				       const struct qrt_tensor *features, enum qrt_pooling pooling,
 				       const int64_t output_size[2], struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features);
 	struct pool p = { .pooling = pooling };
 	enum qrt_status status = check(context, features, &p);
 

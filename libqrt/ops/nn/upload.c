@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Weights that stay where the device reaches them, in the order in which it reads them. */
+#include "core/trace.h"
 #include "ops/cast.h"
 #include "ops/nn/conv.h"
 
@@ -26,6 +27,7 @@ static enum qrt_status upload_transposed(struct qrt_context *context, const stru
 enum qrt_status qrt_nn_upload(struct qrt_context *context, const struct qrt_tensor *data,
 			      enum qrt_layout layout, struct qrt_tensor **uploaded)
 {
+	QRT_TRACE_OP(data);
 	enum qrt_status status = qrt_context_check(context);
 
 	if (!status)
