@@ -18,3 +18,7 @@ CHECK_PROGRAMS += tests/unit
 GUEST_SUITES += 'tools/vm/run --cards 2 --timeout 1500 --env QRT_TEST_DEVICE=npu0 \
 	--env CK_INCLUDE_TAGS=device -- $(UNIT)'
 GUEST_NEEDS += $(UNIT) vm-needs
+
+# sf16's gate runs once more, on a card that has no event counters.
+GUEST_SUITES += 'tools/vm/run --set no-events=1 --env QRT_TEST_DEVICE=npu0 \
+	--env CK_INCLUDE_TAGS=device --env CK_RUN_SUITE=fixed_gate -- $(UNIT)'

@@ -63,6 +63,39 @@ QPY_FUNCTION(set_rounding, 1)
 	return set_config(&config);
 }
 
+/* Takes the name of a field, and an enum qrt_policy. */
+QPY_FUNCTION(set_policy, 2)
+{
+	struct qrt_config config;
+	const char *key;
+	int64_t policy;
+
+	if (get_config(&config) || qpy_text(args[0], "key", &key) ||
+	    qpy_int(args[1], key, QRT_POLICY_RAISE, QRT_POLICY_IGNORE, &policy))
+		return NULL;
+	if (!strcmp(key, "preflight"))
+		config.preflight = policy;
+	else if (!strcmp(key, "invalid"))
+		config.invalid = policy;
+	else if (!strcmp(key, "divide"))
+		config.divide = policy;
+	else
+		config.over = policy;
+	return set_config(&config);
+}
+
+QPY_FUNCTION(set_offload_threshold, 1)
+{
+	struct qrt_config config;
+	int64_t most = -1;
+
+	if (get_config(&config) ||
+	    (args[0] != Py_None && qpy_int(args[0], "offload_threshold", 0, INT64_MAX, &most)))
+		return NULL;
+	config.offload_elements = (uint64_t)most + 1;
+	return set_config(&config);
+}
+
 /* For qrt.compat, whose scripts start threads of their own. */
 QPY_FUNCTION(default_to_stepwise, 0)
 {

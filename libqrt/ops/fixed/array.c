@@ -111,6 +111,16 @@ enum qrt_status qrt_fixed_home(struct qrt_context *given, const char *what,
 	return qrt_context_check(given);
 }
 
+bool qrt_fixed_wants_offload(const struct qrt_fixed *const arrays[], size_t count)
+{
+	uint64_t least = qrt_settings()->config.offload_elements;
+
+	for (size_t i = 0; least && i < count; i++)
+		if (qrt_tensor_get_count(arrays[i]->codes) >= least)
+			return true;
+	return false;
+}
+
 enum qrt_status qrt_fixed_broadcast(const char *what, const struct qrt_tensor *const tensors[],
 				    size_t count, size_t *rank, int64_t shape[QRT_MAX_RANK])
 {

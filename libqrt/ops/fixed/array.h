@@ -46,6 +46,9 @@ enum qrt_status qrt_fixed_check(const char *what, const struct qrt_fixed *const 
 enum qrt_status qrt_fixed_home(struct qrt_context *given, const char *what,
 			       const struct qrt_fixed *array, struct qrt_context **home);
 
+/* Whether one of the operands is large enough to send host work to a device. */
+bool qrt_fixed_wants_offload(const struct qrt_fixed *const arrays[], size_t count);
+
 /* The shape to which @tensors broadcast. */
 enum qrt_status qrt_fixed_broadcast(const char *what, const struct qrt_tensor *const tensors[],
 				    size_t count, size_t *rank, int64_t shape[QRT_MAX_RANK]);

@@ -10,18 +10,6 @@
 
 #define NO_AXIS SIZE_MAX
 
-static bool should_offload(const struct qrt_fixed_call *call, const struct qrt_context *context)
-{
-	uint64_t least = qrt_settings()->config.offload_elements;
-
-	if (!least || !context || !strcmp(context->name, QRT_FIXED_HOST))
-		return false;
-	for (size_t i = 0; i < call->op->inputs; i++)
-		if (qrt_tensor_get_count(call->in[i]->codes) >= least)
-			return true;
-	return false;
-}
-
 /* A borrowed view. The count of references is left out, since other threads may be changing it. */
 static void borrow(struct qrt_tensor *view, const struct qrt_tensor *tensor)
 {
@@ -47,7 +35,8 @@ enum qrt_status qrt_call_begin(struct qrt_fixed_call *call, struct qrt_context *
 	call->bounds = QRT_ANY_CODE;
 	for (size_t i = 0; i < call->op->inputs; i++)
 		borrow(&call->first[i], call->in[i]->codes);
-	if (should_offload(call, context))
+	if (context && strcmp(context->name, QRT_FIXED_HOST) &&
+	    qrt_fixed_wants_offload(call->in, call->op->inputs))
 		call->context = context;
 	if (!call->context)
 		return QRT_OK;

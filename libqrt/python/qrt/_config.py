@@ -47,11 +47,25 @@ def _usable_device(name: str, value: Any) -> str:
     return value
 
 
+def _policy(key: str, last: str = "ignore") -> Key:
+    choices = ("raise", "warn", last)  # as enum qrt_policy numbers them
+    return Key(
+        one_of(*choices),
+        lambda: "raise",
+        lambda value: _qrt.set_policy(key, choices.index(value or "raise")),
+    )
+
+
 KEYS: dict[str, Key] = {
     "device": Key(_usable_device, _qrt.default_device, _qrt.set_device),
     "threads": Key(integer(1, _qrt.MAX_THREADS), _qrt.get_threads, _qrt.set_threads),
     "rounding": Key(one_of("precise", "stepwise"), _qrt.get_rounding, _qrt.set_rounding),
     "analog": Key(_analog.Analog, lambda: None, _analog.apply),
+    "preflight": _policy("preflight", "off"),
+    "invalid": _policy("invalid"),
+    "divide": _policy("divide"),
+    "over": _policy("over"),
+    "offload_threshold": Key(integer(0, 2**63 - 1), lambda: None, _qrt.set_offload_threshold),
 }
 
 
@@ -118,6 +132,10 @@ def config(**settings: Any) -> Settings:
     rounding: "precise" or "stepwise". Default: $QRT_ROUNDING, else "precise".
     analog: a what-if model of an analog card, for the emulator: the path of a profile, or a dict
         with any of dac_bits, adc_bits, noise, full_scale, seed and tcos. Default: none.
+    preflight: what the gate of `qrt.fixed` does: "raise" (the default), "warn" or "off".
+    invalid, divide, over: the policy for each sf16 event: "raise" (the default), "warn", "ignore".
+    offload_threshold: host sf16 work moves to the default device once an operand has more
+        elements than this. Default: never.
 
     None restores a default, and a new thread starts with the defaults. If any key or value is
     wrong, nothing changes. The result maps every key to its value, so `config()` only reads them.
