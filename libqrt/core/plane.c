@@ -12,6 +12,25 @@
 /* Sixteen bytes, which the baseline of every 64-bit architecture handles at once. */
 typedef uint16_t u16x8 __attribute__((vector_size(16)));
 
+/* Every other element, as a convolution with a stride of two reads them. @count is at least 8. */
+static ALWAYS_INLINE void copy_alternate(uint16_t *dst, const uint16_t *src, ptrdiff_t count)
+{
+	u16x8 a, b, v;
+
+	for (ptrdiff_t i = 0; i + 8 < count; i += 8) {
+		memcpy(&a, src + 2 * i, sizeof(a));
+		memcpy(&b, src + 2 * i + 8, sizeof(b));
+		v = __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
+		memcpy(dst + i, &v, sizeof(v));
+	}
+	/* The last eight, without reading past the last of them. */
+	memcpy(&a, src + 2 * count - 16, sizeof(a));
+	memcpy(&b, src + 2 * count - 9, sizeof(b));
+	b = __builtin_shufflevector(b, (u16x8){ 0 }, 1, 2, 3, 4, 5, 6, 7, 8);
+	v = __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
+	memcpy(dst + count - 8, &v, sizeof(v));
+}
+
 static ALWAYS_INLINE void copy_row(char *dst, ptrdiff_t dst_step, const char *src,
 				   ptrdiff_t src_step, ptrdiff_t count, ptrdiff_t size)
 {
@@ -19,6 +38,10 @@ static ALWAYS_INLINE void copy_row(char *dst, ptrdiff_t dst_step, const char *sr
 
 	if (dst_step == 1 && src_step == 1) {
 		memcpy(dst, src, count * size);
+		return;
+	}
+	if (size == 2 && dst_step == 1 && src_step == 2 && count >= 8) {
+		copy_alternate((uint16_t *)dst, (const uint16_t *)src, count);
 		return;
 	}
 	if (dst_step == 1 && !src_step) {

@@ -15,6 +15,17 @@
 
 #define NSEC_PER_MSEC 1000000
 
+static inline int64_t qrt_gcd(int64_t a, int64_t b)
+{
+	while (b) {
+		int64_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return a;
+}
+
 static inline int64_t qrt_now_ns(void)
 {
 	struct timespec now;

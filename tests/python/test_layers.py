@@ -74,6 +74,22 @@ def test_conv_spans_tiles(rng, shape, transposed):
     oracle.assert_conv(CONVS[transposed](x, w, **o), x, w, o)
 
 
+@pytest.mark.parametrize(
+    ("shape", "kernel", "stride", "dilation"),
+    [
+        ((1, 80, 61, 67), (4, 4), (2, 2), (1, 1)),
+        ((90, 6, 3, 2), (3, 5), (2, 3), (1, 2)),
+        ((2, 4, 9, 30), (2, 3), (5, 4), (1, 6)),
+    ],
+    ids=["tiles in a phase", "images in a tile", "phases with no taps"],
+)
+def test_conv_transpose_in_phases(rng, shape, kernel, stride, dilation):
+    x, w = awkward(rng, shape), awkward(rng, (shape[1], 3, *kernel))
+    o = {"padding": (1, 2), "stride": stride, "dilation": dilation, "groups": 2}
+    o |= {"output_padding": (1, 0)}
+    oracle.assert_conv(ai.conv_transpose_fprop(x, w, **o), x, w, o)
+
+
 def test_conv_with_a_filter_as_large_as_a_tile(rng):
     x, w = (bf16(rng.integers(-1, 2, (1, 1, 1500, width))) for width in (1502, 1500))
     want = [(f64(x[..., i : i + 1500]) * f64(w)).sum() for i in range(3)]

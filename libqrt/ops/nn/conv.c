@@ -71,8 +71,8 @@ static enum qrt_status plan_channels(struct qrt_conv *conv, const struct qrt_ten
 	conv->groups = groups;
 	conv->filters = transposed ? k[1] : k[0] / groups;
 	conv->taps = channels / groups * k[2] * k[3];
-	conv->filter_stride = conv->taps * (transposed ? groups : 1);
-	conv->group_stride = conv->taps * (transposed ? 1 : conv->filters);
+	conv->filter_step = transposed ? groups : 1;
+	conv->group_step = transposed ? 1 : conv->filters;
 	conv->shape[0] = conv->images.shape[0];
 	conv->shape[1] = (int64_t)conv->filters * groups;
 	conv->window.channels = channels / groups;

@@ -14,7 +14,7 @@ struct qrt_conv {
 	size_t groups;
 	size_t filters, taps; /* of one group */
 	const struct qrt_tensor *kernels; /* each filter's taps are dense */
-	size_t filter_stride, group_stride; /* within the kernels */
+	size_t filter_step, group_step; /* within the kernels, in whole filters */
 };
 
 enum qrt_status qrt_conv_launch(struct qrt_context *context, const struct qrt_conv *conv,

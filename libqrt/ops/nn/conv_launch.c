@@ -2,7 +2,13 @@
 /*
  * A convolution as commands. For one tile of positions at a time, a windowed COPY gathers the
  * patches into scratch memory, and a MATVEC multiplies them by the filters of a group.
+ *
+ * With a stride, most of a transposed convolution's patch would be the zeros between the pixels.
+ * So its result is made in phases: the positions that lie a whole number of strides apart all meet
+ * pixels at the same few taps, and are an ordinary convolution with those.
  */
+#include <stdlib.h>
+
 #include "ops/nn/conv.h"
 
 /* A tile's patches should still be in cache when they are multiplied... */
@@ -14,6 +20,16 @@
 #define TILE_ALIGNMENT 32
 /* Images with fewer positions share a tile. */
 #define SMALL_IMAGE 128
+/* Picking out a phase's weights pays only if they serve this many positions of the batch. */
+#define MIN_PHASE_POSITIONS 64
+
+/* The positions that share a window: all of them, unless the plan has a period. */
+struct phase {
+	struct qnpu_window window;
+	int64_t first_position[2], first_tap[2];
+	size_t positions; /* in one image */
+	size_t depth;
+};
 
 struct plan {
 	const struct qrt_conv *conv;
@@ -21,10 +37,11 @@ struct plan {
 	struct qrt_op product; /* with the kernels and the bias of the first group */
 	struct qrt_matrix images, out;
 	struct qrt_matrix patches; /* absent if the image is its own patches */
-	struct qrt_matrix shared; /* the results of a tile that several images share */
-	size_t positions; /* in one image */
+	struct qrt_matrix results; /* of a tile, if they are not a matrix of the output */
+	struct qrt_matrix picked; /* the phase's weights; absent if there is one phase */
+	int64_t period[2], tap_period[2]; /* between a phase's positions, and between its taps */
+	struct phase phase;
 	size_t tile_images, tile_positions;
-	size_t depth;
 };
 
 /* Either a range of positions in one image, or several whole images. */
@@ -46,32 +63,116 @@ static bool is_pointwise(const struct qrt_conv *conv)
 }
 
 /* The tiles do not depend on the threads or on the device, so neither do the bits. */
-static void plan_tiles(struct plan *p)
+static void plan_tiles(struct plan *p, size_t positions, size_t depth)
 {
 	const struct qrt_conv *conv = p->conv;
-	size_t most = MAX(TILE_ELEMENTS / MAX(p->depth, 1), MIN_TILE_POSITIONS), cols;
+	size_t most = MAX(TILE_ELEMENTS / MAX(depth, 1), MIN_TILE_POSITIONS), cols;
+	bool phased = p->picked.plane.data;
 
 	p->tile_images = 1;
-	p->tile_positions = p->positions;
-	if (!p->depth)
+	p->tile_positions = positions;
+	if (!depth)
 		return;
 
-	most = MAX(MIN(most, MAX_TILE_ELEMENTS / p->depth), 1);
-	if (p->positions < SMALL_IMAGE) {
-		cols = MIN(most, MAX_TILE_ELEMENTS / conv->filters);
-		p->tile_images = MIN(MAX(cols / p->positions, 1), (size_t)conv->shape[0]);
-	}
+	most = MIN(most, MAX_TILE_ELEMENTS / depth);
+	if (phased || positions < SMALL_IMAGE)
+		most = MIN(most, MAX_TILE_ELEMENTS / conv->filters);
+	most = MAX(most, 1);
+	if (positions < SMALL_IMAGE)
+		p->tile_images = MIN(MAX(most / positions, 1), (size_t)conv->shape[0]);
 	if (p->tile_images == 1 && is_pointwise(conv))
 		return;
 
-	cols = howmany(p->positions, howmany(p->positions, most));
+	cols = howmany(positions, howmany(positions, most));
 	if (cols > TILE_ALIGNMENT)
 		cols = roundup(cols, TILE_ALIGNMENT);
-	p->tile_positions = MIN(cols, p->positions);
+	p->tile_positions = MIN(cols, positions);
 	cols = p->tile_images * p->tile_positions;
-	p->patches = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, p->depth, cols);
-	if (p->tile_images > 1)
-		p->shared = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, conv->filters, cols);
+	p->patches = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, depth, cols);
+	if (phased || p->tile_images > 1)
+		p->results = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, conv->filters, cols);
+}
+
+/* Sets the periods, and sizes the scratch memory for the largest phase. */
+static void plan_phases(struct plan *p)
+{
+	const struct qrt_conv *conv = p->conv;
+	const struct qnpu_window *w = &conv->window;
+	size_t positions = 1, fewest = conv->shape[0], depth = w->channels;
+
+	for (int i = 0; i < 2; i++) {
+		p->period[i] = w->spacing[i];
+		p->tap_period[i] = p->period[i] / qrt_gcd(p->period[i], abs(w->dilation[i]));
+		positions *= howmany(conv->shape[2 + i], p->period[i]);
+		fewest *= conv->shape[2 + i] / p->period[i];
+		depth *= howmany(w->kernel[i], p->tap_period[i]);
+	}
+	if (p->phase.depth && p->period[0] * p->period[1] > 1 && fewest >= MIN_PHASE_POSITIONS &&
+	    depth * conv->shape[1] <= MAX_TILE_ELEMENTS) {
+		p->picked = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, conv->shape[1], depth);
+		plan_tiles(p, positions, depth);
+		return;
+	}
+	p->period[0] = 1;
+	p->period[1] = 1;
+	plan_tiles(p, p->phase.positions, p->phase.depth);
+}
+
+/* The phase whose first position is pixel [@y][@x] of the result. It may have no taps. */
+static struct phase find_phase(const struct plan *p, int64_t y, int64_t x)
+{
+	struct phase phase = { .window = p->conv->window, .first_position = { y, x } };
+	struct qnpu_window *w = &phase.window;
+	int64_t size[2];
+
+	for (int i = 0; i < 2; i++) {
+		int64_t at = w->origin[i] + phase.first_position[i], k = 0;
+
+		for (; k < w->kernel[i] && at % p->period[i]; k++)
+			at += w->dilation[i];
+		phase.first_tap[i] = k;
+		size[i] = howmany(p->conv->shape[2 + i] - phase.first_position[i], p->period[i]);
+		w->kernel[i] = howmany(w->kernel[i] - k, p->tap_period[i]);
+		w->dilation[i] = (int32_t)(w->dilation[i] * p->tap_period[i] / p->period[i]);
+		w->origin[i] = (int32_t)(at / p->period[i]);
+		w->spacing[i] = 1;
+	}
+	w->positions_per_row = size[1];
+	phase.positions = size[0] * size[1];
+	phase.depth = (size_t)w->channels * w->kernel[0] * w->kernel[1];
+	return phase;
+}
+
+/* Each command takes one tap for every pair of an input and an output channel. */
+static void pick_weights(struct plan *p)
+{
+	const struct phase *phase = &p->phase;
+	const uint32_t *all = p->conv->window.kernel, *some = phase->window.kernel;
+	size_t taps = (size_t)some[0] * some[1];
+	struct qrt_op op = {
+		.opcode = QNPU_OP_COPY,
+		.rows = 1,
+		.cols = p->conv->shape[1] * phase->window.channels,
+	};
+
+	for (size_t tap = 0; tap < taps; tap++) {
+		size_t ky = phase->first_tap[0] + tap / some[1] * p->tap_period[0];
+		size_t kx = phase->first_tap[1] + tap % some[1] * p->tap_period[1];
+
+		op.operand[QNPU_OUT] = qrt_matrix_at(p->picked, tap, 0, taps);
+		op.operand[QNPU_IN0] = qrt_matrix_at(p->product.operand[QNPU_IN0], ky * all[1] + kx,
+						     0, (ptrdiff_t)all[0] * all[1]);
+		qrt_launch_emit(&p->launch, &op);
+	}
+}
+
+static struct qrt_matrix filters_of(const struct plan *p, const struct tile *t)
+{
+	const struct qrt_conv *conv = p->conv;
+	struct qrt_matrix weights = p->picked.plane.data ? p->picked : p->product.operand[QNPU_IN0];
+
+	return qrt_matrix_at(weights, t->group * conv->group_step * p->phase.depth,
+			     conv->filter_step * p->phase.depth, 1);
 }
 
 /* The tile's group of channels in its image number @n. */
@@ -84,11 +185,17 @@ static struct qrt_matrix input_of(const struct plan *p, const struct tile *t, si
 			     strides[3]);
 }
 
-static struct qrt_matrix output_of(const struct plan *p, const struct tile *t, size_t n)
+/* Where the results of the tile's image number @n go, from one of the phase's positions on. */
+static struct qrt_matrix output_of(const struct plan *p, const struct tile *t, size_t n,
+				   size_t position)
 {
+	const int64_t *shape = p->conv->shape, *first = p->phase.first_position;
 	size_t channel = ((t->image + n) * p->conv->groups + t->group) * p->conv->filters;
+	size_t y = first[0] + position / p->phase.window.positions_per_row * p->period[0];
+	size_t x = first[1] + position % p->phase.window.positions_per_row * p->period[1];
 
-	return qrt_matrix_at(p->out, channel * p->positions + t->position, p->positions, 1);
+	return qrt_matrix_at(p->out, (channel * shape[2] + y) * shape[3] + x, shape[2] * shape[3],
+			     p->period[1]);
 }
 
 /* Returns the patches, with a row for each position. */
@@ -99,9 +206,9 @@ static struct qrt_matrix gather(struct plan *p, const struct tile *t)
 	struct qrt_op op = {
 		.opcode = QNPU_OP_COPY,
 		.flags = QNPU_CMD_WINDOW,
-		.rows = p->depth,
+		.rows = p->phase.depth,
 		.cols = t->positions,
-		.param.window = p->conv->window,
+		.param.window = p->phase.window,
 	};
 
 	if (!p->patches.plane.data)
@@ -118,15 +225,18 @@ static struct qrt_matrix gather(struct plan *p, const struct tile *t)
 
 static void scatter(struct plan *p, const struct tile *t)
 {
-	struct qrt_op op = { .opcode = QNPU_OP_COPY,
-			     .rows = p->conv->filters,
-			     .cols = t->positions };
+	/* This many positions lie evenly in the output. */
+	size_t run = p->picked.plane.data ? p->phase.window.positions_per_row : p->phase.positions;
+	struct qrt_op op = { .opcode = QNPU_OP_COPY, .rows = p->conv->filters };
 
 	for (size_t n = 0; n < t->images; n++) {
-		op.operand[QNPU_OUT] = output_of(p, t, n);
-		op.operand[QNPU_IN0] =
-			qrt_matrix_at(p->shared, n * t->positions, t->images * t->positions, 1);
-		qrt_launch_emit(&p->launch, &op);
+		for (size_t at = 0; at < t->positions; at += op.cols) {
+			op.cols = MIN(t->positions - at, run - (t->position + at) % run);
+			op.operand[QNPU_OUT] = output_of(p, t, n, t->position + at);
+			op.operand[QNPU_IN0] = qrt_matrix_at(p->results, n * t->positions + at,
+							     t->images * t->positions, 1);
+			qrt_launch_emit(&p->launch, &op);
+		}
 	}
 }
 
@@ -140,17 +250,32 @@ static void emit_tile(struct plan *p, const struct tile *t)
 
 	op.rows = conv->filters;
 	op.cols = t->images * t->positions;
-	op.depth = p->depth;
-	operand[QNPU_OUT] = t->images > 1 ? qrt_matrix_at(p->shared, 0, op.cols, 1) :
-					    output_of(p, t, 0);
-	operand[QNPU_IN0] = qrt_matrix_at(operand[QNPU_IN0], t->group * conv->group_stride,
-					  conv->filter_stride, 1);
+	op.depth = p->phase.depth;
+	operand[QNPU_OUT] = p->results.plane.data ? qrt_matrix_at(p->results, 0, op.cols, 1) :
+						    output_of(p, t, 0, t->position);
+	operand[QNPU_IN0] = filters_of(p, t);
 	operand[QNPU_IN1] = gather(p, t);
 	operand[QNPU_IN2] =
 		qrt_matrix_at(operand[QNPU_IN2], first_filter * bias_stride, bias_stride, 0);
 	qrt_launch_emit(&p->launch, &op);
-	if (t->images > 1)
+	if (p->results.plane.data)
 		scatter(p, t);
+}
+
+static void emit_phase(struct plan *p)
+{
+	size_t batch = p->conv->shape[0], positions = p->phase.positions;
+	struct tile t;
+
+	for (t.image = 0; t.image < batch && !p->launch.status; t.image += t.images) {
+		t.images = MIN(p->tile_images, batch - t.image);
+		for (t.group = 0; t.group < p->conv->groups; t.group++) {
+			for (t.position = 0; t.position < positions; t.position += t.positions) {
+				t.positions = MIN(p->tile_positions, positions - t.position);
+				emit_tile(p, &t);
+			}
+		}
+	}
 }
 
 enum qrt_status qrt_conv_launch(struct qrt_context *context, const struct qrt_conv *conv,
@@ -158,28 +283,27 @@ enum qrt_status qrt_conv_launch(struct qrt_context *context, const struct qrt_co
 {
 	struct plan p = {
 		.conv = conv,
-		.positions = conv->shape[2] * conv->shape[3],
-		/* An image with no pixels is all padding. */
-		.depth = qrt_tensor_get_count(&conv->images) ? conv->taps : 0,
+		.phase = {
+			.window = conv->window,
+			.positions = conv->shape[2] * conv->shape[3],
+			/* An image with no pixels is all padding. */
+			.depth = qrt_tensor_get_count(&conv->images) ? conv->taps : 0,
+		},
 	};
-	size_t batch = conv->shape[0];
-	struct tile t;
 
 	qrt_launch_begin(&p.launch, context);
 	p.product = qrt_epilogue_matvec(&p.launch, &conv->epilogue);
 	p.product.operand[QNPU_IN0] = qrt_launch_read(&p.launch, conv->kernels);
 	p.images = qrt_launch_read(&p.launch, &conv->images);
 	p.out = qrt_launch_write(&p.launch, out);
-	plan_tiles(&p);
+	plan_phases(&p);
 
-	for (t.image = 0; t.image < batch && !p.launch.status; t.image += t.images) {
-		t.images = MIN(p.tile_images, batch - t.image);
-		for (t.group = 0; t.group < conv->groups; t.group++) {
-			for (t.position = 0; t.position < p.positions; t.position += t.positions) {
-				t.positions = MIN(p.tile_positions, p.positions - t.position);
-				emit_tile(&p, &t);
-			}
+	for (int64_t i = 0; i < p.period[0] * p.period[1] && !p.launch.status; i++) {
+		if (p.picked.plane.data) {
+			p.phase = find_phase(&p, i / p.period[1], i % p.period[1]);
+			pick_weights(&p);
 		}
+		emit_phase(&p);
 	}
 	return qrt_launch_end(&p.launch);
 }
