@@ -18,7 +18,7 @@
 #define DOT_DEPTH 8192
 #define GATHERED_ROWS 32
 
-/* Costs, in multiply-adds: packing an element, moving a strided result, and a worthwhile task. */
+/* Costs, in multiply-adds: packing an element, moving a strided element, and a worthwhile task. */
 #define PACK_COST 8
 #define SCATTER_COST 32
 #define MIN_TASK_COST ((uint64_t)1 << 20)
@@ -205,10 +205,13 @@ static void matvec_task(void *arg, size_t task, void *scratch)
 	}
 }
 
-static uint64_t layout_cost(const struct matvec *m, uint64_t rows, uint64_t cols, bool scatters)
+/* Of making @a the factor that is packed by rows, which are gathered first unless they are dense. */
+static uint64_t layout_cost(const struct matvec *m, struct qrt_plane a, uint64_t rows,
+			    uint64_t cols, bool scatters)
 {
-	return (rows + PACK_COST) * roundup(cols, m->kernels->nr) * m->depth +
-	       (scatters ? rows * cols * SCATTER_COST : 0);
+	uint64_t moved = (scatters ? rows * cols : 0) + (a.stride[1] != 1 ? rows * m->depth : 0);
+
+	return (rows + PACK_COST) * roundup(cols, m->kernels->nr) * m->depth + moved * SCATTER_COST;
 }
 
 /* The factors can trade places, which transposes the output and changes no bit of it. */
@@ -218,8 +221,8 @@ static void orient(struct matvec *m)
 	struct matvec was = *m;
 
 	if (m->single ? m->rows == 1 :
-			layout_cost(m, m->rows, m->cols, stride[1] != 1) <=
-				layout_cost(m, m->cols, m->rows, stride[0] != 1))
+			layout_cost(m, m->a, m->rows, m->cols, stride[1] != 1) <=
+				layout_cost(m, m->b, m->cols, m->rows, stride[0] != 1))
 		return;
 	m->a = was.b;
 	m->b = was.a;
@@ -234,7 +237,7 @@ static size_t plan_blocks(struct matvec *m)
 {
 	size_t mr = m->kernels->mr, nr = m->kernels->nr, threads = qrt_settings()->config.threads;
 	size_t down = howmany(m->rows, QRT_BLOCK_ROWS), across = howmany(m->cols, QRT_BLOCK_COLS);
-	size_t worthwhile = layout_cost(m, m->rows, m->cols, true) / MIN_TASK_COST;
+	size_t worthwhile = layout_cost(m, m->a, m->rows, m->cols, true) / MIN_TASK_COST;
 	size_t wanted = threads > 1 ? MIN(threads * TASKS_PER_THREAD, worthwhile) : 1;
 
 	while (down * across < wanted || (wanted >= threads && down * across % threads)) {
