@@ -24,7 +24,8 @@ typedef uint32_t encode_fn(const struct rule *r, float value, struct events *eve
 
 static struct rule make_rule(const struct qrt_type *t, bool saturate)
 {
-	int32_t max = (int32_t)qrt_type_max_code(t), shortfall = F32_BIAS - (int32_t)qrt_type_bias(t);
+	int32_t max = (int32_t)qrt_type_max_code(t),
+		shortfall = F32_BIAS - (int32_t)qrt_type_bias(t);
 	bool ieee = t->specials == QRT_SPECIALS_IEEE, finite = t->specials == QRT_SPECIALS_NONE;
 	int drop = F32_FRACTION_BITS - t->fraction_bits;
 
@@ -86,7 +87,8 @@ static ALWAYS_INLINE uint32_t decode_all(decode_fn *decode, struct rule r, size_
 
 #pragma omp simd reduction(+ : nan)
 	for (size_t i = 0; i < count; i++) {
-		dst[i] = decode(&r, size == 1 ? ((const uint8_t *)src)[i] : ((const uint16_t *)src)[i]);
+		dst[i] = decode(&r,
+				size == 1 ? ((const uint8_t *)src)[i] : ((const uint16_t *)src)[i]);
 		nan += !!isnan(dst[i]);
 	}
 	return nan;
@@ -154,7 +156,8 @@ static ALWAYS_INLINE uint32_t encode_float(const struct rule *r, float value, st
 	/* Below our smallest normal value, a code counts steps of one size. */
 	int32_t steps = nearest_integer(fabsf(value) * (0x1p126f / r->scale) *
 					(float)(1 << (F32_FRACTION_BITS - r->drop)));
-	int32_t nan = size > F32_INFINITY, kept = (size == F32_INFINITY) & (r->overflow == r->infinity);
+	int32_t nan = size > F32_INFINITY,
+		kept = (size == F32_INFINITY) & (r->overflow == r->infinity);
 	int32_t over;
 
 	code = size < r->rebias + (r->rebias ? 1 << F32_FRACTION_BITS : 0) ? steps : code;
@@ -166,8 +169,8 @@ static ALWAYS_INLINE uint32_t encode_float(const struct rule *r, float value, st
 	return (uint32_t)(code | sign) << r->pad;
 }
 
-static ALWAYS_INLINE void encode_one(encode_fn *encode, const struct rule *r, size_t size, void *dst,
-				     float value, uint32_t *overflow, uint32_t *nan)
+static ALWAYS_INLINE void encode_one(encode_fn *encode, const struct rule *r, size_t size,
+				     void *dst, float value, uint32_t *overflow, uint32_t *nan)
 {
 	struct events events = { 0 };
 	uint32_t code = encode(r, value, &events);

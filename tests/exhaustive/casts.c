@@ -17,9 +17,11 @@ struct outcome {
 	uint64_t values[CHUNK];
 };
 
-static void run(struct outcome *outcome, const struct qrt_cast *cast, size_t isa, const uint32_t *src)
+static void run(struct outcome *outcome, const struct qrt_cast *cast, size_t isa,
+		const uint32_t *src)
 {
-	qrt_config_set(&(struct qrt_config){ sizeof(struct qrt_config), .isa = qrt_config_get_isa(isa) });
+	qrt_config_set(
+		&(struct qrt_config){ sizeof(struct qrt_config), .isa = qrt_config_get_isa(isa) });
 	outcome->cast = *cast;
 	qrt_cast_run(&outcome->cast, outcome->values, src, CHUNK);
 }
@@ -36,10 +38,11 @@ static bool agrees(const struct qrt_cast *cast)
 		for (size_t isa = QRT_ISA_REF + 1; qrt_config_get_isa(isa); isa++) {
 			run(&got, cast, isa, src);
 			if (!memcmp(got.values, want.values, qrt_values_size(cast->to, CHUNK)) &&
-			    got.cast.overflow == want.cast.overflow && got.cast.nan == want.cast.nan)
+			    got.cast.overflow == want.cast.overflow &&
+			    got.cast.nan == want.cast.nan)
 				continue;
-			printf("%s differs in the %d values from %#010x\n", qrt_config_get_isa(isa), CHUNK,
-			       src[0]);
+			printf("%s differs in the %d values from %#010x\n", qrt_config_get_isa(isa),
+			       CHUNK, src[0]);
 			return false;
 		}
 	}

@@ -11,6 +11,7 @@ import sys
 import zipfile
 
 import pytest
+
 from support import ROOT
 
 SMOKE = """

@@ -4,11 +4,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support import assert_same_bits, codes, run_python
 
 import qrt
 from qrt import dtype
 from qrt.dtype import static_cast
+from support import assert_same_bits, codes, run_python
 
 SMALL_FLOATS = [
     "bfloat16",
@@ -103,7 +103,9 @@ def test_float64_is_rounded_only_once(isa, name):
     for direction in (0, INF):
         # A float32 on the same side of the midpoint is one that ml_dtypes rounds rightly.
         beside = np.nextafter(middle.astype(np.float32), np.float32(direction))
-        assert_same_values(static_cast(np.nextafter(middle, direction), name), encoded(beside, name))
+        assert_same_values(
+            static_cast(np.nextafter(middle, direction), name), encoded(beside, name)
+        )
 
 
 @pytest.mark.parametrize(("name", "clear"), [("tfloat32", 13), ("float32r", 12)])
@@ -118,7 +120,10 @@ def test_the_worked_cases(isa):
     def bits(values, t, **options):
         return codes(static_cast(values, t, **options)).tolist()
 
-    assert static_cast([1 + 2**-8 + 2**-30, 1.2345678], "bfloat16").tolist() == [1.0078125, 1.234375]
+    assert static_cast([1 + 2**-8 + 2**-30, 1.2345678], "bfloat16").tolist() == [
+        1.0078125,
+        1.234375,
+    ]
     first, second = bits(np.uint32([0x3E89CCD5, 0x7F800001]).view(np.float32), "bfloat16")
     assert first == 0x3E8A and second > 0x7F80
     assert bits([464, 465, 1000], "float8_e4m3fn") == [0x7E, 0x7F, 0x7F]
@@ -217,7 +222,9 @@ def test_flushing_subnormals_in_the_process_changes_nothing(isa, torch):
     assert_same_bits(got, want)
 
 
-@pytest.mark.parametrize("cast", ["x, 'float8_e4m3fn'", "x.T, 'float4_e2m1fn_x4'", "x[::-1], 'int8'"])
+@pytest.mark.parametrize(
+    "cast", ["x, 'float8_e4m3fn'", "x.T, 'float4_e2m1fn_x4'", "x[::-1], 'int8'"]
+)
 def test_a_cast_needs_no_memory_beyond_its_result(cast):
     extra = run_python(f"""
         import re, numpy as np

@@ -4,10 +4,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import bf16, run_python
 
 import qrt
 from qrt import _qrt, native
+from support import bf16, run_python
 
 
 def rounding_in_force():
@@ -22,7 +22,11 @@ def test_devices_is_a_tuple_of_names():
 
 def test_a_call_lasts_and_none_restores_the_default():
     qrt.config(rounding="stepwise", device="emu-noflags", threads=3)
-    assert (rounding_in_force(), _qrt.device_name(0), _qrt.get_threads()) == ("stepwise", "emu-noflags", 3)
+    assert (rounding_in_force(), _qrt.device_name(0), _qrt.get_threads()) == (
+        "stepwise",
+        "emu-noflags",
+        3,
+    )
     qrt.config(rounding=None)
     assert (rounding_in_force(), qrt.config()["threads"]) == ("precise", 3)
 

@@ -78,7 +78,9 @@ def test_an_unknown_name_lists_the_known_ones():
     assert sorted(str(caught.value).partition("the types are ")[2].split(", ")) == sorted(NAMES)
 
 
-@pytest.mark.parametrize("t", [None, 3, str, object(), np.longdouble, ml_dtypes.int4, [("a", "u4")]])
+@pytest.mark.parametrize(
+    "t", [None, 3, str, object(), np.longdouble, ml_dtypes.int4, [("a", "u4")]]
+)
 def test_what_is_no_type_is_refused(t):
     with pytest.raises(TypeError, match="unknown data type"):
         dtype.sizeinbytes(t)
@@ -103,6 +105,13 @@ def test_finfo_of_the_types_that_only_we_have():
 
 def test_is_number():
     numbers = [1, 1.5, 1j, True, Fraction(1, 2), np.int8(1), np.True_, ml_dtypes.bfloat16(1)]
-    others = ["1", None, [1], np.ones(1), np.timedelta64(1, "s"), np.zeros(1, dtype.float8_e5m2_x4)[0]]
+    others = [
+        "1",
+        None,
+        [1],
+        np.ones(1),
+        np.timedelta64(1, "s"),
+        np.zeros(1, dtype.float8_e5m2_x4)[0],
+    ]
     assert [x for x in numbers if not dtype.is_number(x)] == []
     assert [x for x in others if dtype.is_number(x)] == []

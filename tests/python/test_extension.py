@@ -5,10 +5,10 @@ import inspect
 
 import numpy as np
 import pytest
-from support import bf16, run_python
 
 import qrt
 from qrt import native
+from support import bf16, run_python
 
 #: Hours of work, in a few kilobytes.
 ENDLESS = """
@@ -23,7 +23,9 @@ ENDLESS = """
 def test_errors_name_the_argument_and_the_values():
     with pytest.raises(TypeError) as caught:
         native.linear_fprop(np.ones(2, np.float32), bf16([[1, 2]]))
-    assert str(caught.value) == "features must be of dtype <class 'ml_dtypes.bfloat16'> but is float32"
+    assert (
+        str(caught.value) == "features must be of dtype <class 'ml_dtypes.bfloat16'> but is float32"
+    )
     with pytest.raises(ValueError, match=r"us has shape \(2,\), but vs has shape \(3,\)"):
         native.mul_elementwise(bf16([1, 2]), bf16([1, 2, 3]))
     with pytest.raises(ValueError, match="activation is 'tanh'"):

@@ -7,11 +7,11 @@ import weakref
 
 import numpy as np
 import pytest
-from support import assert_same_bits, bf16, codes, run_python
 
 import qrt
 from qrt import dtype, native
 from qrt.dtype import static_cast
+from support import assert_same_bits, bf16, codes, run_python
 
 NUMPY_TYPES = ["bool", "int8", "uint16", "int64", "float16", "float32", "float64", "complex64"]
 TORCH_TYPES = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float16", "int32"]
@@ -39,7 +39,9 @@ def edited_capsule(array, offset, value):
     """A versioned capsule with the bytes of `value` written into its struct."""
     capsule = array.__dlpack__(max_version=(1, 0))
     get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    address = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(
+        capsule, b"dltensor_versioned"
+    )
     ctypes.memmove(address + offset, value.tobytes(), value.nbytes)
     return capsule
 
@@ -53,7 +55,9 @@ def test_strided_tensors_go_in_and_out_with_no_copy(producer, name):
         assert (shared.ctypes.data, shared.strides) == (view.ctypes.data, view.strides)
 
 
-@pytest.mark.parametrize("t", [t for t in dtype.float_dtypes if isinstance(t, np.dtype)], ids=dtype.dtype2str)
+@pytest.mark.parametrize(
+    "t", [t for t in dtype.float_dtypes if isinstance(t, np.dtype)], ids=dtype.dtype2str
+)
 def test_every_float_type_survives_a_round_trip(t):
     x = static_cast(np.arange(1, 17).reshape(2, 8), t)
     assert_same_bits(qrt.from_dlpack(qrt.to_dlpack(x)), x)
@@ -159,7 +163,11 @@ def test_misaligned_arrays_give_the_right_values():
         (np.zeros(1, [("sf16", ">i2")]), TypeError, ">i2"),
         (np.zeros((1,) * 33), ValueError, "array: rank is 33"),
         (np.broadcast_to(np.int8(0), (2**45,)), MemoryError, "out of memory"),
-        (type("Liar", (), {"__dlpack__": lambda self, **_: 7})(), ValueError, "not a DLPack capsule"),
+        (
+            type("Liar", (), {"__dlpack__": lambda self, **_: 7})(),
+            ValueError,
+            "not a DLPack capsule",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -3,10 +3,10 @@
 
 import numpy as np
 import pytest
-from support import assert_same_bits, codes
 
 from qrt import dtype
 from qrt.dtype import dequantize_mx, quantize_mx, static_cast
+from support import assert_same_bits, codes
 
 #: The highest exponent and the largest value.
 FORMATS = {"float8_e4m3fn": (8, 448), "float8_e5m2": (15, 57344), "float4_e2m1fn": (2, 6)}
@@ -30,7 +30,9 @@ def test_blocks_follow_the_definition(isa, rng, name, source, shape):
     sizes = 2.0 ** rng.integers(-150, 124, (*shape[:-1], 1))
     x = (rng.normal(size=shape) * sizes).astype(np.float32).astype(source)
     elements, scales = quantize_mx(x, name)
-    for got, want in zip((elements, scales, dequantize_mx(elements, scales)), by_definition(x, name), strict=True):
+    for got, want in zip(
+        (elements, scales, dequantize_mx(elements, scales)), by_definition(x, name), strict=True
+    ):
         assert_same_bits(got, want)
 
 
