@@ -14,6 +14,7 @@ LIBQRT_OBJECTS := $(call objects,$(filter-out $(SIMD_SOURCES),$(LIBQRT_SOURCES))
 
 # Each *_simd.c is compiled once for each instruction set; see libqrt/kernels/simd.h.
 ISAS_x86_64 := avx2 avx512
+ISAS_aarch64 := neon
 ISAS := $(ISAS_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))))
 ISA_CFLAGS_avx2 := -mavx2 -mfma -mf16c
 ISA_CFLAGS_avx512 := $(ISA_CFLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl

@@ -13,6 +13,8 @@ static const char *const names[QRT_ISA_COUNT] = {
 	[QRT_ISA_AVX2] = "avx2",
 	[QRT_ISA_AVX512] = "avx512",
 	[QRT_ISA_AVX512_BF16] = "avx512bf16",
+#elif defined(__AARCH64EL__)
+	[QRT_ISA_NEON] = "neon",
 #endif
 };
 
@@ -28,7 +30,7 @@ enum qrt_isa qrt_isa_best(void)
 		return QRT_ISA_AVX2;
 	return __builtin_cpu_supports("avx512bf16") ? QRT_ISA_AVX512_BF16 : QRT_ISA_AVX512;
 #else
-	return QRT_ISA_REF;
+	return QRT_ISA_COUNT - 1;
 #endif
 }
 

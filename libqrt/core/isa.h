@@ -11,6 +11,8 @@ enum qrt_isa {
 	QRT_ISA_AVX2, /* with FMA and F16C */
 	QRT_ISA_AVX512, /* F, BW, DQ and VL */
 	QRT_ISA_AVX512_BF16,
+#elif defined(__AARCH64EL__)
+	QRT_ISA_NEON,
 #endif
 	QRT_ISA_COUNT
 };

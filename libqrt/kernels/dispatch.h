@@ -11,6 +11,9 @@
 #ifdef __x86_64__
 #define QRT_KERNEL_VERSIONS(family) family##_ref, family##_avx2, family##_avx512
 #define QRT_KERNEL_TABLE(family) &family##_ref, &family##_avx2, &family##_avx512, &family##_avx512
+#elif defined(__AARCH64EL__)
+#define QRT_KERNEL_VERSIONS(family) family##_ref, family##_neon
+#define QRT_KERNEL_TABLE(family) &family##_ref, &family##_neon
 #else
 #define QRT_KERNEL_VERSIONS(family) family##_ref
 #define QRT_KERNEL_TABLE(family) &family##_ref

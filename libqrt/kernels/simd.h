@@ -19,6 +19,9 @@
 #elif defined(__AVX2__)
 #define VBYTES 32
 #define ISA_NAME(name) name##_avx2
+#elif defined(__aarch64__)
+#define VBYTES 16
+#define ISA_NAME(name) name##_neon
 #else
 #error "no vectors are defined for this instruction set"
 #endif
@@ -51,8 +54,26 @@ static ALWAYS_INLINE void vstore(void *dst, vu32 v)
 
 #if defined(__AVX512F__)
 #include "kernels/simd_avx512.h"
-#else
+#elif defined(__AVX2__)
 #include "kernels/simd_avx2.h"
+#else
+#include "kernels/simd_neon.h"
+#endif
+
+#ifndef __AVX512F__
+/* Fewer than VBYTES bytes, where there are no masks. */
+static ALWAYS_INLINE vu32 vload_part(const void *src, size_t bytes)
+{
+	vu32 v = { 0 };
+
+	memcpy(&v, src, bytes);
+	return v;
+}
+
+static ALWAYS_INLINE void vstore_part(void *dst, vu32 v, size_t bytes)
+{
+	memcpy(dst, &v, bytes);
+}
 #endif
 
 /* Up to VBYTES bytes, with zeros after them. As fast as vload() if @bytes is that constant. */

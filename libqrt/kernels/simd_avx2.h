@@ -7,20 +7,6 @@
 
 #define VREGISTERS 16
 
-/* Fewer than VBYTES bytes. */
-static ALWAYS_INLINE vu32 vload_part(const void *src, size_t bytes)
-{
-	vu32 v = { 0 };
-
-	memcpy(&v, src, bytes);
-	return v;
-}
-
-static ALWAYS_INLINE void vstore_part(void *dst, vu32 v, size_t bytes)
-{
-	memcpy(dst, &v, bytes);
-}
-
 /* a * b + c, rounded once. */
 static ALWAYS_INLINE vf32 vfma(vf32 a, vf32 b, vf32 c)
 {

@@ -291,7 +291,8 @@ SUITE(cmdlist)
 	add_backend_test(a_job_can_be_polled_and_outlives_its_context);
 	add_backend_test(status_sticks_to_its_own_context);
 	add_backend_test(threads_share_a_context);
-	add_backend_test(a_child_gets_a_named_error_and_opens_its_own);
+	tcase_add_loop_test(runner_fork_case(), a_child_gets_a_named_error_and_opens_its_own, 0,
+			    backend_count());
 	add_card_test(two_cards_work_at_once);
 	tcase_add_test(tc, a_device_without_counters_counts_nothing);
 }

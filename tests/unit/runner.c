@@ -12,20 +12,25 @@
 #define SKIP_PREFIX "skipped: "
 
 static SRunner *runner;
-static TCase *device_case;
+static TCase *device_case, *fork_case;
+
+static TCase *add_case(Suite *suite, const char *name, const char *tags)
+{
+	TCase *tc = tcase_create(name);
+
+	tcase_set_tags(tc, tags);
+	tcase_set_timeout(tc, TIMEOUT_SECONDS);
+	suite_add_tcase(suite, tc);
+	return tc;
+}
 
 void runner_add(const char *name, void (*fill)(TCase *tc))
 {
 	Suite *suite = suite_create(name);
-	TCase *tc = tcase_create(name);
 
-	device_case = tcase_create("device");
-	tcase_set_tags(device_case, "device");
-	tcase_set_timeout(device_case, TIMEOUT_SECONDS);
-	tcase_set_timeout(tc, TIMEOUT_SECONDS);
-	fill(tc);
-	suite_add_tcase(suite, tc);
-	suite_add_tcase(suite, device_case);
+	device_case = add_case(suite, "device", "device");
+	fork_case = add_case(suite, "fork", "device fork");
+	fill(add_case(suite, name, NULL));
 	if (!runner)
 		runner = srunner_create(NULL);
 	srunner_add_suite(runner, suite);
@@ -34,6 +39,11 @@ void runner_add(const char *name, void (*fill)(TCase *tc))
 TCase *runner_device_case(void)
 {
 	return device_case;
+}
+
+TCase *runner_fork_case(void)
+{
+	return fork_case;
 }
 
 void runner_skip(const char *reason)

@@ -10,6 +10,9 @@ void runner_add(const char *name, void (*fill)(TCase *tc));
 /* Within SUITE: the test case that also runs in the guest, where it alone is selected by its tag. */
 TCase *runner_device_case(void);
 
+/* The same for tests that start threads in the child of a threaded process: qemu-user cannot. */
+TCase *runner_fork_case(void);
+
 /* Ends the running test, and counts it as skipped. */
 _Noreturn void runner_skip(const char *reason);
 

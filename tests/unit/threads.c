@@ -163,7 +163,7 @@ END_TEST
 SUITE(threads)
 {
 	tcase_add_test(tc, each_task_runs_once_within_the_thread_limit);
-	tcase_add_test(tc, workers_share_the_settings_even_after_fork);
+	tcase_add_test(runner_fork_case(), workers_share_the_settings_even_after_fork);
 	tcase_add_test(tc, the_callers_rounding_mode_is_set_aside);
 	tcase_add_loop_test(tc, a_callback_interrupts_the_work, 1, 3);
 	tcase_add_test(tc, bad_settings_change_nothing);
