@@ -61,6 +61,13 @@ QPY_FUNCTION(release_device, 1)
 	Py_RETURN_NONE;
 }
 
+/* For the benchmark, which measures scratch memory from an empty pool. */
+QPY_FUNCTION(trim_pool, 0)
+{
+	qrt_pool_trim();
+	Py_RETURN_NONE;
+}
+
 QPY_FUNCTION(log_open, 2)
 {
 	const char *path = PyBytes_AsString(args[0]);

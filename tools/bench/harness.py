@@ -4,8 +4,10 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import limits
 
 ROUNDS = 3
 ROUND_SECONDS = 0.15
@@ -35,18 +37,27 @@ class Row:
     name: str
     #: The least that the peer's time divided by ours should be.
     target: float | None
-    prepare: Callable[[], Case]
+    prepare: Callable[..., Case]
+    #: Arguments of `prepare` for neighbouring odd sizes, and for ten times the work.
+    odd: Mapping[str, Any] | None
+    tenfold: Mapping[str, Any] | None
 
 
 ROWS: list[Row] = []
 
 
-def row(name: str, target: float | None = None) -> Callable[[Callable[[], Case]], None]:
+def row(
+    name: str,
+    target: float | None = None,
+    odd: Mapping[str, Any] | None = None,
+    tenfold: Mapping[str, Any] | None = None,
+) -> Callable[[Callable[..., Case]], None]:
     """Makes a row of a function that prepares a Case. `qrt.config()["threads"]` is set by then."""
 
-    def register(prepare: Callable[[], Case]) -> None:
+    def register(prepare: Callable[..., Case]) -> None:
         function = getattr(prepare, "func", prepare)  # looks inside a functools.partial
-        ROWS.append(Row(function.__module__.rpartition(".")[2], name, target, prepare))
+        area = function.__module__.rpartition(".")[2]
+        ROWS.append(Row(area, name, target, prepare, odd, tenfold))
 
     return register
 
@@ -67,18 +78,28 @@ def _best_of_round(call: Callable[[], Any]) -> float:
     return best
 
 
-def measure(workload: Row, threads: int) -> dict[str, Any]:
-    """Checks our result, then times us and the peers in turn, and keeps the best time of each."""
-    case = workload.prepare()
-    case.check(case.ours())
-
-    calls = [case.ours, *case.peers.values()]
+def best_times(calls: Sequence[Callable[[], Any]], threads: int) -> list[float]:
+    """Times the calls in turn, several times over, and keeps the best time of each."""
     best = [math.inf] * len(calls)
     for _ in range(ROUNDS):
         for i, call in enumerate(calls):
             time.sleep(SETTLE_SECONDS if threads > 1 else 0)
             best[i] = min(best[i], _best_of_round(call))
+    return best
 
+
+def mean_time(call: Callable[[], Any]) -> float:
+    """For a busy machine, where the best time would hide every stall."""
+    count = math.ceil(ROUNDS * ROUND_SECONDS / _best_of_round(call))
+    return _time_batch(call, count)
+
+
+def measure(workload: Row, threads: int) -> dict[str, Any]:
+    """Checks our result, and then times us and the peers."""
+    case = workload.prepare()
+    case.check(case.ours())
+
+    best = best_times([case.ours, *case.peers.values()], threads)
     ours, peers = best[0], dict(zip(case.peers, best[1:], strict=True))
     peer = min(peers, key=peers.__getitem__)
     return {
@@ -88,4 +109,7 @@ def measure(workload: Row, threads: int) -> dict[str, Any]:
         "ratio": peers[peer] / ours,
         "flops": case.flops,
         "bytes": case.bytes,
+        "share": case.flops / ours / limits.fma_rate(threads)
+        if case.flops
+        else case.bytes / ours / limits.bandwidth(int(case.bytes), threads),
     }

@@ -19,7 +19,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import ROWS, Row, measure
+import harness
+import limits
+import report
+import scaling
+from harness import ROWS, Row
 from qrt import _qrt
 
 REPORT_VERSION = 1
@@ -30,7 +34,6 @@ WARM_ALLOCATOR = ":".join(
     f"glibc.malloc.{setting}"
     for setting in ("hugetlb=1", "mmap_max=0", f"trim_threshold={1 << 36}", f"top_pad={1 << 28}")
 )
-LINE = "{:<48} {:>7} {:>9} {:>9}  {:<14} {:>6} {:>6} {:<6} {:>13}"
 
 
 def select_rows(patterns: list[str]) -> list[Row]:
@@ -43,12 +46,13 @@ def select_rows(patterns: list[str]) -> list[Row]:
     ]
 
 
-def work(patterns: list[str], threads: int) -> None:
+def work(args: argparse.Namespace, threads: int) -> None:
     """Prints a line of JSON for each row."""
     # Whatever a peer prints must not mix with those lines.
     results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    for row in select_rows(patterns):
+    measure = scaling.measure if args.scaling else harness.measure
+    for row in select_rows(args.patterns):
         result = {"area": row.area, "name": row.name, "threads": threads, "target": row.target}
         try:
             result |= measure(row, threads)
@@ -58,36 +62,21 @@ def work(patterns: list[str], threads: int) -> None:
         print(json.dumps(result), file=results, flush=True)
 
 
-def run_worker(patterns: list[str], threads: int) -> Iterator[dict[str, Any]]:
+def run_worker(threads: int) -> Iterator[dict[str, Any]]:
     """The peers read their settings as they load, so each thread count has a process of its own."""
     env = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
     env |= {"GLIBC_TUNABLES": WARM_ALLOCATOR, "QRT_DEVICE": os.environ.get("QRT_DEVICE", "emu")}
-    command = [sys.executable, __file__, "--worker", str(threads), "--", *patterns]
+    command = [sys.executable, __file__, "--worker", str(threads), *sys.argv[1:]]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as worker:
         yield from map(json.loads, worker.stdout or ())
     if worker.returncode:
         sys.exit(f"bench: the run on {threads} thread(s) ended with status {worker.returncode}")
 
 
-def format_result(result: dict[str, Any]) -> str:
-    name = f"{result['area']}: {result['name']}"
-    if "error" in result:
-        return f"{name:<48} {result['threads']:>7} FAILED: {result['error'][:200]}"
-    seconds, target, rate = result["seconds"], result["target"], ""
-    if result["flops"] or result["bytes"]:
-        unit = "GFLOP/s" if result["flops"] else "GB/s"
-        rate = f"{(result['flops'] or result['bytes']) / seconds / 1e9:.1f} {unit}"
-    return LINE.format(
-        name,
-        result["threads"],
-        f"{seconds * 1e3:.4g}",
-        f"{result['peer_seconds'][result['peer']] * 1e3:.4g}",
-        result["peer"],
-        f"{result['ratio']:.2f}",
-        target or "",
-        "MISSED" if target and result["ratio"] < target else "",
-        rate,
-    )
+def time_opening() -> float:
+    """Seconds for a new process to open the emulator, once it has loaded the library."""
+    source = "import qrt, timeit; print(timeit.timeit(lambda: qrt.config(device='emu'), number=1))"
+    return float(subprocess.check_output([sys.executable, "-c", source]))
 
 
 def describe_machine() -> dict[str, Any]:
@@ -96,6 +85,9 @@ def describe_machine() -> dict[str, Any]:
         "cpu": models[0] if models else platform.machine(),
         "cpus": len(os.sched_getaffinity(0)),
         "isa": _qrt.get_isa(),
+        "fma_gflops": round(limits.fma_rate(1) / 1e9, 1),
+        "memory_gb_per_s": round(limits.bandwidth(1 << 29, 1) / 1e9, 1),
+        "open_emulator_ms": round(time_opening() * 1e3, 3),
         "qrt": _qrt.version,
         "python": platform.python_version(),
     } | {name: importlib.metadata.version(name) for name in PACKAGES}
@@ -105,13 +97,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", help="regular expressions for 'AREA: ROW'")
     parser.add_argument("--threads", type=int, action="append", help="repeatable; default: 1 and 2")
-    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    parser.add_argument("--scaling", action="store_true", help=scaling.__doc__)
+    parser.add_argument("--output", type=Path, help="a folder for the JSON, and the chart")
     parser.add_argument("--list", action="store_true", help="only name the rows")
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()
 
     if args.worker:
-        work(args.patterns, args.worker)
+        work(args, args.worker)
         return 0
     if args.list:
         print(*(f"{row.area}: {row.name}" for row in select_rows(args.patterns)), sep="\n")
@@ -119,16 +112,19 @@ def main() -> int:
 
     machine, results = describe_machine(), []
     print(", ".join(f"{key} {value}" for key, value in machine.items()))
-    print(LINE.format("", "threads", "ours, ms", "peer, ms", "peer", "ratio", "target", "", "ours"))
-    for threads in args.threads or (1, 2):
-        for result in run_worker(args.patterns, threads):
+    print(report.heading(args.scaling))
+    for threads in (1,) if args.scaling else args.threads or (1, 2):
+        for result in run_worker(threads):
             results.append(result)
-            print(format_result(result), flush=True)
+            print(report.line(result), flush=True)
     if not results:
         parser.error("no row matches; --list names them")
-    if args.json:
-        report = {"version": REPORT_VERSION, "machine": machine, "rows": results}
-        args.json.write_text(json.dumps(report, indent=1) + "\n")
+    if args.output:
+        stem = args.output / ("bench-scaling" if args.scaling else "bench")
+        whole = {"version": REPORT_VERSION, "machine": machine, "rows": results}
+        stem.with_suffix(".json").write_text(json.dumps(whole, indent=1) + "\n")
+        if not args.scaling:
+            report.draw(results, stem.with_suffix(".svg"))
     return any("error" in result for result in results)
 
 
