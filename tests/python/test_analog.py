@@ -3,6 +3,7 @@
 
 import math
 import re
+import runpy
 import threading
 
 import numpy as np
@@ -222,3 +223,13 @@ def test_a_profile_cut_at_any_byte_is_refused(tmp_path):
         (tmp_path / "p").write_text(whole[:length])
         with pytest.raises(ValueError, match="line"):
             qrt.config(analog=tmp_path / "p")
+
+
+def test_the_example_shows_accuracy_falling_with_bits_and_noise(tmp_path, capsys):
+    example = runpy.run_path(str(ROOT / "libqrt/examples/digits_analog.py"))
+    example["main"](str(tmp_path / "plot.svg"))
+    rows = [line.split()[2:] for line in capsys.readouterr().out.splitlines()[2:-1]]
+    percent = np.array(rows, float)
+    assert percent[0, -1] > 92
+    assert max(percent[0, 0], percent[-1, -1]) < 85
+    assert "noise 0.03" in (tmp_path / "plot.svg").read_text()
