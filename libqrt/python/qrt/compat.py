@@ -37,6 +37,7 @@ _ALIASES = (
         version="2.3.1",
         submodules=("ai", "generic", "info", "native", "utils"),
     ),
+    _Alias("qumat_qdp", source="qrt.qdp._qumat"),
 )
 
 

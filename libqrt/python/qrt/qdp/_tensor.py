@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: MIT
+"""The result of an encoding."""
+
+from typing import Any
+
+import numpy as np
+
+from qrt._interop import Array, to_dlpack
+from qrt.qdp._checks import need
+
+
+class QdpTensor:
+    """A (batch, 2**qubits) array of states, which numpy, torch and others can take with no copy."""
+
+    def __init__(self, value: Array, backend: str) -> None:
+        #: The numpy array.
+        self.value = value
+        #: The name of the backend that computed it.
+        self.backend = backend
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.value.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.value.dtype
+
+    def __dlpack__(self, stream: Any = None, **options: Any) -> Any:
+        return to_dlpack(self.value).__dlpack__(stream=stream, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return to_dlpack(self.value).__dlpack_device__()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.value, dtype=dtype, copy=copy)
+
+    def to_torch(self) -> Any:
+        return need("torch", "torch", "to_torch()").from_numpy(self.value)
+
+    def __repr__(self) -> str:
+        return f"QdpTensor(shape={self.shape}, dtype={self.dtype}, backend={self.backend!r})"
