@@ -140,6 +140,13 @@ def test_indexing_and_reshaping_follow_numpy(device, rng):
         x.reshape(7)
 
 
+def test_any_view_sums_over_any_axes(rng):
+    for _ in range(300):
+        x = draw(rng, rng.integers(0, 5, 4), "emu", top=5000).transpose(rng.permutation(4))
+        x = x[tuple(slice(None, None, step) for step in rng.choice([1, 1, 1, -1, 2], 4))]
+        check("sum", x, axis=tuple(np.flatnonzero(rng.random(4) < 0.6).tolist()))
+
+
 def test_host_side_ops(device):
     a = from_codes(EDGES, device) * 0.999
     b, before = a[:, None], _qrt.counters(0)["jobs"]

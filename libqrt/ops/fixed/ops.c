@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The operations that run on a device: the shape of each, and how its terms lie. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
@@ -49,15 +50,32 @@ static enum qrt_status plan_elementwise(struct qrt_fixed_call *call)
 	return broadcast(call, call->op->inputs);
 }
 
-/* Whether the summed axes step evenly, as one; they are then dropped. */
+static uint64_t all_axes(const struct qrt_tensor *t)
+{
+	return (UINT64_C(1) << t->rank) - 1;
+}
+
+/* Of @axes, which are not none, the one with the shortest stride. */
+static size_t innermost(const struct qrt_tensor *t, uint64_t axes)
+{
+	size_t best = __builtin_ctzll(axes);
+
+	for (size_t axis = best; axis < t->rank; axis++)
+		if (axes >> axis & 1 && llabs(t->strides[axis]) < llabs(t->strides[best]))
+			best = axis;
+	return best;
+}
+
+/* Whether the summed axes, in some order, step evenly as one; they are then dropped. */
 static bool take_terms(struct qrt_fixed_call *call, uint64_t axes)
 {
 	struct qrt_tensor *t = &call->first[0];
 	int64_t terms = 1, step = 0;
 
-	for (size_t axis = t->rank; axis--;) {
-		if (!(axes >> axis & 1))
-			continue;
+	for (uint64_t left = axes & all_axes(t); left;) {
+		size_t axis = innermost(t, left);
+
+		left &= ~(UINT64_C(1) << axis);
 		if (terms == 1)
 			step = t->strides[axis];
 		else if (terms && t->shape[axis] > 1 && t->strides[axis] != step * terms)
@@ -99,7 +117,7 @@ static enum qrt_status gather_terms(struct qrt_fixed_call *call, uint64_t axes)
 
 static enum qrt_status plan_sum(struct qrt_fixed_call *call, uint64_t axes)
 {
-	uint64_t all = (UINT64_C(1) << call->first[0].rank) - 1;
+	uint64_t all = all_axes(&call->first[0]);
 	enum qrt_status status = QRT_OK;
 
 	if (axes != QRT_FIXED_ALL_AXES && axes & ~all)
