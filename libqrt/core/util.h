@@ -8,7 +8,7 @@
 #include <sys/param.h> /* MIN, MAX, howmany, roundup */
 #include <time.h>
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(ptr, type, member) ((type *)((char *)(ptr) - (offsetof(type, member))))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""sf16 in Python's own integers, which cannot overflow, and helpers to compare qrt.fixed with it."""
+"""sf16 in Python's integers, which cannot overflow, and helpers to compare qrt.fixed with it."""
 
 import math
 import operator

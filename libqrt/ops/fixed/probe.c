@@ -89,7 +89,7 @@ static enum qrt_status run_vectors(struct qrt_context *context, const struct qrt
 }
 
 /* The vectors saturate on purpose, so they run in a context of their own. */
-static enum qrt_status probe(const struct qrt_context *context, const struct qrt_fixed_op *op)
+static enum qrt_status run_in_twin(const struct qrt_context *context, const struct qrt_fixed_op *op)
 {
 	struct qrt_context *twin = NULL;
 	enum qrt_status status = qrt_context_open_twin(context, &twin);
@@ -115,7 +115,7 @@ enum qrt_status qrt_fixed_probe(struct qrt_context *context, const struct qrt_fi
 		passed = (uint64_t)info.reset_count << 32;
 	if (status || passed & bit)
 		return status;
-	status = probe(context, op);
+	status = run_in_twin(context, op);
 	/* Threads may overwrite each other's record, which only costs another probe. */
 	if (!status)
 		context->probed = passed | bit;

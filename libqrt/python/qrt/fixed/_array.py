@@ -155,7 +155,7 @@ class SFArray:
 
     __lt__, __le__ = _comparison("<"), _comparison("<=")
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
-    __eq__, __ne__ = _comparison("="), _comparison("<>")  # type: ignore[assignment]
+    __eq__, __ne__ = _comparison("="), _comparison("<>")
 
     def __len__(self) -> int:
         if not self.shape:

@@ -79,7 +79,7 @@ def settle(outcome: Any, context: str = "") -> tuple[Any, SFStatus | None]:
         _warn(context + message, globals()[name])
     if error:
         exception = globals()[error[0]](context + error[1])
-        if isinstance(exception, ArithmeticError):
+        if isinstance(exception, SFOverflowError | SFZeroDivisionError | SFInvalidError):
             exception.status = status
         raise exception
     return result, status
