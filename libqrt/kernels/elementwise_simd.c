@@ -7,17 +7,17 @@
 /* A float32 sum of this many terms to a lane stays far more precise than bfloat16. */
 #define SOFTMAX_CHUNK ((size_t)256 * VLEN_BF16)
 
+/* For the periodic operations, @a is the cosine already. */
 static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_op op, vf32 a, vf32 b)
 {
 	switch (op) {
 	case QRT_EW_MUL:
+	case QRT_EW_PERIODIC:
 		return a * b;
 	case QRT_EW_ADD:
 		return a + b;
-	case QRT_EW_PERIODIC:
-		return vcos(a) * b;
 	case QRT_EW_PERIODIC_STEPWISE:
-		return vbf16_round(vcos(a)) * b;
+		return vbf16_round(a) * b;
 	case QRT_EW_SIGMOID:
 		return vsigmoid(a);
 	case QRT_EW_SIGMOID_STEPWISE:
@@ -28,15 +28,37 @@ static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_op op, vf32 a, vf32 b)
 	return vrelu(a);
 }
 
+static ALWAYS_INLINE void cosines(vu32 pairs, vf32 *even, vf32 *odd)
+{
+	vi16 magnitudes = (vi16)pairs & BF16_MAGNITUDE;
+	int16_t greatest = (int16_t)((f32_to_bits(VCOS_LIMIT) >> 16) - 1);
+
+	if (vany((vi32)(magnitudes > greatest))) {
+		*even = vcos_far(vbf16_even(pairs));
+		*odd = vcos_far(vbf16_odd(pairs));
+	} else {
+		*even = vcos_positive(vbf16_even((vu32)magnitudes));
+		*odd = vcos_positive(vbf16_odd((vu32)magnitudes));
+	}
+}
+
 /* The lanes past @bytes compute on zeros, which gives finite values. */
 static ALWAYS_INLINE vu32 step(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
 			       const uint16_t *b, size_t at, size_t bytes)
 {
-	vu32 x = vload_some(a + at, bytes);
-	vu32 y = qrt_elementwise_is_unary(op) ? x : vload_some(b + at, bytes);
-	vu32 result = vbf16_join(compute(op, vbf16_even(x), vbf16_even(y)),
-				 compute(op, vbf16_odd(x), vbf16_odd(y)));
+	vu32 x = vload_some(a + at, bytes), y, result;
+	vf32 even = vbf16_even(x), odd = vbf16_odd(x);
 
+	if (op == QRT_EW_PERIODIC || op == QRT_EW_PERIODIC_STEPWISE)
+		cosines(x, &even, &odd);
+	y = qrt_elementwise_is_unary(op) ? x : vload_some(b + at, bytes);
+	even = compute(op, even, vbf16_even(y));
+	odd = compute(op, odd, vbf16_odd(y));
+	/* A true product with a cosine is never a tie, so that case needs no care. */
+	if (op == QRT_EW_PERIODIC)
+		result = ((vu32)even + 0x8000) >> 16 | (vu32)vbf16_odd((vu32)odd + 0x8000);
+	else
+		result = vbf16_join(even, odd);
 	vstore_some(out + at, result, bytes);
 	return result;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Elementary functions, good to a few float32 ulps. Inlined, they are faster than libmvec's. */
+/* Elementary functions, far more precise than bfloat16. Inlined, they are faster than libmvec's. */
 #ifndef QRT_KERNELS_SIMD_MATH_H
 #define QRT_KERNELS_SIMD_MATH_H
 
@@ -10,27 +10,36 @@
 /* Adding this rounds a small value to an integer, which the low bits of the sum then hold. */
 #define ROUNDER 0x1.8p23f
 
-/* Three floats hold enough of pi to reduce arguments below this. */
+/* Two floats hold enough of pi to reduce arguments below this. */
 #define VCOS_LIMIT 0x1p16f
 
-/* For |x| < VCOS_LIMIT. With |x| = (n + 1/2) pi + r, the cosine is sin r, negated for even n. */
-static ALWAYS_INLINE vf32 vcos_near(vf32 x)
+/* For 0 <= x < VCOS_LIMIT. With x = (n + 1/2) pi - r, the cosine is sin r, negated for odd n. */
+static ALWAYS_INLINE vf32 vcos_positive(vf32 x)
 {
-	vf32 r = vabs(x), shifted = vfma(r, vsplat((float)M_1_PI), vsplat(-0.5f)) + ROUNDER;
-	vf32 turns = (shifted - ROUNDER) + 0.5f, r2, p;
+	/* From 2^23 on floats are whole, so this one holds n in its low bits. */
+	const vf32 whole = vsplat(0x1p23f), less_half = whole - 0.5f;
+	vf32 shifted = vmax(vfma(x, vsplat((float)M_1_PI), less_half), whole);
+	vf32 turns = shifted - less_half, r, r2, p;
 
-	r = vfma(turns, vsplat(-0x1.921fb6p+1f), r);
-	r = vfma(turns, vsplat(0x1.777a5cp-24f), r);
-	r = vfma(turns, vsplat(0x1.ee59dap-49f), r);
+	r = vfma(turns, vsplat(0x1.921fb6p+1f), -x);
+	r = vfma(turns, vsplat(-0x1.777a5cp-24f), r);
 
-	/* A least-squares fit of sin r on [-1.6, 1.6], within 8e-9 of it relatively. */
+	/*
+	 * A minimax fit of sin r for |r| <= 1.578, within 1.3e-6 of it relatively, under the
+	 * constraint that the cosine of every bfloat16 rounds correctly, as the stepwise rule needs.
+	 */
 	r2 = r * r;
-	p = vfma(r2, vsplat(2.599664596e-6f), vsplat(-1.980688785e-4f));
-	p = vfma(p, r2, vsplat(8.333029909e-3f));
-	p = vfma(p, r2, vsplat(-1.666665816e-1f));
-	return (vf32)((vu32)vfma(p * r2, r, r) ^ ~(vu32)shifted << 31);
+	p = vfma(r2, vsplat(-1.855397163e-4f), vsplat(8.314835770e-3f));
+	p = vfma(p, r2, vsplat(-1.666591460e-1f));
+	return (vf32)((vu32)vfma(p, r * r2, r) ^ (vu32)shifted << 31);
 }
 
+static ALWAYS_INLINE vf32 vcos_near(vf32 x)
+{
+	return vcos_positive(vabs(x));
+}
+
+/* Slow, but for any argument. A lane's result never depends on the other lanes. */
 static inline __attribute__((cold)) vf32 vcos_far(vf32 x)
 {
 	vf32 result = vcos_near(x);
@@ -39,11 +48,6 @@ static inline __attribute__((cold)) vf32 vcos_far(vf32 x)
 		if (!(fabsf(x[i]) < VCOS_LIMIT))
 			result[i] = isfinite(x[i]) ? (float)cos(x[i]) : NAN;
 	return result;
-}
-
-static ALWAYS_INLINE vf32 vcos(vf32 x)
-{
-	return vany(~(vabs(x) < VCOS_LIMIT)) ? vcos_far(x) : vcos_near(x);
 }
 
 /* With x = n ln 2 + r, this is 2^n times Taylor's series for e^r. */
