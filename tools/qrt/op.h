@@ -10,7 +10,7 @@
 struct op_call {
 	const struct cli_args *args;
 	struct qrt_context *context;
-	struct qrt_tensor *in[MAX_OP_INPUTS]; /* bfloat16; NULL past the last */
+	struct qrt_tensor *in[MAX_OP_INPUTS]; /* NULL past the last */
 	struct qrt_tensor *out;
 };
 
@@ -18,7 +18,14 @@ struct op_call {
 struct op {
 	struct cli_command command;
 	int (*compute)(struct op_call *call); /* returns an exit status */
+	bool keeps_types; /* the operands and the result are not converted */
 };
+
+/* clang-format off */
+#define OP_OPTIONS OPTION_OUTPUT, OPTION_DEVICE, \
+	{ "rounding", 0, "NAME", "precise or stepwise (default: $QRT_ROUNDING, else precise)" }, \
+	{ "analog", 0, "PROFILE", "have the emulator follow this analog model" }
+/* clang-format on */
 
 /* Reads the operands as bfloat16, computes, and writes the result as float32. */
 int op_run(const struct cli_args *args);
