@@ -5,7 +5,7 @@ Functions take numpy arrays, ml_dtypes arrays, torch tensors and any other DLPac
 Submodules, such as `qrt.dtype` and `qrt.native`, are imported when first used.
 """
 
-import importlib
+import importlib.util
 import pkgutil
 from typing import Any
 
@@ -34,4 +34,6 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", *_submodules()]
+    # help() and the like fetch every name, and qrt.torch cannot be imported without PyTorch.
+    usable = [name for name in _submodules() if name != "torch" or importlib.util.find_spec(name)]
+    return [*__all__, "__version__", *usable]

@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+"""PyTorch models that train on the host, and run on the device in eval mode."""
+
+import importlib.util
+
+if importlib.util.find_spec("torch") is None:
+    raise ModuleNotFoundError("qrt.torch needs PyTorch: pip install 'qrt[torch]'", name="torch")
+
+from qrt.torch._compare import Comparison, LayerError, compare
+from qrt.torch._convert import Report, convert
+from qrt.torch._kan import KANLayer
+
+__all__ = ["Comparison", "KANLayer", "LayerError", "Report", "compare", "convert"]
