@@ -88,8 +88,8 @@ static struct piece find_piece(const struct window *w, int64_t tap, int64_t at, 
  */
 static bool is_shifted_image(const struct window *w, const struct piece *p)
 {
-	return w->size == sizeof(uint16_t) && w->out.stride[1] == 1 && p->rows &&
-	       p->step[1] == 1 && p->from.stride[1] == 1 && p->from.stride[0] == p->step[0] &&
+	return w->size == sizeof(uint16_t) && w->out.stride[1] == 1 && p->rows && p->step[1] == 1 &&
+	       p->from.stride[1] == 1 && p->from.stride[0] == p->step[0] &&
 	       p->step[0] - (ptrdiff_t)p->cols <= MAX_GAP;
 }
 
@@ -114,7 +114,8 @@ static void copy_strided(const struct window *w, struct qrt_plane out, struct qr
 	ptrdiff_t step = out.stride[1];
 
 	if (step != 1)
-		qrt_plane_copy(out, (struct qrt_plane){ (void *)&zero, { 0 } }, 1, p->count, w->size);
+		qrt_plane_copy(out, (struct qrt_plane){ (void *)&zero, { 0 } }, 1, p->count,
+			       w->size);
 	else if (p->rows * p->cols < p->count)
 		memset(out.data, 0, p->count * w->size);
 	if (!p->rows)
