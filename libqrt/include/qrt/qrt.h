@@ -22,6 +22,7 @@
 #include <qrt/error.h>
 #include <qrt/fixed.h>
 #include <qrt/loader.h>
+#include <qrt/linalg.h>
 #include <qrt/nn.h>
 #include <qrt/npy.h>
 #include <qrt/tensor.h>

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT
+#include "ops/linalg/blas.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/config.h"
+#include "core/error.h"
+
+#define DEFAULT_LIBRARY "libopenblas.so.0"
+#define TYPES 4
+
+/* The values of <cblas.h>, which is not needed to build. */
+enum {
+	ROW_MAJOR = 101,
+	NO_TRANS = 111,
+	TRANS,
+	CONJ_TRANS,
+	CONJ_NO_TRANS,
+	UPPER = 121,
+	LOWER,
+	NON_UNIT = 131,
+	UNIT,
+	LEFT = 141,
+	RIGHT,
+};
+
+enum routine { GEMM, GEMV, TRMM, SYMM, HEMM, ROUTINES };
+
+static struct {
+	pthread_once_t once;
+	char failure[QRT_MESSAGE_SIZE / 2]; /* empty if it loaded */
+	void *routine[ROUTINES][TYPES]; /* in the order of enum qrt_dtype */
+	int (*get_threads)(void); /* both NULL unless it is OpenBLAS */
+	void (*set_threads)(int count);
+
+	pthread_mutex_t lock; /* guards the two below */
+	unsigned int users;
+	int their_threads; /* the application's count, while there are users */
+} blas = { .once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* OpenBLAS picks kernels by the CPU's model, so gives poor ones to a CPU newer than itself. */
+static char *core_setting(void)
+{
+#ifdef __x86_64__
+	if (qrt_isa_best() >= QRT_ISA_AVX512)
+		return "OPENBLAS_CORETYPE=SkylakeX";
+	if (qrt_isa_best() >= QRT_ISA_AVX2)
+		return __builtin_cpu_is("amd") ? "OPENBLAS_CORETYPE=Zen" :
+						 "OPENBLAS_CORETYPE=Haswell";
+#endif
+	return NULL;
+}
+
+/*
+ * OpenBLAS takes its kernels, and how many threads to start, only from the environment as it loads.
+ * setenv() could free the array under another thread's getenv(), so it gets a longer copy that is
+ * never freed. Our settings come last, where the user's own hide them.
+ */
+static void *open_library(const char *name)
+{
+	static char **extended;
+	char **original = environ;
+	size_t count = 0;
+	void *library;
+
+	while (original && original[count])
+		count++;
+	extended = calloc(count + 3, sizeof(*extended));
+	if (extended) {
+		for (size_t i = 0; i < count; i++)
+			extended[i] = original[i];
+		extended[count] = "OPENBLAS_NUM_THREADS=1";
+		extended[count + 1] = core_setting();
+		environ = extended;
+	}
+	library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+	if (environ == extended)
+		environ = original;
+	return library;
+}
+
+static bool find_routines(void *library)
+{
+	static const char *const names[ROUTINES] = { "gemm", "gemv", "trmm", "symm", "hemm" };
+
+	for (int routine = 0; routine < ROUTINES; routine++) {
+		for (int type = routine == HEMM ? 2 : 0; type < TYPES; type++) {
+			char name[sizeof("cblas_sgemm")];
+
+			snprintf(name, sizeof(name), "cblas_%c%s", "sdcz"[type], names[routine]);
+			blas.routine[routine][type] = dlsym(library, name);
+			if (!blas.routine[routine][type])
+				return false;
+		}
+	}
+	return true;
+}
+
+static void lock(void)
+{
+	pthread_mutex_lock(&blas.lock);
+}
+
+static void unlock(void)
+{
+	pthread_mutex_unlock(&blas.lock);
+}
+
+/* Any users were other threads, which the child lacks. */
+static void unlock_in_child(void)
+{
+	blas.users = 0;
+	unlock();
+}
+
+static void load(void)
+{
+	const char *chosen = secure_getenv("QRT_BLAS");
+	const char *name = chosen && *chosen ? chosen : DEFAULT_LIBRARY;
+	void *library = open_library(name);
+	const char *(*describe)(void);
+
+	if (!library || !find_routines(library)) {
+		snprintf(blas.failure, sizeof(blas.failure), "%s", dlerror() ?: name);
+		return;
+	}
+	blas.get_threads = dlsym(library, "openblas_get_num_threads");
+	blas.set_threads = dlsym(library, "openblas_set_num_threads");
+	describe = dlsym(library, "openblas_get_config");
+	qrt_log(QRT_LOG_INFO, "CBLAS is %s: %s", name, describe ? describe() : "not OpenBLAS");
+	pthread_atfork(lock, unlock, unlock_in_child);
+}
+
+enum qrt_status qrt_blas_load(void)
+{
+	pthread_once(&blas.once, load);
+	if (*blas.failure)
+		return qrt_fail(
+			QRT_ERR_UNSUPPORTED,
+			"products on the host need CBLAS: install the package libopenblas0, or name a library in QRT_BLAS (%s)",
+			blas.failure);
+	return QRT_OK;
+}
+
+/* The count belongs to the whole process, so an application that set another gets it back. */
+enum qrt_status qrt_blas_begin(void)
+{
+	enum qrt_status status = qrt_blas_load();
+
+	if (status || !blas.set_threads)
+		return status;
+	lock();
+	if (!blas.users++) {
+		blas.their_threads = blas.get_threads();
+		if (blas.their_threads != 1)
+			blas.set_threads(1);
+	}
+	unlock();
+	return QRT_OK;
+}
+
+void qrt_blas_end(void)
+{
+	if (!blas.set_threads)
+		return;
+	lock();
+	if (blas.users && !--blas.users && blas.their_threads != 1)
+		blas.set_threads(blas.their_threads);
+	unlock();
+}
+
+static int operation(const struct qrt_blas_matrix *m)
+{
+	if (m->conjugate)
+		return m->transposed ? CONJ_TRANS : CONJ_NO_TRANS;
+	return m->transposed ? TRANS : NO_TRANS;
+}
+
+bool qrt_blas_takes(const struct qrt_blas_matrix *matrix)
+{
+	return blas.set_threads || operation(matrix) != CONJ_NO_TRANS;
+}
+
+/*
+ * A routine's four versions differ in how they take scalars. @invoke calls `fn`, given their type
+ * and then alpha and beta as values of it.
+ */
+#define DISPATCH(invoke, which, call, beta)                                                        \
+	do {                                                                                       \
+		const struct qrt_scalar *alpha = &(call)->alpha;                                   \
+		const double wide[2][2] = { { alpha->real, alpha->imag }, { beta, 0 } };           \
+		const float single[2][2] = { { alpha->real, alpha->imag }, { beta, 0 } };          \
+		void *fn = blas.routine[which][(call)->dtype - QRT_FLOAT32];                       \
+                                                                                                   \
+		if ((call)->dtype == QRT_FLOAT32)                                                  \
+			invoke(float, single[0][0], single[1][0]);                                 \
+		else if ((call)->dtype == QRT_FLOAT64)                                             \
+			invoke(double, wide[0][0], wide[1][0]);                                    \
+		else if ((call)->dtype == QRT_COMPLEX64)                                           \
+			invoke(const void *, single[0], single[1]);                                \
+		else                                                                               \
+			invoke(const void *, wide[0], wide[1]);                                    \
+	} while (0)
+
+#define CALL_GEMM(T, alpha, beta)                                                                  \
+	((void (*)(int, int, int, int, int, int, T, const void *, int, const void *, int, T,       \
+		   void *, int))fn)(ROW_MAJOR, operation(a), operation(b), call->rows, call->cols, \
+				    depth, alpha, a->data, a->stride, b->data, b->stride, beta,    \
+				    call->out.data, call->out.stride)
+
+void qrt_blas_gemm(const struct qrt_blas_call *call, const struct qrt_blas_matrix *a,
+		   const struct qrt_blas_matrix *b, int depth, bool add)
+{
+	DISPATCH(CALL_GEMM, GEMM, call, add);
+}
+
+#define CALL_GEMV(T, alpha, beta)                                                                  \
+	((void (*)(int, int, int, int, T, const void *, int, const void *, int, T, void *,         \
+		   int))fn)(ROW_MAJOR, operation(b), b->transposed ? depth : call->cols,           \
+			    b->transposed ? call->cols : depth, alpha, b->data, b->stride, x,      \
+			    step, beta, call->out.data, 1)
+
+void qrt_blas_gemv(const struct qrt_blas_call *call, const struct qrt_blas_matrix *b, const void *x,
+		   int step, int depth)
+{
+	DISPATCH(CALL_GEMV, GEMV, call, 1);
+}
+
+static int stored_triangle(const struct qrt_blas_square *square)
+{
+	return square->upper != square->matrix.transposed ? UPPER : LOWER;
+}
+
+#define CALL_TRMM(T, alpha, beta)                                                                  \
+	((void (*)(int, int, int, int, int, int, int, T, const void *, int, void *, int))fn)(      \
+		ROW_MAJOR, square->left ? LEFT : RIGHT, stored_triangle(square),                   \
+		operation(&square->matrix), square->unit ? UNIT : NON_UNIT, call->rows,            \
+		call->cols, alpha, square->matrix.data, square->matrix.stride, call->out.data,     \
+		call->out.stride)
+
+void qrt_blas_trmm(const struct qrt_blas_call *call, const struct qrt_blas_square *square)
+{
+	DISPATCH(CALL_TRMM, TRMM, call, 0);
+}
+
+#define CALL_SYMM(T, alpha, beta)                                                                  \
+	((void (*)(int, int, int, int, int, T, const void *, int, const void *, int, T, void *,    \
+		   int))fn)(ROW_MAJOR, square->left ? LEFT : RIGHT, stored_triangle(square),       \
+			    call->rows, call->cols, alpha, square->matrix.data,                    \
+			    square->matrix.stride, other->data, other->stride, beta,               \
+			    call->out.data, call->out.stride)
+
+void qrt_blas_symm(const struct qrt_blas_call *call, const struct qrt_blas_square *square,
+		   const struct qrt_blas_matrix *other)
+{
+	DISPATCH(CALL_SYMM, square->hermitian ? HEMM : SYMM, call, 0);
+}
