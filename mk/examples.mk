@@ -14,7 +14,7 @@ DEMO := $(BUILD)/examples/digits libqrt/examples/digits
 
 .PHONY: demo vm-demo
 demo: ## Install what is missing, build, and classify handwritten digits
-	$(Q)tools/setup build
+	$(Q)tools/setup build examples
 	$(Q)+$(SUBMAKE) all
 	$(Q)$(DEMO)
 

@@ -2,7 +2,7 @@
 # libFuzzer targets. To add one, write tests/fuzz/NAME.c and list NAME here. It is linked with
 # libqrt and with fuzz.h's helpers; name any other objects as prerequisites, as below.
 
-FUZZERS := validator ring image
+FUZZERS := validator ring image einsum
 FUZZ_SECONDS ?= 10
 
 $(BUILD)/fuzzers/ring: $(call objects,$(FIRMWARE_PORTABLE) tests/card/mock_board.c)

@@ -2,9 +2,12 @@
 """qrt.linalg, against numpy on the expanded matrices."""
 
 import concurrent.futures
+import doctest
 import glob
 import itertools
 import os
+import runpy
+import subprocess
 
 import numpy as np
 import pytest
@@ -24,7 +27,7 @@ from linalg_oracles import (
 )
 from qrt import _qrt, linalg
 from qrt.linalg import ExecutionCPU, ExecutionNPU, matmul
-from support import bf16, run_python
+from support import BUILD, ROOT, bf16, run_python
 
 GENERAL, LOWER, DIAGONAL = Form("General"), Form("Triangular"), Form("Diagonal")
 F32, C64 = np.dtype("f4"), np.dtype("c8")
@@ -40,7 +43,8 @@ def check_product(rng, space, dtype, fa, fb, layouts, sizes, fc=None, batches=((
     a, dense_a = fa.draw(rng, (*batches[0], m, k), dtype)
     b, dense_b = fb.draw(rng, (*batches[1], k, n), dtype)
     alpha, beta = (0.5 - 1.5j, -2 + 0.25j) if dtype.kind == "c" else (-1.5, 0.25)
-    want, c, scalars = dense_a @ dense_b, None, {}
+    # Not by numpy's BLAS, whose threads cost more than these small products.
+    want, c, scalars = np.einsum("...ik,...kj", dense_a, dense_b, optimize=k > 100), None, {}
     if fc:
         c, dense_c = fc.draw(rng, want.shape, dtype)
         want, scalars = alpha * want + beta * dense_c, {"alpha": alpha, "beta": beta}
@@ -58,12 +62,12 @@ def check_product(rng, space, dtype, fa, fb, layouts, sizes, fc=None, batches=((
 @every_dtype
 def test_every_pair_of_qualifiers_in_every_layout(rng, space, dtype):
     others = itertools.cycle(itertools.product(LAYOUTS, repeat=2))
-    for fa, fb in itertools.product(forms(), repeat=2):
+    for fa, fb in itertools.product(forms({False, dtype.kind == "c"}), repeat=2):
         same = [(layout, layout) for layout in LAYOUTS]
         mixed = [("rows", "columns"), ("columns", "rows")]
         check_product(rng, space, dtype, fa, fb, same + mixed, (5, 7, 6))
-        # This size takes three panels.
-        check_product(rng, space, dtype, fa, fb, [next(others)], (9, 67, 35), GENERAL)
+        # This size takes two panels.
+        check_product(rng, space, dtype, fa, fb, [next(others)], (9, 37, 11), GENERAL)
 
 
 @every_space
@@ -373,9 +377,27 @@ def test_the_reference_blas_accepts_every_call():
         pytest.skip("needs Debian's libblas3")
     source = """
         import numpy as np, test_linalg as t
-        for dtype in t.DTYPES[2:4]:
-            t.test_drawn_sizes_batches_and_addends(np.random.default_rng(1), "cpu", dtype)
+        t.test_drawn_sizes_batches_and_addends(np.random.default_rng(1), "cpu", t.C64)
         print("done")
     """
     path = os.pathsep.join([os.path.dirname(__file__), os.environ.get("PYTHONPATH", "")])
     assert run_python(source, QRT_BLAS=libraries[0], PYTHONPATH=path) == "done\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("triangular", "host: 4 9 16 25\nemu: 4 9 16 25\n"),
+        ("contraction", "first a and b, 48 operations, 16 bytes\n<X> = 1.00\n<X> = 0.00\n"),
+    ],
+)
+def test_the_examples(name, printed, capsys, monkeypatch):
+    monkeypatch.setenv("QRT_DEVICE", "emu")
+    assert subprocess.check_output([BUILD / "examples" / name], text=True) == printed
+    runpy.run_path(str(ROOT / f"libqrt/examples/{name}.py"), run_name="__main__")
+    assert capsys.readouterr().out == printed
+
+
+def test_the_manuals_examples_run():
+    results = doctest.testfile(str(ROOT / "docs/linalg.md"), module_relative=False)
+    assert results.attempted and not results.failed

@@ -21,8 +21,8 @@
 #include <qrt/encode.h>
 #include <qrt/error.h>
 #include <qrt/fixed.h>
-#include <qrt/loader.h>
 #include <qrt/linalg.h>
+#include <qrt/loader.h>
 #include <qrt/nn.h>
 #include <qrt/npy.h>
 #include <qrt/tensor.h>

@@ -124,7 +124,7 @@ static enum qrt_status scan_inputs(struct parser *p, struct subscripts s[], size
 	return QRT_OK;
 }
 
-static enum qrt_status fail_extents(const struct parser *p, const char *letter, size_t first,
+static enum qrt_status fail_extents(const char *letter, size_t first,
 				    int64_t first_extent, size_t second, int64_t second_extent)
 {
 	char what[sizeof("an axis of '...'")] = "an axis of '...'";
@@ -161,10 +161,10 @@ static enum qrt_status bind_input(struct parser *p, const struct subscripts *s, 
 		for (size_t other = 0; other < axis; other++)
 			if (problem->input[input].label[other] == label &&
 			    t->shape[other] != t->shape[axis])
-				return fail_extents(p, letter, input, t->shape[other], input,
+				return fail_extents(letter, input, t->shape[other], input,
 						    t->shape[axis]);
 		if (!qrt_problem_bind(problem, input, axis, label, t->shape[axis]))
-			return fail_extents(p, letter, __builtin_ctz(problem->users[label]),
+			return fail_extents(letter, __builtin_ctz(problem->users[label]),
 					    problem->extent[label], input, t->shape[axis]);
 	}
 	return QRT_OK;

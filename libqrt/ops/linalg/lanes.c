@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Batches of tiny matrices, down to elementwise products, with the vector lanes along the batch. */
+#include "core/threads.h"
 #include "kernels/blend.h"
 #include "ops/linalg/step.h"
-
-#include "core/threads.h"
 
 /* The most elements in one product's three matrices, and the fewest products. */
 #define MAX_ELEMENTS 128

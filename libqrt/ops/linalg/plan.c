@@ -7,12 +7,18 @@
 
 #include "core/error.h"
 #include "core/result.h"
+#include "core/trace.h"
 #include "device/context.h"
 #include "ops/linalg/blas.h"
 
 #define KNOWN_FLAGS (QRT_QUALIFIER_CONJUGATE | QRT_QUALIFIER_UPPER | QRT_QUALIFIER_UNIT)
 /* Elements in a result, beyond which its size in bytes could overflow. */
 #define MAX_RESULT 0x1p54
+
+#define TRACE_OPERANDS(operands) \
+	const struct qrt_tensor *a = (operands).inputs[0], *b = (operands).inputs[1]; \
+	const struct qrt_tensor *c = (operands).inputs[2], *addend = (operands).addend; \
+	QRT_TRACE_OP(a, b, c, addend)
 
 static size_t input_count(const struct qrt_operands *operands)
 {
@@ -139,17 +145,14 @@ static enum qrt_status take_space(struct qrt_plan *plan, const struct qrt_linalg
 	return qrt_context_require(plan->context, QRT_CAP_BF16, "a matrix product");
 }
 
-/* With no @expr it is a matrix product. Gives our own copy of the operands. */
-static enum qrt_status prepare(struct qrt_plan *plan, const char *expr, struct qrt_operands *ours,
-			       const struct qrt_operands *operands,
+/* With no @expr it is a matrix product. */
+static enum qrt_status prepare(struct qrt_plan *plan, const char *expr, const struct qrt_operands *ours,
 			       const struct qrt_linalg_options *options)
 {
-	enum qrt_status status = read_operands(ours, operands);
 	struct qrt_linalg_options opt;
+	enum qrt_status status = qrt_struct_read(&opt, sizeof(opt), options, "options");
 
 	plan->is_matmul = !expr;
-	if (!status)
-		status = qrt_struct_read(&opt, sizeof(opt), options, "options");
 	if (!status)
 		status = take_tensors(plan, ours);
 	for (size_t i = 0; !status && i < plan->operands; i++)
@@ -207,38 +210,49 @@ static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operand
 static enum qrt_status run_once(const char *expr, const struct qrt_operands *operands,
 				const struct qrt_linalg_options *options, struct qrt_tensor **out)
 {
-	struct qrt_operands ours;
 	struct qrt_plan plan;
 
-	return prepare(&plan, expr, &ours, operands, options) ?: run(&plan, &ours, out);
+	return prepare(&plan, expr, operands, options) ?: run(&plan, operands, out);
 }
 
 enum qrt_status qrt_linalg_matmul(const struct qrt_operands *operands,
 				  const struct qrt_linalg_options *options, struct qrt_tensor **out)
 {
-	return run_once(NULL, operands, options, out);
+	struct qrt_operands ours;
+	enum qrt_status status = read_operands(&ours, operands);
+	TRACE_OPERANDS(ours);
+
+	return status ?: run_once(NULL, &ours, options, out);
 }
 
 enum qrt_status qrt_linalg_contract(const char *expr, const struct qrt_operands *operands,
 				    const struct qrt_linalg_options *options,
 				    struct qrt_tensor **out)
 {
-	return expr ? run_once(expr, operands, options, out) : qrt_fail_null("expr");
+	struct qrt_operands ours;
+	enum qrt_status status = read_operands(&ours, operands);
+	TRACE_OPERANDS(ours);
+
+	if (!expr)
+		return qrt_fail_null("expr");
+	return status ?: run_once(expr, &ours, options, out);
 }
 
 static enum qrt_status create(const char *expr, const struct qrt_operands *operands,
 			      const struct qrt_linalg_options *options, struct qrt_plan **created)
 {
 	struct qrt_operands ours;
-	enum qrt_status status;
+	enum qrt_status status = read_operands(&ours, operands);
 	struct qrt_plan *plan;
 
+	if (status)
+		return status;
 	if (!created)
 		return qrt_fail_null("plan");
 	plan = malloc(sizeof(*plan));
 	if (!plan)
 		return qrt_fail_memory(sizeof(*plan));
-	status = prepare(plan, expr, &ours, operands, options);
+	status = prepare(plan, expr, &ours, options);
 	if (status) {
 		free(plan);
 		return status;
@@ -292,8 +306,11 @@ enum qrt_status qrt_plan_execute(const struct qrt_plan *plan, const struct qrt_o
 				 struct qrt_tensor **out)
 {
 	struct qrt_operands ours;
-	enum qrt_status status = plan ? read_operands(&ours, operands) : qrt_fail_null("plan");
+	enum qrt_status status = read_operands(&ours, operands);
+	TRACE_OPERANDS(ours);
 
+	if (!plan)
+		return qrt_fail_null("plan");
 	if (!status)
 		status = qrt_plan_check(plan, &ours);
 	if (!status && plan->context)
