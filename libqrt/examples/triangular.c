@@ -24,15 +24,16 @@ static void multiply(const char *device, const struct qrt_operands *operands)
 	check(qrt_context_open(device, NULL, &options.context));
 	check(qrt_linalg_matmul(operands, &options, &result));
 	sums = qrt_tensor_get_data(result);
-	printf("%s: %g %g %g %g\n", qrt_context_get_name(options.context), sums[0], sums[1], sums[2],
-	       sums[3]);
+	printf("%s: %g %g %g %g\n", qrt_context_get_name(options.context), sums[0], sums[1],
+	       sums[2], sums[3]);
 	qrt_tensor_release(result);
 	qrt_context_close(options.context);
 }
 
 int main(void)
 {
-	float ones[4][4] = { { 1 }, { 1, 1 }, { 1, 1, 1 }, { 1, 1, 1, 1 } }, terms[] = { 4, 5, 7, 9 };
+	float ones[4][4] = { { 1 }, { 1, 1 }, { 1, 1, 1 }, { 1, 1, 1, 1 } },
+	      terms[] = { 4, 5, 7, 9 };
 	struct qrt_operands operands = { .size = sizeof(operands) };
 	struct qrt_tensor *a, *b;
 

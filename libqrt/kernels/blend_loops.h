@@ -10,69 +10,70 @@
 #define EACH(i, count) _Pragma("omp simd") for (size_t i = 0; (i) < (count); (i)++)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
-#define DEFINE_BLEND(T)                                                                            \
-	static void multiply_##T(void *dst, const void *xs, const void *ys, size_t count, bool add) \
-	{                                                                                          \
-		const T *x = xs, *y = ys;                                                          \
-		T *d = dst;                                                                        \
-                                                                                                   \
-		if (!add)                                                                          \
-			memset(d, 0, count * sizeof(T));                                           \
-		EACH(i, count)                                                                     \
-			d[i] += x[i] * y[i];                                                       \
-	}                                                                                          \
-                                                                                                   \
-	static void multiply_complex_##T(void *dst, const void *xs, const void *ys, size_t count,  \
-					 bool add)                                                 \
-	{                                                                                          \
-		const T(*x)[2] = xs, (*y)[2] = ys;                                                 \
-		T(*d)[2] = dst;                                                                    \
-                                                                                                   \
-		if (!add)                                                                          \
-			memset(d, 0, count * sizeof(T));                                           \
-		EACH(i, count / 2) {                                                               \
-			d[i][0] += x[i][0] * y[i][0] - x[i][1] * y[i][1];                          \
-			d[i][1] += x[i][0] * y[i][1] + x[i][1] * y[i][0];                          \
-		}                                                                                  \
-	}                                                                                          \
-                                                                                                   \
-	static void scale_##T(void *dst, struct qrt_scalar alpha, const void *ys,                  \
-			      struct qrt_scalar beta, size_t count)                                \
-	{                                                                                          \
-		T *d = dst, a = alpha.real, b = beta.real;                                         \
-		const T *y = ys;                                                                   \
-                                                                                                   \
-		if (y) {                                                                           \
-			EACH(i, count)                                                             \
-				d[i] = a * d[i] + b * y[i];                                        \
-		} else {                                                                           \
-			EACH(i, count)                                                             \
-				d[i] *= a;                                                         \
-		}                                                                                  \
-	}                                                                                          \
-                                                                                                   \
-	static void scale_complex_##T(void *dst, struct qrt_scalar alpha, const void *ys,          \
-				      struct qrt_scalar beta, size_t count)                        \
-	{                                                                                          \
-		T(*d)[2] = dst, ar = alpha.real, ai = alpha.imag, br = beta.real, bi = beta.imag;  \
-		const T(*y)[2] = ys;                                                               \
-                                                                                                   \
-		if (!alpha.imag && !beta.imag) {                                                   \
-			scale_##T(dst, alpha, ys, beta, count);                                    \
-			return;                                                                    \
-		}                                                                                  \
-		EACH(i, count / 2) {                                                               \
-			T real = d[i][0], imag = d[i][1];                                          \
-                                                                                                   \
-			d[i][0] = ar * real - ai * imag;                                           \
-			d[i][1] = ar * imag + ai * real;                                           \
-		}                                                                                  \
-		if (!y)                                                                            \
-			return;                                                                    \
-		EACH(i, count / 2) {                                                               \
-			d[i][0] += br * y[i][0] - bi * y[i][1];                                    \
-			d[i][1] += br * y[i][1] + bi * y[i][0];                                    \
-		}                                                                                  \
+#define DEFINE_BLEND(T)                                                                           \
+	static void multiply_##T(void *dst, const void *xs, const void *ys, size_t count,         \
+				 bool add)                                                        \
+	{                                                                                         \
+		const T *x = xs, *y = ys;                                                         \
+		T *d = dst;                                                                       \
+                                                                                                  \
+		if (!add)                                                                         \
+			memset(d, 0, count * sizeof(T));                                          \
+		EACH(i, count)                                                                    \
+			d[i] += x[i] * y[i];                                                      \
+	}                                                                                         \
+                                                                                                  \
+	static void multiply_complex_##T(void *dst, const void *xs, const void *ys, size_t count, \
+					 bool add)                                                \
+	{                                                                                         \
+		const T(*x)[2] = xs, (*y)[2] = ys;                                                \
+		T(*d)[2] = dst;                                                                   \
+                                                                                                  \
+		if (!add)                                                                         \
+			memset(d, 0, count * sizeof(T));                                          \
+		EACH(i, count / 2) {                                                              \
+			d[i][0] += x[i][0] * y[i][0] - x[i][1] * y[i][1];                         \
+			d[i][1] += x[i][0] * y[i][1] + x[i][1] * y[i][0];                         \
+		}                                                                                 \
+	}                                                                                         \
+                                                                                                  \
+	static void scale_##T(void *dst, struct qrt_scalar alpha, const void *ys,                 \
+			      struct qrt_scalar beta, size_t count)                               \
+	{                                                                                         \
+		T *d = dst, a = alpha.real, b = beta.real;                                        \
+		const T *y = ys;                                                                  \
+                                                                                                  \
+		if (y) {                                                                          \
+			EACH(i, count)                                                            \
+				d[i] = a * d[i] + b * y[i];                                       \
+		} else {                                                                          \
+			EACH(i, count)                                                            \
+				d[i] *= a;                                                        \
+		}                                                                                 \
+	}                                                                                         \
+                                                                                                  \
+	static void scale_complex_##T(void *dst, struct qrt_scalar alpha, const void *ys,         \
+				      struct qrt_scalar beta, size_t count)                       \
+	{                                                                                         \
+		T(*d)[2] = dst, ar = alpha.real, ai = alpha.imag, br = beta.real, bi = beta.imag; \
+		const T(*y)[2] = ys;                                                              \
+                                                                                                  \
+		if (!alpha.imag && !beta.imag) {                                                  \
+			scale_##T(dst, alpha, ys, beta, count);                                   \
+			return;                                                                   \
+		}                                                                                 \
+		EACH(i, count / 2) {                                                              \
+			T real = d[i][0], imag = d[i][1];                                         \
+                                                                                                  \
+			d[i][0] = ar * real - ai * imag;                                          \
+			d[i][1] = ar * imag + ai * real;                                          \
+		}                                                                                 \
+		if (!y)                                                                           \
+			return;                                                                   \
+		EACH(i, count / 2) {                                                              \
+			d[i][0] += br * y[i][0] - bi * y[i][1];                                   \
+			d[i][1] += br * y[i][1] + bi * y[i][0];                                   \
+		}                                                                                 \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -80,11 +81,13 @@ DEFINE_BLEND(float)
 DEFINE_BLEND(double)
 
 /* In the order of enum qrt_dtype. */
-#define BLEND_KERNELS { .of = { \
-	{ multiply_float, scale_float }, \
-	{ multiply_double, scale_double }, \
-	{ multiply_complex_float, scale_complex_float }, \
-	{ multiply_complex_double, scale_complex_double }, \
-} }
+#define BLEND_KERNELS                                                      \
+	{                                                                  \
+		.of = { { multiply_float, scale_float },                   \
+			{ multiply_double, scale_double },                 \
+			{ multiply_complex_float, scale_complex_float },   \
+			{ multiply_complex_double, scale_complex_double }, \
+		}                                                          \
+	}
 
 #endif /* QRT_KERNELS_BLEND_LOOPS_H */

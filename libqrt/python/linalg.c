@@ -38,7 +38,8 @@ static int read_operands(struct call *call, PyObject *tuple)
 		if ((i < inputs || object != Py_None) &&
 		    qpy_tensor(object, qrt_operand_name(i), QPY_ANY_DTYPE, &call->tensors[i]))
 			return -1;
-		*(i < inputs ? &call->operands.inputs[i] : &call->operands.addend) = call->tensors[i];
+		*(i < inputs ? &call->operands.inputs[i] : &call->operands.addend) =
+			call->tensors[i];
 	}
 	call->operands.size = sizeof(call->operands);
 	return 0;
@@ -168,7 +169,8 @@ QPY_FUNCTION(plan_check, 2)
 	const struct qrt_plan *plan = PyCapsule_GetPointer(args[0], PLAN_CAPSULE);
 	CALL call = { 0 };
 
-	if (!plan || read_operands(&call, args[1]) || qpy_check(qrt_plan_check(plan, &call.operands)))
+	if (!plan || read_operands(&call, args[1]) ||
+	    qpy_check(qrt_plan_check(plan, &call.operands)))
 		return NULL;
 	Py_RETURN_NONE;
 }

@@ -102,7 +102,9 @@ def test_matrices_of_several_tiles(rng, space, dtype, threads):
         check_product(rng, space, dtype, fa, fb, [layouts], (size + 1, size, size + 2), GENERAL)
 
 
-@pytest.mark.parametrize("form", [LOWER, Form("Triangular", upper=True), Form("Symmetric")], ids=str)
+@pytest.mark.parametrize(
+    "form", [LOWER, Form("Triangular", upper=True), Form("Symmetric")], ids=str
+)
 def test_a_structured_routine_covers_one_block_of_a_large_matrix(rng, form):
     check_product(rng, "cpu", F32, form, GENERAL, [("rows", "rows")], (0, 2070, 3))
 
@@ -164,7 +166,12 @@ def test_beta_0_hides_nan_but_alpha_0_does_not(space, dtype):
 def test_out_may_overlap_or_be_strided(rng, space):
     a, b, c = (values(rng, (40, 40), F32) for _ in range(3))
     want = wide(a) @ wide(b) + 2 * wide(c)
-    for choose in (lambda x: x[0], lambda x: x[1].T, lambda x: x[2], lambda _: laid_out(a, "sparse")):
+    for choose in (
+        lambda x: x[0],
+        lambda x: x[1].T,
+        lambda x: x[2],
+        lambda _: laid_out(a, "sparse"),
+    ):
         operands = a.copy(), b.copy(), c.copy()
         out = choose(operands)
         assert matmul(*operands, beta=2, out=out, execution=execution(space, F32)) is out
@@ -245,11 +252,21 @@ def qualified(*given):
 @pytest.mark.parametrize(
     ("operands", "options", "error", "message"),
     [
-        ((ones(2, 3), ones(4, 2)), {}, ValueError, r"a \(2, 3\) has 3 columns, but b .* has 4 rows"),
+        (
+            (ones(2, 3), ones(4, 2)),
+            {},
+            ValueError,
+            r"a \(2, 3\) has 3 columns, but b .* has 4 rows",
+        ),
         ((ones(2, 1), ones(4, 2)), {}, ValueError, "1 columns"),
         ((ones(), SQUARE), {}, ValueError, "a has no axes"),
         ((ones(2, 3, 3), ones(4, 3, 3)), {}, ValueError, "batches .* do not broadcast"),
-        ((SQUARE, ones(3, 4)), qualified(GENERAL, LOWER), ValueError, "b is triangular, so .* square"),
+        (
+            (SQUARE, ones(3, 4)),
+            qualified(GENERAL, LOWER),
+            ValueError,
+            "b is triangular, so .* square",
+        ),
         ((ones(3), SQUARE), qualified(LOWER, GENERAL), ValueError, "a is triangular"),
         ((SQUARE, SQUARE), qualified(DIAGONAL, GENERAL), ValueError, "must be a vector"),
         ((SQUARE, SQUARE), qualified(GENERAL), ValueError, "needs 2 or 3 entries, but has 1"),
@@ -270,7 +287,12 @@ def qualified(*given):
         ((SQUARE, SQUARE), {"out": ones(3)}, ValueError, "out has shape"),
         ((SQUARE, SQUARE), {"out": ones(3, 3, dtype="f8")}, TypeError, "out must be of dtype"),
         ((SQUARE, SQUARE), {"execution": "npu"}, TypeError, "execution must be"),
-        ((ones(3, dtype="f8"),) * 2, {"execution": ExecutionNPU()}, TypeError, "name a compute type"),
+        (
+            (ones(3, dtype="f8"),) * 2,
+            {"execution": ExecutionNPU()},
+            TypeError,
+            "name a compute type",
+        ),
     ],
 )
 def test_refusals(operands, options, error, message):

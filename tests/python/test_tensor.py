@@ -68,7 +68,9 @@ def permuted(rng, x):
 def check(rng, expr, inputs, space, addend_shape=None):
     dtype = inputs[0].dtype
     conjugated = rng.integers(2, size=len(inputs) + 1)
-    meant = [wide(x).conj() if flag else wide(x) for x, flag in zip(inputs, conjugated, strict=False)]
+    meant = [
+        wide(x).conj() if flag else wide(x) for x, flag in zip(inputs, conjugated, strict=False)
+    ]
     want = np.einsum(expr, *meant, optimize=max(x.size for x in inputs) > 20_000)
     scale = np.einsum(expr, *(abs(x) ** 2 for x in meant), optimize=meant[0].size > 20_000)
     scale = np.sqrt(scale.max(initial=0))
@@ -203,7 +205,9 @@ def test_other_refusals():
         binary_contraction(None, x, x)
     many = np.ones([1] * 20)
     with pytest.raises(ValueError, match="the result would have 40 axes"):
-        binary_contraction(f"{string.ascii_lowercase[:20]},{string.ascii_uppercase[:20]}", many, many)
+        binary_contraction(
+            f"{string.ascii_lowercase[:20]},{string.ascii_uppercase[:20]}", many, many
+        )
     huge = np.broadcast_to(1.0, 1 << 40)
     with pytest.raises(ValueError, match="too large for any memory"):
         binary_contraction("i,j", huge, huge)

@@ -25,7 +25,9 @@ START_TEST(parts_add_up_exactly)
 		uint16_t parts[4][LONGEST + 1] = { 0 };
 
 		for (size_t i = 0; i < count; i++) {
-			src[i] = i % 9 == 8 ? 0 : ldexp(random_uniform(-1, 1), random_between(-80, 127));
+			src[i] = i % 9 == 8 ?
+					 0 :
+					 ldexp(random_uniform(-1, 1), random_between(-80, 127));
 			least = src[i] ? fminf(least, fabsf(src[i])) : least;
 			greatest = fmaxf(greatest, fabsf(src[i]));
 		}
@@ -40,7 +42,8 @@ START_TEST(parts_add_up_exactly)
 			       src[i]);
 		}
 		expect(!parts[0][count] && !parts[3][count], "a run of %zu is too long", count);
-		expect(f32_from_bits(seen.least) == least && f32_from_bits(seen.greatest) == greatest,
+		expect(f32_from_bits(seen.least) == least &&
+			       f32_from_bits(seen.greatest) == greatest,
 		       "the magnitudes of a run of %zu are wrong", count);
 	}
 }
@@ -53,7 +56,8 @@ static struct qrt_factor factor_of(const struct qrt_tensor *t)
 static struct qrt_tensor *multiply(struct qrt_context *context, const struct qrt_tensor *a,
 				   const struct qrt_tensor *b, bool round_b)
 {
-	struct qrt_tensor *out = tensor_new(QRT_FLOAT32, SHAPE(a->shape[0], b->shape[0]), LAYOUT_DENSE);
+	struct qrt_tensor *out =
+		tensor_new(QRT_FLOAT32, SHAPE(a->shape[0], b->shape[0]), LAYOUT_DENSE);
 	struct qrt_bf16x3_product product = {
 		a->shape[0], b->shape[0], a->shape[1], factor_of(a), factor_of(b), .scale = 1,
 	};
@@ -103,20 +107,22 @@ static void check(struct qrt_context *context, struct trial t)
 			magnitude += fabs(term);
 		}
 		expect(fabs(tensor_get(out, i) - sum) <= 1e-6 * magnitude + FLT_TRUE_MIN,
-		       "at 2^%d by 2^%d and depth %d, %a should be %a", t.exponent[0], t.exponent[1],
-		       (int)t.depth, tensor_get(out, i), sum);
+		       "at 2^%d by 2^%d and depth %d, %a should be %a", t.exponent[0],
+		       t.exponent[1], (int)t.depth, tensor_get(out, i), sum);
 	}
 	release_all(a, b, out);
 }
 
 START_TEST(precision_holds_over_the_whole_range)
 {
-	static const int exponents[][2] = { { 0, 0 },	  { 128, -8 },	{ -120, 100 }, { 120, -140 },
-					    { -60, -60 }, { -70, -70 }, { -135, 20 },  { 60, 60 } };
+	static const int exponents[][2] = { { 0, 0 },	   { 128, -8 },	 { -120, 100 },
+					    { 120, -140 }, { -60, -60 }, { -70, -70 },
+					    { -135, 20 },  { 60, 60 } };
 	struct qrt_context *context = backend_open(_i);
 
 	for (size_t i = 0; i < ARRAY_SIZE(exponents); i++)
-		check(context, (struct trial){ 5, 18, 37, { exponents[i][0], exponents[i][1] }, false });
+		check(context,
+		      (struct trial){ 5, 18, 37, { exponents[i][0], exponents[i][1] }, false });
 	check(context, (struct trial){ 3, 2, 2500, { 0 }, false });
 	check(context, (struct trial){ 17, 3, 33, { 0 }, true });
 	check(context, (struct trial){ 2, 3, 0, { 0 }, false });
@@ -126,7 +132,8 @@ START_TEST(precision_holds_over_the_whole_range)
 START_TEST(what_is_not_finite_spoils_only_its_own_results)
 {
 	struct qrt_context *context = backend_open(_i);
-	struct qrt_tensor *a = tensor_of(QRT_FLOAT32, SHAPE(4, 1), (double[]){ INFINITY, NAN, 0, FLT_MAX });
+	struct qrt_tensor *a =
+		tensor_of(QRT_FLOAT32, SHAPE(4, 1), (double[]){ INFINITY, NAN, 0, FLT_MAX });
 	struct qrt_tensor *b = tensor_of(QRT_FLOAT32, SHAPE(1, 1), (double[]){ 0.5 }), *out;
 
 	/* This NaN's leading 16 bits are those of infinity. */

@@ -53,8 +53,8 @@ static struct qrt_tensor *draw_tensor(enum qrt_dtype dtype, size_t rank, const i
 #define MAX_SIDE 35
 
 /* Fills in only the elements that define the matrix, so the others stay NaN. */
-static struct qrt_tensor *draw_matrix(enum qrt_dtype dtype, struct qrt_qualifier q, int rows, int cols,
-				      double complex dense[MAX_SIDE][MAX_SIDE])
+static struct qrt_tensor *draw_matrix(enum qrt_dtype dtype, struct qrt_qualifier q, int rows,
+				      int cols, double complex dense[MAX_SIDE][MAX_SIDE])
 {
 	bool diagonal = q.structure == QRT_STRUCTURE_DIAGONAL;
 	struct qrt_tensor *t = tensor_new(dtype, diagonal ? 1 : 2, (int64_t[]){ rows, cols },
@@ -65,7 +65,8 @@ static struct qrt_tensor *draw_matrix(enum qrt_dtype dtype, struct qrt_qualifier
 		int r = i / cols, c = i % cols;
 		double complex value = 1;
 
-		if (q.structure && r != c && (diagonal || (c > r) != !!(q.flags & QRT_QUALIFIER_UPPER)))
+		if (q.structure && r != c &&
+		    (diagonal || (c > r) != !!(q.flags & QRT_QUALIFIER_UPPER)))
 			continue;
 		if (r != c || !(q.flags & QRT_QUALIFIER_UNIT))
 			value = draw_element(t, diagonal ? r : i);
@@ -96,7 +97,8 @@ static void expect_near(const struct qrt_tensor *t, size_t index, double complex
 	       creal(want), cimag(want));
 }
 
-static void check_pair(struct qrt_linalg_options *options, enum qrt_dtype dtype, int depth, bool add)
+static void check_pair(struct qrt_linalg_options *options, enum qrt_dtype dtype, int depth,
+		       bool add)
 {
 	static double complex x[MAX_SIDE][MAX_SIDE], y[MAX_SIDE][MAX_SIDE];
 	int rows = options->qualifiers[0].structure ? depth : 3;
@@ -104,7 +106,8 @@ static void check_pair(struct qrt_linalg_options *options, enum qrt_dtype dtype,
 	struct qrt_tensor *a = draw_matrix(dtype, options->qualifiers[0], rows, depth, x);
 	struct qrt_tensor *b = draw_matrix(dtype, options->qualifiers[1], depth, cols, y);
 	struct qrt_tensor *c = add ? draw_tensor(dtype, SHAPE(cols)) : NULL, *out = NULL;
-	struct qrt_scalar alpha = { -0.5, add && qrt_dtype_is_complex(dtype) }, beta = { 2 * add, 0 };
+	struct qrt_scalar alpha = { -0.5, add && qrt_dtype_is_complex(dtype) },
+			  beta = { 2 * add, 0 };
 	struct qrt_operands operands = { sizeof(operands), { a, b }, c, &alpha, &beta };
 
 	expect_ok(qrt_linalg_matmul(&operands, options, &out));
@@ -114,7 +117,8 @@ static void check_pair(struct qrt_linalg_options *options, enum qrt_dtype dtype,
 
 		for (int k = 0; k < depth; k++)
 			sum += x[i / cols][k] * y[k][i % cols];
-		expect_near(out, i, CMPLX(alpha.real, alpha.imag) * sum + (c ? 2 * get(c, i % cols) : 0));
+		expect_near(out, i,
+			    CMPLX(alpha.real, alpha.imag) * sum + (c ? 2 * get(c, i % cols) : 0));
 	}
 	release_all(a, b, c, out);
 }
@@ -138,7 +142,14 @@ static void check_qualifiers(struct qrt_context *context, size_t dtype_count)
 /* s is summed in one input alone, and the result's axes are no matrix. */
 static void check_contraction(struct qrt_context *context, enum qrt_dtype dtype)
 {
-	enum { NI = 3, NS = 2, NJ = 4, NB = 9, NK = 2, NL = 3 };
+	enum {
+		NI = 3,
+		NS = 2,
+		NJ = 4,
+		NB = 9,
+		NK = 2,
+		NL = 3
+	};
 	struct qrt_tensor *a = draw_tensor(dtype, SHAPE(NI, NS, NJ));
 	struct qrt_tensor *b = draw_tensor(dtype, SHAPE(NB, NJ, NK));
 	struct qrt_tensor *c = draw_tensor(dtype, SHAPE(NK, NL, NB)), *out = NULL;
@@ -241,7 +252,8 @@ START_TEST(refusals_name_the_cause)
 	expect_error(qrt_linalg_matmul(&operands, NULL, NULL), QRT_ERR_ARGUMENT, "out is NULL");
 	expect_error(qrt_linalg_contract(NULL, &operands, NULL, &out), QRT_ERR_ARGUMENT, "expr");
 	expect_error(qrt_plan_execute(NULL, &operands, &out), QRT_ERR_ARGUMENT, "plan is NULL");
-	expect_error(qrt_plan_create_matmul(&operands, NULL, NULL), QRT_ERR_ARGUMENT, "plan is NULL");
+	expect_error(qrt_plan_create_matmul(&operands, NULL, NULL), QRT_ERR_ARGUMENT,
+		     "plan is NULL");
 
 	options.qualifiers[1].structure = QRT_STRUCTURE_SYMMETRIC;
 	expect_error(qrt_linalg_contract("ij,jk", &operands, &options, &out), QRT_ERR_ARGUMENT,
@@ -252,7 +264,8 @@ START_TEST(refusals_name_the_cause)
 	expect_error(qrt_linalg_matmul(&operands, &options, &out), QRT_ERR_ARGUMENT, "unknown");
 	options.qualifiers[1].flags = 0;
 	options.compute_type = QRT_COMPUTE_BF16;
-	expect_error(qrt_linalg_matmul(&operands, &options, &out), QRT_ERR_ARGUMENT, "for a device");
+	expect_error(qrt_linalg_matmul(&operands, &options, &out), QRT_ERR_ARGUMENT,
+		     "for a device");
 
 	expect_ok(qrt_plan_create_matmul(&operands, NULL, &plan));
 	operands.inputs[2] = a;

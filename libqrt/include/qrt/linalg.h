@@ -19,7 +19,8 @@ struct qrt_scalar {
 
 struct qrt_operands {
 	size_t size;
-	const struct qrt_tensor *inputs[QRT_LINALG_INPUTS]; /* the third makes a contraction ternary */
+	const struct qrt_tensor
+		*inputs[QRT_LINALG_INPUTS]; /* the third makes a contraction ternary */
 	const struct qrt_tensor *addend; /* optional; broadcasts to the result */
 	const struct qrt_scalar *alpha; /* default 1 */
 	const struct qrt_scalar *beta; /* comes with an addend, which is not read if this is 0 */

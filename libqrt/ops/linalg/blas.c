@@ -29,7 +29,14 @@ enum {
 	RIGHT,
 };
 
-enum routine { GEMM, GEMV, TRMM, SYMM, HEMM, ROUTINES };
+enum routine {
+	GEMM,
+	GEMV,
+	TRMM,
+	SYMM,
+	HEMM,
+	ROUTINES
+};
 
 static struct {
 	pthread_once_t once;
@@ -190,21 +197,21 @@ bool qrt_blas_takes(const struct qrt_blas_matrix *matrix)
  * A routine's four versions differ in how they take scalars. @invoke calls `fn`, given their type
  * and then alpha and beta as values of it.
  */
-#define DISPATCH(invoke, which, call, beta)                                                        \
-	do {                                                                                       \
-		const struct qrt_scalar *alpha = &(call)->alpha;                                   \
-		const double wide[2][2] = { { alpha->real, alpha->imag }, { beta, 0 } };           \
-		const float single[2][2] = { { alpha->real, alpha->imag }, { beta, 0 } };          \
-		void *fn = blas.routine[which][(call)->dtype - QRT_FLOAT32];                       \
-                                                                                                   \
-		if ((call)->dtype == QRT_FLOAT32)                                                  \
-			invoke(float, single[0][0], single[1][0]);                                 \
-		else if ((call)->dtype == QRT_FLOAT64)                                             \
-			invoke(double, wide[0][0], wide[1][0]);                                    \
-		else if ((call)->dtype == QRT_COMPLEX64)                                           \
-			invoke(const void *, single[0], single[1]);                                \
-		else                                                                               \
-			invoke(const void *, wide[0], wide[1]);                                    \
+#define DISPATCH(invoke, which, call, beta)                                               \
+	do {                                                                              \
+		const struct qrt_scalar *alpha = &(call)->alpha;                          \
+		const double wide[2][2] = { { alpha->real, alpha->imag }, { beta, 0 } };  \
+		const float single[2][2] = { { alpha->real, alpha->imag }, { beta, 0 } }; \
+		void *fn = blas.routine[which][(call)->dtype - QRT_FLOAT32];              \
+                                                                                          \
+		if ((call)->dtype == QRT_FLOAT32)                                         \
+			invoke(float, single[0][0], single[1][0]);                        \
+		else if ((call)->dtype == QRT_FLOAT64)                                    \
+			invoke(double, wide[0][0], wide[1][0]);                           \
+		else if ((call)->dtype == QRT_COMPLEX64)                                  \
+			invoke(const void *, single[0], single[1]);                       \
+		else                                                                      \
+			invoke(const void *, wide[0], wide[1]);                           \
 	} while (0)
 
 #define CALL_GEMM(T, alpha, beta)                                                                  \
@@ -219,10 +226,10 @@ void qrt_blas_gemm(const struct qrt_blas_call *call, const struct qrt_blas_matri
 	DISPATCH(CALL_GEMM, GEMM, call, add);
 }
 
-#define CALL_GEMV(T, alpha, beta)                                                                  \
-	((void (*)(int, int, int, int, T, const void *, int, const void *, int, T, void *,         \
-		   int))fn)(ROW_MAJOR, operation(b), b->transposed ? depth : call->cols,           \
-			    b->transposed ? call->cols : depth, alpha, b->data, b->stride, x,      \
+#define CALL_GEMV(T, alpha, beta)                                                             \
+	((void (*)(int, int, int, int, T, const void *, int, const void *, int, T, void *,    \
+		   int))fn)(ROW_MAJOR, operation(b), b->transposed ? depth : call->cols,      \
+			    b->transposed ? call->cols : depth, alpha, b->data, b->stride, x, \
 			    step, beta, call->out.data, 1)
 
 void qrt_blas_gemv(const struct qrt_blas_call *call, const struct qrt_blas_matrix *b, const void *x,
@@ -236,11 +243,11 @@ static int stored_triangle(const struct qrt_blas_square *square)
 	return square->upper != square->matrix.transposed ? UPPER : LOWER;
 }
 
-#define CALL_TRMM(T, alpha, beta)                                                                  \
-	((void (*)(int, int, int, int, int, int, int, T, const void *, int, void *, int))fn)(      \
-		ROW_MAJOR, square->left ? LEFT : RIGHT, stored_triangle(square),                   \
-		operation(&square->matrix), square->unit ? UNIT : NON_UNIT, call->rows,            \
-		call->cols, alpha, square->matrix.data, square->matrix.stride, call->out.data,     \
+#define CALL_TRMM(T, alpha, beta)                                                              \
+	((void (*)(int, int, int, int, int, int, int, T, const void *, int, void *, int))fn)(  \
+		ROW_MAJOR, square->left ? LEFT : RIGHT, stored_triangle(square),               \
+		operation(&square->matrix), square->unit ? UNIT : NON_UNIT, call->rows,        \
+		call->cols, alpha, square->matrix.data, square->matrix.stride, call->out.data, \
 		call->out.stride)
 
 void qrt_blas_trmm(const struct qrt_blas_call *call, const struct qrt_blas_square *square)
@@ -248,11 +255,11 @@ void qrt_blas_trmm(const struct qrt_blas_call *call, const struct qrt_blas_squar
 	DISPATCH(CALL_TRMM, TRMM, call, 0);
 }
 
-#define CALL_SYMM(T, alpha, beta)                                                                  \
-	((void (*)(int, int, int, int, int, T, const void *, int, const void *, int, T, void *,    \
-		   int))fn)(ROW_MAJOR, square->left ? LEFT : RIGHT, stored_triangle(square),       \
-			    call->rows, call->cols, alpha, square->matrix.data,                    \
-			    square->matrix.stride, other->data, other->stride, beta,               \
+#define CALL_SYMM(T, alpha, beta)                                                               \
+	((void (*)(int, int, int, int, int, T, const void *, int, const void *, int, T, void *, \
+		   int))fn)(ROW_MAJOR, square->left ? LEFT : RIGHT, stored_triangle(square),    \
+			    call->rows, call->cols, alpha, square->matrix.data,                 \
+			    square->matrix.stride, other->data, other->stride, beta,            \
 			    call->out.data, call->out.stride)
 
 void qrt_blas_symm(const struct qrt_blas_call *call, const struct qrt_blas_square *square,

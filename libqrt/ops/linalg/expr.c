@@ -124,15 +124,15 @@ static enum qrt_status scan_inputs(struct parser *p, struct subscripts s[], size
 	return QRT_OK;
 }
 
-static enum qrt_status fail_extents(const char *letter, size_t first,
-				    int64_t first_extent, size_t second, int64_t second_extent)
+static enum qrt_status fail_extents(const char *letter, size_t first, int64_t first_extent,
+				    size_t second, int64_t second_extent)
 {
 	char what[sizeof("an axis of '...'")] = "an axis of '...'";
 
 	if (letter)
 		snprintf(what, sizeof(what), "label '%c'", *letter);
-	return qrt_fail(QRT_ERR_SHAPE, "%s has extent %" PRId64 " in %s but %" PRId64 " in %s", what,
-			first_extent, qrt_operand_name(first), second_extent,
+	return qrt_fail(QRT_ERR_SHAPE, "%s has extent %" PRId64 " in %s but %" PRId64 " in %s",
+			what, first_extent, qrt_operand_name(first), second_extent,
 			qrt_operand_name(second));
 }
 

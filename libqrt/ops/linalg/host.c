@@ -195,7 +195,11 @@ static void run_tile(const void *arg, size_t batch, struct qrt_rect rect, void *
 	struct tile t = {
 		.host = h,
 		.rect = rect,
-		.call = { h->dtype, rect.rows, rect.cols, h->alpha, { .data = ws->sums, .stride = rect.cols } },
+		.call = { h->dtype,
+			  rect.rows,
+			  rect.cols,
+			  h->alpha,
+			  { .data = ws->sums, .stride = rect.cols } },
 		.ws = ws,
 	};
 
@@ -298,7 +302,8 @@ static struct qrt_tiling plan_tiles(const struct host *h)
 		int i;
 
 		for (i = 0; i < 2; i++)
-			tile[i] = MIN(roundup(howmany(extent[i], cuts[i]), TILE_ALIGNMENT), extent[i]);
+			tile[i] = MIN(roundup(howmany(extent[i], cuts[i]), TILE_ALIGNMENT),
+				      extent[i]);
 		if (count % threads == 0 || count > 4 * threads || count + 1 > worthwhile)
 			break;
 		/* Cutting a triangle would give the tiles unequal work. */

@@ -13,8 +13,20 @@
 /* A side this long makes a good matrix alone, so axes that would not merge with it can be a batch. */
 #define LONG_SIDE 64
 
-enum role { BATCH, ROWS, COLS, DEPTH, ROLES };
-enum { X, Y, OUT, ADDEND, NODES };
+enum role {
+	BATCH,
+	ROWS,
+	COLS,
+	DEPTH,
+	ROLES
+};
+enum {
+	X,
+	Y,
+	OUT,
+	ADDEND,
+	NODES
+};
 
 /* A tensor, by the labels along which it varies. */
 struct node {
@@ -113,7 +125,8 @@ static void assign_roles(const struct lowering *l, const struct node *const node
 			continue;
 		if (!(l->users[label] & node[OUT]->bit))
 			add(&role[DEPTH], label);
-		else if ((in_x && in_y) || (l->plan->problem.structured && label >= QRT_LABEL_BATCH))
+		else if ((in_x && in_y) ||
+			 (l->plan->problem.structured && label >= QRT_LABEL_BATCH))
 			add(&role[BATCH], label);
 		else
 			add(&role[in_x ? ROWS : COLS], label);

@@ -18,13 +18,14 @@ static enum qrt_status check_structure(const struct qrt_tensor *t, size_t index,
 	if (structure == QRT_STRUCTURE_GENERAL)
 		return QRT_OK;
 	if (structure == QRT_STRUCTURE_DIAGONAL)
-		return t->rank == 1 ? QRT_OK :
-				      qrt_fail(QRT_ERR_SHAPE,
-					       "%s is diagonal, so must be a vector, but has shape %s",
-					       name, qrt_tensor_text(t));
+		return t->rank == 1 ?
+			       QRT_OK :
+			       qrt_fail(QRT_ERR_SHAPE,
+					"%s is diagonal, so must be a vector, but has shape %s",
+					name, qrt_tensor_text(t));
 	if (t->rank < 2 || t->shape[t->rank - 1] != t->shape[t->rank - 2])
-		return qrt_fail(QRT_ERR_SHAPE, "%s is %s, so must be square, but has shape %s", name,
-				structure_names[structure], qrt_tensor_text(t));
+		return qrt_fail(QRT_ERR_SHAPE, "%s is %s, so must be square, but has shape %s",
+				name, structure_names[structure], qrt_tensor_text(t));
 	return QRT_OK;
 }
 

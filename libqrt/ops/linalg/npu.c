@@ -80,7 +80,8 @@ static enum qrt_status make_sums(struct npu *n, struct qrt_tensor **tensor)
 {
 	const struct qrt_step *step = &n->step;
 	int64_t shape[] = { step->batch, step->rows, step->cols };
-	enum qrt_status status = qrt_tensor_alloc(step->context->pool, n->sum_type, 3, shape, tensor);
+	enum qrt_status status =
+		qrt_tensor_alloc(step->context->pool, n->sum_type, 3, shape, tensor);
 
 	if (status)
 		return status;

@@ -15,8 +15,8 @@
 /* Elements in a result, beyond which its size in bytes could overflow. */
 #define MAX_RESULT 0x1p54
 
-#define TRACE_OPERANDS(operands) \
-	const struct qrt_tensor *a = (operands).inputs[0], *b = (operands).inputs[1]; \
+#define TRACE_OPERANDS(operands)                                                        \
+	const struct qrt_tensor *a = (operands).inputs[0], *b = (operands).inputs[1];   \
 	const struct qrt_tensor *c = (operands).inputs[2], *addend = (operands).addend; \
 	QRT_TRACE_OP(a, b, c, addend)
 
@@ -146,7 +146,8 @@ static enum qrt_status take_space(struct qrt_plan *plan, const struct qrt_linalg
 }
 
 /* With no @expr it is a matrix product. */
-static enum qrt_status prepare(struct qrt_plan *plan, const char *expr, const struct qrt_operands *ours,
+static enum qrt_status prepare(struct qrt_plan *plan, const char *expr,
+			       const struct qrt_operands *ours,
 			       const struct qrt_linalg_options *options)
 {
 	struct qrt_linalg_options opt;
@@ -170,7 +171,8 @@ static enum qrt_status prepare(struct qrt_plan *plan, const char *expr, const st
 	return status ?: take_space(plan, &opt);
 }
 
-static enum qrt_status check_scalars(const struct qrt_plan *plan, const struct qrt_operands *operands)
+static enum qrt_status check_scalars(const struct qrt_plan *plan,
+				     const struct qrt_operands *operands)
 {
 	const struct qrt_scalar *alpha = operands->alpha, *beta = operands->beta;
 	const char *addend = qrt_operand_name(plan->problem.inputs);

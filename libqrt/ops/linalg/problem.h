@@ -11,7 +11,12 @@
 #define QRT_MAX_LABELS (52 + QRT_MAX_RANK)
 
 /* The first labels of a matrix product. Those of its batch follow. */
-enum { QRT_LABEL_ROW, QRT_LABEL_COL, QRT_LABEL_DEPTH, QRT_LABEL_BATCH };
+enum {
+	QRT_LABEL_ROW,
+	QRT_LABEL_COL,
+	QRT_LABEL_DEPTH,
+	QRT_LABEL_BATCH
+};
 
 /* The label of each axis of a tensor. */
 struct qrt_term {

@@ -92,8 +92,8 @@ enum qrt_status qrt_tiling_run(const struct qrt_tiling *tiling)
 	struct qrt_tiling t = *tiling;
 
 	if (!t.per_task)
-		t.per_task = howmany(TASK_ELEMENTS,
-				     MIN(t.rows, t.tile_rows) * MIN(t.cols, t.tile_cols));
+		t.per_task =
+			howmany(TASK_ELEMENTS, MIN(t.rows, t.tile_rows) * MIN(t.cols, t.tile_cols));
 	return qrt_parallel(howmany(tile_count(&t), t.per_task), tile_task, &t);
 }
 
@@ -145,8 +145,8 @@ static void pack_tile(const void *arg, size_t batch, struct qrt_rect tile, void 
 
 static enum qrt_status fill(const struct qrt_view *src, const struct qrt_tensor *dst)
 {
-	struct packing p = { *src, qrt_plane_dense(dst->data, row_stride(src)), matrix_elements(src),
-			     dst->dtype };
+	struct packing p = { *src, qrt_plane_dense(dst->data, row_stride(src)),
+			     matrix_elements(src), dst->dtype };
 	struct qrt_tiling tiling = {
 		.rows = src->rows->count,
 		.cols = src->cols->count,

@@ -62,8 +62,10 @@ const struct qrt_tensor *qrt_one(enum qrt_dtype dtype)
 	static float single[2] = { 1, 0 };
 	static double wide[2] = { 1, 0 };
 	static const struct qrt_tensor ones[] = {
-		{ .data = &bfloat16, .dtype = QRT_BFLOAT16 }, { .data = single, .dtype = QRT_FLOAT32 },
-		{ .data = single, .dtype = QRT_COMPLEX64 },   { .data = wide, .dtype = QRT_FLOAT64 },
+		{ .data = &bfloat16, .dtype = QRT_BFLOAT16 },
+		{ .data = single, .dtype = QRT_FLOAT32 },
+		{ .data = single, .dtype = QRT_COMPLEX64 },
+		{ .data = wide, .dtype = QRT_FLOAT64 },
 		{ .data = wide, .dtype = QRT_COMPLEX128 },
 	};
 
@@ -217,7 +219,8 @@ static void move(const struct qrt_view *view, struct qrt_rect r, struct qrt_plan
 	ptrdiff_t row_table[PIECE_ROWS], col_table[PIECE_COLS];
 
 	for (size_t col = 0; col < r.cols; col += p.cols.count) {
-		p.cols = next_line(view->cols, r.col + col, MIN(r.cols - col, PIECE_COLS), col_table);
+		p.cols = next_line(view->cols, r.col + col, MIN(r.cols - col, PIECE_COLS),
+				   col_table);
 		for (size_t row = 0; row < r.rows; row += p.rows.count) {
 			p.rows = next_line(view->rows, r.row + row, MIN(r.rows - row, PIECE_ROWS),
 					   row_table);

@@ -94,7 +94,8 @@ static inline struct qrt_view qrt_view_at(struct qrt_view view, const struct qrt
 					  size_t index)
 {
 	if (index && view.tensor)
-		view.data += qrt_axes_offset(axes, index) * (ptrdiff_t)qrt_dtype_get_size(view.dtype);
+		view.data +=
+			qrt_axes_offset(axes, index) * (ptrdiff_t)qrt_dtype_get_size(view.dtype);
 	return view;
 }
 
