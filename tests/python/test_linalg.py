@@ -352,7 +352,8 @@ PRELUDE = """
 """
 
 
-def test_blas_starts_no_threads_and_leaves_the_environment_alone():
+def test_blas_starts_no_threads_and_leaves_the_environment_alone(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
     source = """
         getenv = ctypes.CDLL(None).getenv
         def settings():
