@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "core/walk.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/threads.h"
@@ -12,6 +13,10 @@
 #define RUN_BYTES ((size_t)RUN_ELEMENTS * 16)
 /* Below this, gathering several rows into one run is cheaper than a call for each. */
 #define LONG_ROW 256
+/* A transposed operand is gathered from this many rows at once, to use whole cache lines. */
+#define TILE_ROWS 32
+#define TILE_COLS (RUN_ELEMENTS / TILE_ROWS)
+#define TASK_TILES (TASK_ELEMENTS / RUN_ELEMENTS)
 
 _Static_assert(QRT_SCRATCH_SIZE / RUN_BYTES >= QRT_WALK_OPERANDS, "runs must fit in scratch");
 
@@ -20,6 +25,7 @@ struct map {
 	qrt_map_fn *fn;
 	void *arg;
 	size_t rows, cols, total;
+	size_t down, across, tiles; /* if the walk goes by tiles */
 	bool dense[QRT_WALK_OPERANDS];
 	bool all_dense;
 };
@@ -200,6 +206,42 @@ static void map_task(void *arg, size_t task, void *scratch)
 	}
 }
 
+static void map_tile(const struct map *m, size_t tile, char *scratch)
+{
+	size_t row = tile / m->across % m->down * TILE_ROWS, col = tile % m->across * TILE_COLS;
+	size_t rows = MIN(TILE_ROWS, m->rows - row), cols = MIN(TILE_COLS, m->cols - col);
+	size_t at = (tile / m->across / m->down * m->rows + row) * m->cols + col;
+	const struct qrt_walk *walk = m->walk;
+	void *data[QRT_WALK_OPERANDS] = { 0 };
+
+	for (size_t i = 0; i < walk->count; i++) {
+		if (walk->operand[i].data)
+			data[i] = scratch + i * RUN_BYTES;
+		if (data[i] && i)
+			qrt_plane_copy(qrt_plane_dense(data[i], cols), locate(m, i, at), rows, cols,
+				       walk->operand[i].size);
+	}
+	m->fn(m->arg, data, rows * cols);
+	if (data[0])
+		qrt_plane_copy(locate(m, 0, at), qrt_plane_dense(data[0], cols), rows, cols,
+			       walk->operand[0].size);
+}
+
+static void tile_task(void *arg, size_t task, void *scratch)
+{
+	const struct map *m = arg;
+
+	for (size_t tile = task * TASK_TILES; tile < MIN((task + 1) * TASK_TILES, m->tiles); tile++)
+		map_tile(m, tile, scratch);
+}
+
+static bool is_transposed(const struct qrt_walk *walk, size_t operand)
+{
+	const int64_t *strides = walk->operand[operand].strides + walk->rank - 2;
+
+	return walk->operand[operand].data && strides[0] && labs(strides[0]) < labs(strides[1]);
+}
+
 enum qrt_status qrt_walk_map(const struct qrt_walk *walk, qrt_map_fn *fn, void *arg)
 {
 	struct map m = {
@@ -210,11 +252,19 @@ enum qrt_status qrt_walk_map(const struct qrt_walk *walk, qrt_map_fn *fn, void *
 		.cols = walk->shape[walk->rank - 1],
 		.all_dense = true,
 	};
+	bool transposed = false;
 
 	m.total = qrt_walk_planes(walk) * m.rows * m.cols;
 	for (size_t i = 0; i < walk->count; i++) {
 		m.dense[i] = !walk->operand[i].data || is_dense(walk, i);
 		m.all_dense &= m.dense[i];
+		transposed |= is_transposed(walk, i);
+	}
+	if (transposed && m.rows >= TILE_ROWS && m.cols > TILE_COLS) {
+		m.down = howmany(m.rows, TILE_ROWS);
+		m.across = howmany(m.cols, TILE_COLS);
+		m.tiles = qrt_walk_planes(walk) * m.down * m.across;
+		return qrt_parallel(howmany(m.tiles, TASK_TILES), tile_task, &m);
 	}
 	return qrt_parallel(howmany(m.total, TASK_ELEMENTS), map_task, &m);
 }

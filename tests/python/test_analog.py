@@ -8,10 +8,10 @@ import threading
 
 import numpy as np
 import pytest
-from support import ROOT, assert_same_bits, bf16
 
 import qrt
 from qrt import _qrt, ai, native
+from support import ROOT, assert_same_bits, bf16
 
 PROFILE = ROOT / "tests/python/data/analog-v1.profile"
 NOISY = {"dac_bits": 7, "adc_bits": 9, "noise": 0.01, "seed": 5}

@@ -29,6 +29,8 @@ class Case:
     #: The arithmetic or the memory traffic that the work needs, whichever bounds it.
     flops: float = 0
     bytes: float = 0
+    #: How many of its operations the machine does in the time of one in float32; 2 for int16.
+    density: float = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,7 +111,7 @@ def measure(workload: Row, threads: int) -> dict[str, Any]:
         "ratio": peers[peer] / ours,
         "flops": case.flops,
         "bytes": case.bytes,
-        "share": case.flops / ours / limits.fma_rate(threads)
+        "share": case.flops / ours / (case.density * limits.fma_rate(threads))
         if case.flops
         else case.bytes / ours / limits.bandwidth(int(case.bytes), threads),
     }

@@ -10,7 +10,7 @@ import numpy as np
 
 from qrt import _qrt
 
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "dac_bits": None,
     "adc_bits": None,
     "noise": 0.0,

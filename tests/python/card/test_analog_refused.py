@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 import pytest
-from support import ON_CARD, bf16
 
 import qrt
+from support import ON_CARD, bf16
 
 
 def test_only_the_emulator_takes_an_analog_model():

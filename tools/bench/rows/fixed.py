@@ -70,7 +70,7 @@ def product(size: int, top: int) -> Case:
         return np.floor(wide, out=wide)
 
     operands = codes((size, size), top)
-    return case(operator.matmul, operands, "numpy float64", unclamped, flops=2 * size**3)
+    return case(operator.matmul, operands, "numpy float64", unclamped, flops=2 * size**3, density=2)
 
 
 @row("matmul 512^3, full range", target=1.5)
