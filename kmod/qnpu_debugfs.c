@@ -21,6 +21,9 @@ static int qnpu_show_log(struct seq_file *m, void *unused)
 	u32 head;
 
 	guard(mutex)(&qdev->lock);
+	/* After a failed probe, this file outlives the shared area. */
+	if (qdev->state == QNPU_ENGINE_GONE)
+		return -ENODEV;
 	head = READ_ONCE(shared->log_head);
 	dma_rmb();
 	for (u32 i = head - min_t(u32, head, QNPU_LOG_SIZE); i != head; i++) {

@@ -19,8 +19,19 @@
 #define QNPU_BOOT_ATTEMPTS 2
 #define QNPU_MAX_IDLE_CRASHES 8
 
+/* Elsewhere zero often means no limit. Here it would fail every job, and a fence needs a limit. */
+static int qnpu_set_timeout(const char *value, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(value, param, 1, INT_MAX);
+}
+
+static const struct kernel_param_ops qnpu_timeout_ops = {
+	.set = qnpu_set_timeout,
+	.get = param_get_uint,
+};
+
 static unsigned int job_timeout_ms = 2 * QNPU_JOB_MS;
-module_param(job_timeout_ms, uint, 0644);
+module_param_cb(job_timeout_ms, &qnpu_timeout_ops, &job_timeout_ms, 0644);
 MODULE_PARM_DESC(job_timeout_ms, "A job that runs for longer has hung (default 10000)");
 
 static void qnpu_set_state(struct qnpu_device *qdev, enum qnpu_engine_state state)

@@ -98,7 +98,8 @@ struct qnpu_device_info {
  * @max_work: the work of a job's commands together; see struct qnpu_cmd
  * @max_buffer_size: bytes in a buffer
  * @max_memory: bytes in the buffers that the context has created, pinned or imported. A buffer
- *	counts until its last handle, dma-buf and job are gone.
+ *	counts until its last handle, dma-buf and job are gone. One that another context of this
+ *	card holds already stays on that context's account.
  */
 struct qnpu_limits {
 	__u32 max_commands;
