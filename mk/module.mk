@@ -21,7 +21,7 @@ endef
 # $(call guest_kdir,FLAVOUR)
 guest_kdir = $$(tools/vm/kernel --flavour $1 headers)
 
-.PHONY: module module-flavours FORCE
+.PHONY: module FORCE
 module: $(MODULE) ## Build build/kmod/qnpu.ko for the guest's kernel, or for KDIR=...
 
 # Only Kbuild knows whether the module is up to date.
@@ -30,5 +30,3 @@ $(MODULE): FORCE
 
 $(BUILD)/kmod-%/qnpu.ko: FORCE
 	$(call kbuild,$(@D),$(call guest_kdir,$*))
-
-module-flavours: $(MODULE) $(BUILD)/kmod-rt-amd64/qnpu.ko ## Build it for each Debian kernel with accel
