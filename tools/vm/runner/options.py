@@ -130,6 +130,8 @@ def parse() -> argparse.Namespace:
         raise RunError("no command; see --help")
     if options.standalone and options.share:
         raise RunError("--standalone cannot --share a directory")
+    if options.kernel == "debug" and not options.standalone:
+        raise RunError("the debug kernel cannot see the host's files; it needs --standalone")
     if options.copy and not options.standalone:
         raise RunError("--copy needs --standalone")
     for setting in options.set:
