@@ -60,9 +60,12 @@ static inline void qrt_trace_end_op(const struct qrt_trace_op *op)
  * The first line of each public operation: a span that ends when the function returns. It takes up
  * to four of the function's tensors, any of which may be NULL, and records their types and shapes.
  */
-#define QRT_TRACE_OP(...)                                                                 \
+#define QRT_TRACE_OP(...) QRT_TRACE_OP_AS(#__VA_ARGS__, __VA_ARGS__)
+
+/* The same, where the tensors go by other @names, which commas separate. */
+#define QRT_TRACE_OP_AS(names, ...)                                                       \
 	__attribute__((cleanup(qrt_trace_end_op), unused)) struct qrt_trace_op traced = { \
-		qrt_trace_begin(), __func__, #__VA_ARGS__, { __VA_ARGS__ }                \
+		qrt_trace_begin(), __func__, names, { __VA_ARGS__ }                       \
 	}
 
 #endif /* QRT_CORE_TRACE_H */

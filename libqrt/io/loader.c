@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "core/error.h"
+#include "core/trace.h"
 #include "device/context.h"
 #include "io/arrow.h"
 #include "io/prefetch.h"
@@ -184,6 +185,7 @@ enum qrt_status qrt_loader_open_file(struct qrt_context *context, const char *pa
 				     const struct qrt_loader_options *options,
 				     struct qrt_loader **loader)
 {
+	QRT_TRACE_OP(NULL);
 	struct origin origin = { open_file, path, .name = path };
 
 	return path ? open_loader(context, &origin, qubits, options, loader) :
@@ -200,6 +202,7 @@ enum qrt_status qrt_loader_open_tensor(struct qrt_context *context,
 				       const struct qrt_loader_options *options,
 				       struct qrt_loader **loader)
 {
+	QRT_TRACE_OP(features);
 	struct origin origin = { open_tensor, features, .name = "the tensor" };
 
 	return open_loader(context, &origin, qubits, options, loader);
@@ -215,6 +218,7 @@ enum qrt_status qrt_loader_open_arrow(struct qrt_context *context, struct ArrowA
 				      uint32_t qubits, const struct qrt_loader_options *options,
 				      struct qrt_loader **loader)
 {
+	QRT_TRACE_OP(NULL);
 	struct origin origin = { open_arrow, stream, "the Arrow stream", .has_columns = true };
 	enum qrt_status status;
 
@@ -235,6 +239,7 @@ enum qrt_status qrt_loader_open_synthetic(struct qrt_context *context, uint32_t 
 					  const struct qrt_loader_options *options,
 					  struct qrt_loader **loader)
 {
+	QRT_TRACE_OP(NULL);
 	struct origin origin = { open_synthetic, .name = "the synthetic data",
 				 .default_batches = SYNTHETIC_BATCHES };
 
@@ -243,6 +248,7 @@ enum qrt_status qrt_loader_open_synthetic(struct qrt_context *context, uint32_t 
 
 enum qrt_status qrt_loader_next(struct qrt_loader *loader, struct qrt_tensor **batch)
 {
+	QRT_TRACE_OP(NULL);
 	enum qrt_status status;
 
 	if (!loader || !batch)

@@ -3,13 +3,14 @@
 
 import collections
 import os
+import re
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from support import BUILD, encloses, read_trace, run_python
+from support import BUILD, ROOT, encloses, read_trace, run_python
 
 PRELUDE = """
 import os, sys, threading
@@ -112,3 +113,25 @@ def test_a_bad_path_is_named(tmp_path, name, cause):
     )
     assert done.returncode == 1
     assert f"QRT_TRACE is '{tmp_path / name}'" in done.stderr and cause in done.stderr
+
+
+def test_every_function_that_computes_has_its_hook():
+    """A new operation fails here until QRT_TRACE_OP() is among its declarations."""
+    headers = "".join(path.read_text() for path in (ROOT / "libqrt/include/qrt").glob("*.h"))
+    sources = "".join(path.read_text() for path in (ROOT / "libqrt").rglob("*.c"))
+    computing = set(re.findall(r"(qrt_\w+)\([^;()]*\*\*(?:out|result)\b[^;()]*\);", headers))
+    hooked = set(re.findall(r"(qrt_\w+)\([^;{]*\)\n\{\n(?:\t.*\n)*?\t\w*TRACE_", sources))
+    assert computing - hooked == {"qrt_fixed_view"}
+
+
+def test_other_areas_name_their_inputs(path):
+    events = traced(
+        path,
+        """
+        from qrt import fixed
+        a = fixed.asarray([[0.25, 0.125]])
+        a + a[0]
+        """,
+    )
+    (add,) = (event for event in events if event["name"] == "qrt_fixed_add")
+    assert add["args"] == {"a": "sf16 (1, 2)", "b": "sf16 (2,)"}

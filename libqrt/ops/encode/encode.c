@@ -7,6 +7,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/result.h"
+#include "core/trace.h"
 #include "device/context.h"
 #include "ops/cast.h"
 #include "ops/encode/job.h"
@@ -224,6 +225,7 @@ enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt_tensor 
 			   uint32_t qubits, const struct qrt_encode_options *options,
 			   struct qrt_tensor **out)
 {
+	QRT_TRACE_OP(features);
 	struct qrt_encode_options opt;
 	enum qrt_status status = qrt_struct_read(&opt, sizeof(opt), options, "options");
 	struct qrt_encoder encoder;

@@ -234,6 +234,7 @@ static enum qrt_status quantise(struct qrt_context *context, const struct qrt_te
 enum qrt_status qrt_fixed_create(struct qrt_context *context, const struct qrt_tensor *values,
 				 struct qrt_fixed **result, struct qrt_fixed_status *report)
 {
+	QRT_TRACE_OP(values);
 	struct qrt_fixed *array = NULL;
 	struct qrt_outcome outcome;
 	enum qrt_status status = qrt_outcome_begin(&outcome, "conversion to sf16", report);
@@ -246,6 +247,7 @@ enum qrt_status qrt_fixed_create(struct qrt_context *context, const struct qrt_t
 enum qrt_status qrt_fixed_move(struct qrt_context *context, const struct qrt_fixed *array,
 			       struct qrt_fixed **result)
 {
+	QRT_TRACE_FIXED(array);
 	enum qrt_status status = qrt_fixed_check("move", &array, 1);
 	struct qrt_fixed *moved = NULL;
 

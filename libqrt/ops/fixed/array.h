@@ -5,6 +5,7 @@
 
 #include <qrt/fixed.h>
 
+#include "core/trace.h"
 #include "device/context.h"
 #include "kernels/sf16.h"
 
@@ -29,6 +30,17 @@ struct qrt_fixed {
 	struct qrt_range bounds; /* of every code in the span, gaps included; they may be loose */
 	struct qrt_sf16_census *_Atomic census; /* NULL until the first survey */
 };
+
+static inline const struct qrt_tensor *qrt_fixed_codes_or_null(const struct qrt_fixed *array)
+{
+	return array ? array->codes : NULL;
+}
+
+/* QRT_TRACE_OP() for up to three arrays. */
+#define QRT_TRACE_FIXED(...) \
+	QRT_TRACE_OP_AS(#__VA_ARGS__, QRT_FIXED_CODES(__VA_ARGS__, NULL, NULL, NULL))
+#define QRT_FIXED_CODES(a, b, c, ...) \
+	qrt_fixed_codes_or_null(a), qrt_fixed_codes_or_null(b), qrt_fixed_codes_or_null(c)
 
 /* An array on @context's device, or with NULL on the host, whose codes are still to be written. */
 enum qrt_status qrt_fixed_alloc(struct qrt_context *context, size_t rank, const int64_t *shape,

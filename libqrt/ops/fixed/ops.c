@@ -216,6 +216,8 @@ enum qrt_status qrt_fixed_add(struct qrt_context *context, const struct qrt_fixe
 			      const struct qrt_fixed *b, struct qrt_fixed **result,
 			      struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b);
+
 	return run(context, CALL(op_add, a, b), plan_elementwise, result, status);
 }
 
@@ -223,6 +225,8 @@ enum qrt_status qrt_fixed_sub(struct qrt_context *context, const struct qrt_fixe
 			      const struct qrt_fixed *b, struct qrt_fixed **result,
 			      struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b);
+
 	return run(context, CALL(op_sub, a, b), plan_elementwise, result, status);
 }
 
@@ -230,6 +234,8 @@ enum qrt_status qrt_fixed_mul(struct qrt_context *context, const struct qrt_fixe
 			      const struct qrt_fixed *b, struct qrt_fixed **result,
 			      struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b);
+
 	return run(context, CALL(op_mul, a, b), plan_elementwise, result, status);
 }
 
@@ -237,6 +243,8 @@ enum qrt_status qrt_fixed_div(struct qrt_context *context, const struct qrt_fixe
 			      const struct qrt_fixed *b, struct qrt_fixed **result,
 			      struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b);
+
 	return run(context, CALL(op_div, a, b), plan_elementwise, result, status);
 }
 
@@ -244,18 +252,23 @@ enum qrt_status qrt_fixed_fma(struct qrt_context *context, const struct qrt_fixe
 			      const struct qrt_fixed *b, const struct qrt_fixed *c,
 			      struct qrt_fixed **result, struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b, c);
+
 	return run(context, CALL(op_fma, a, b, c), plan_elementwise, result, status);
 }
 
 enum qrt_status qrt_fixed_sqrt(struct qrt_context *context, const struct qrt_fixed *a,
 			       struct qrt_fixed **result, struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a);
+
 	return run(context, CALL(op_sqrt, a), plan_elementwise, result, status);
 }
 
 enum qrt_status qrt_fixed_sum(struct qrt_context *context, const struct qrt_fixed *a, uint64_t axes,
 			      struct qrt_fixed **result, struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a);
 	struct qrt_fixed_call *call = CALL(op_sum, a);
 	enum qrt_status begun = qrt_call_begin(call, context, status);
 
@@ -266,6 +279,8 @@ enum qrt_status qrt_fixed_dot(struct qrt_context *context, const struct qrt_fixe
 			      const struct qrt_fixed *b, struct qrt_fixed **result,
 			      struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b);
+
 	return run(context, CALL(op_dot, a, b), plan_dot, result, status);
 }
 
@@ -273,6 +288,8 @@ enum qrt_status qrt_fixed_matmul(struct qrt_context *context, const struct qrt_f
 				 const struct qrt_fixed *b, struct qrt_fixed **result,
 				 struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(a, b);
+
 	return run(context, CALL(op_matmul, a, b), plan_matmul, result, status);
 }
 
@@ -280,5 +297,7 @@ enum qrt_status qrt_fixed_addmm(struct qrt_context *context, const struct qrt_fi
 				const struct qrt_fixed *a, const struct qrt_fixed *b,
 				struct qrt_fixed **result, struct qrt_fixed_status *status)
 {
+	QRT_TRACE_FIXED(c, a, b);
+
 	return run(context, CALL(op_addmm, a, b, c), plan_addmm, result, status);
 }

@@ -80,6 +80,7 @@ static enum qrt_status pick(struct qrt_context *context, const char *what,
 enum qrt_status qrt_fixed_maximum(struct qrt_context *context, const struct qrt_fixed *a,
 				  const struct qrt_fixed *b, struct qrt_fixed **result)
 {
+	QRT_TRACE_FIXED(a, b);
 	const struct qrt_fixed *in[] = { a, b };
 
 	return pick(context, "maximum", in, NULL, maximum_run, 0, result);
@@ -88,6 +89,7 @@ enum qrt_status qrt_fixed_maximum(struct qrt_context *context, const struct qrt_
 enum qrt_status qrt_fixed_minimum(struct qrt_context *context, const struct qrt_fixed *a,
 				  const struct qrt_fixed *b, struct qrt_fixed **result)
 {
+	QRT_TRACE_FIXED(a, b);
 	const struct qrt_fixed *in[] = { a, b };
 
 	return pick(context, "minimum", in, NULL, maximum_run, ~0, result);
@@ -97,6 +99,7 @@ enum qrt_status qrt_fixed_where(struct qrt_context *context, const struct qrt_te
 				const struct qrt_fixed *a, const struct qrt_fixed *b,
 				struct qrt_fixed **result)
 {
+	QRT_TRACE_FIXED(a, b);
 	enum qrt_status status = qrt_tensor_expect(condition, "condition", QRT_BOOL);
 	const struct qrt_fixed *in[] = { a, b };
 
@@ -106,6 +109,7 @@ enum qrt_status qrt_fixed_where(struct qrt_context *context, const struct qrt_te
 enum qrt_status qrt_fixed_compare(const struct qrt_fixed *a, const struct qrt_fixed *b,
 				  uint32_t relations, struct qrt_tensor **out)
 {
+	QRT_TRACE_FIXED(a, b);
 	enum qrt_status status =
 		qrt_fixed_check("compare", (const struct qrt_fixed *[]){ a, b }, 2);
 	int64_t shape[QRT_MAX_RANK];
