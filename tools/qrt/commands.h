@@ -12,5 +12,10 @@ extern const struct cli_command selftest_command;
 extern const struct cli_command op_command;
 extern const struct cli_command cast_command;
 extern const struct cli_command encode_command;
+extern const struct cli_command cdi_command;
+extern const struct cli_command generate_command;
+
+/* The root of them all. */
+extern const struct cli_command qrt_command;
 
 #endif /* QRT_TOOL_COMMANDS_H */

@@ -13,12 +13,14 @@ static const struct cli_command *const commands[] = {
 	&selftest_command,
 	&op_command,
 	&encode_command,
+	&cdi_command,
+	&generate_command,
 	NULL,
 };
 
 /* clang-format on */
 
-static const struct cli_command qrt_command = {
+const struct cli_command qrt_command = {
 	.summary = "Inspect, test and use qnpu cards and their emulator",
 	.options = { { "version", 0, NULL, "show the version" } },
 	.details =
