@@ -4,8 +4,9 @@
 LIBQRT_SO := $(BUILD)/lib/libqrt.so.1
 LIBQRT_A := $(BUILD)/lib/libqrt.a
 LIBQRT_LIBS = $(call pkg_libs,libdrm) -lm
-# For programs in $(BUILD)/bin and its siblings.
-LINK_LIBQRT_SO = $(LIBQRT_SO) -Wl,-rpath,'$$ORIGIN/../lib'
+# For programs in $(BUILD)/bin and its siblings. A distribution builds with RPATH= instead.
+RPATH := -Wl,-rpath,'$$ORIGIN/../lib'
+LINK_LIBQRT_SO = $(LIBQRT_SO) $(RPATH)
 
 LIBQRT_SOURCES := uapi/qnpu_validate.c \
 	$(wildcard $(patsubst %,libqrt/%/*.c,core kernels engine device ops ops/* io))

@@ -6,6 +6,7 @@ import pytest
 
 import qrt
 from qrt import _config, _qrt
+from support import make
 
 
 @pytest.fixture(params=_qrt.isas())
@@ -24,6 +25,15 @@ def rng():
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch", reason="needs torch: make check TORCH=1")
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """A folder outside the checkout, in which the library and the tools are installed."""
+    folder = tmp_path_factory.mktemp("prefix")
+    done = make("install", f"PREFIX={folder}", "PARTS=library tools")
+    assert done.returncode == 0, done.stderr
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -57,3 +57,13 @@ def encloses(outer, inner):
     return outer["tid"] == inner["tid"] and (
         outer["ts"] <= inner["ts"] <= outer["ts"] + outer["dur"] - inner.get("dur", 0)
     )
+
+
+def make(*arguments):
+    """Runs the project's make as a user would, on the build that is under test."""
+    return subprocess.run(
+        ["make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments],
+        env={name: value for name, value in os.environ.items() if not name.startswith("MAKE")},
+        capture_output=True,
+        text=True,
+    )
