@@ -50,8 +50,8 @@ def test_resnet18_gives_float32s_top_class(rounding):
         # How far float32 ranks our choice below its own.
         behind = want.amax(1) - want.take_along_dim(got.argmax(1, keepdim=True), 1)[:, 0]
         print(
-            f"\nResNet-18, {way}, {rounding}: the same top class for {(behind == 0).sum()} of {len(x)}; "
-            f"the logits' relative RMS error is {got.dist(want) / want.norm():.2%}"
+            f"\nResNet-18, {way}, {rounding}: the same top class for {(behind == 0).sum()} "
+            f"of {len(x)}; the logits' relative RMS error is {got.dist(want) / want.norm():.2%}"
         )
         assert (behind[~tied] == 0).all() and (behind < TIE).all()
         assert got.dist(want) < 0.01 * want.norm()

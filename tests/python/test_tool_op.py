@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""`qrt op` as a user runs it. The layers' own tests vouch for the Python that it is compared with."""
+"""`qrt op` as a user runs it. The layers' own tests vouch for the Python beside it."""
 
 import re
 import subprocess

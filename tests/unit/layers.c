@@ -10,11 +10,11 @@
 struct call {
 	enum qrt_status (*layer)(struct qrt_context *context, const struct call *call,
 				 struct qrt_tensor **out);
-	bool on_device;
 	struct qrt_tensor *in[5];
 	struct qrt_conv_options conv;
-	enum qrt_pooling pooling;
 	int64_t window[2];
+	enum qrt_pooling pooling;
+	bool on_device;
 };
 
 #define LAYER(name, ...)                                                               \

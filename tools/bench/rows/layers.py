@@ -13,6 +13,7 @@ import numpy as np
 import onnxruntime
 import torch
 import torch.nn.functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
 import qrt
 from harness import Case, row
@@ -74,12 +75,20 @@ def linear(
     return Case(ours, peers, near(F.linear(x, w)), flops=2 * batch * w.numel())
 
 
-row("linear 1×4096×4096", target=1.8)(linear)
-row("linear 128×32×64", target=0.9)(partial(linear, 128, 32, 64, only_torch=True))
-row("linear 64×1024×1024, uploaded", target=0.9)(partial(linear, 64, 1024, 1024, uploaded=True))
-row("linear 1024³", target=0.9)(partial(linear, 1024, 1024, 1024))
+def linear_row(name: str, target: float, tenfold: str, *size: int, **options: bool) -> None:
+    """`tenfold` names the size that grows."""
+    sizes = dict(zip(("batch", "n_in", "n_out"), size, strict=True))
+    odd = {axis: max(extent - 1, 1) for axis, extent in sizes.items()}
+    row(name, target, odd, {tenfold: 10 * sizes[tenfold]})(partial(linear, **sizes, **options))
 
 
+linear_row("linear 1×4096×4096", 1.8, "n_out", 1, 4096, 4096)
+linear_row("linear 128×32×64", 0.9, "batch", 128, 32, 64, only_torch=True)
+linear_row("linear 64×1024×1024, uploaded", 0.9, "batch", 64, 1024, 1024, uploaded=True)
+linear_row("linear 1024³", 0.9, "batch", 1024, 1024, 1024)
+
+
+@row("conv 64→64, 56×56, 3×3", 0.8, {"c_in": 63, "c_out": 65, "size": 55}, {"batch": 10})
 def conv(
     batch: int = 1,
     c_in: int = 64,
@@ -105,19 +114,23 @@ def conv(
     )
 
 
+@row("ResNet-18, batch 1, uploaded", 0.7, {"size": 225}, {"batch": 10})
 def resnet18(batch: int = 1, size: int = 224) -> Case:
     """With random weights, which take as long as trained ones."""
     torch.manual_seed(0)
     example = runpy.run_path(str(EXAMPLES / "resnet18.py"))
     model, x = example["ResNet18"]().eval().requires_grad_(False), normal(batch, 3, size, size)
+    with FlopCounterMode(display=False) as counter:
+        want = model(x)
     return Case(
         ours=partial(example["upload"](model), bf16(x)),
         peers={"onnxruntime": onnx_peer(model, x)},
-        check=near(model(x), 0.02),
-        flops=3.63e9 * batch * (size / 224) ** 2,
+        check=near(want, 0.02),
+        flops=counter.get_total_flops(),
     )
 
 
+@row("cos(u)·v, 4M", 2.5, {"count": (1 << 22) - 37}, {"count": 10 << 22})
 def periodic(count: int = 1 << 22) -> Case:
     torch.manual_seed(0)
     u, v = (3 * normal(count)).bfloat16(), normal(count).bfloat16()
@@ -129,6 +142,12 @@ def periodic(count: int = 1 << 22) -> Case:
     )
 
 
+@row(
+    "KAN, batch 256, 64→64, 8 frequencies",
+    10,
+    {"batch": 255, "n_in": 65, "n_out": 63, "frequencies": 7},
+    {"batch": 2560},
+)
 def kan(batch: int = 256, n_in: int = 64, n_out: int = 64, frequencies: int = 8) -> Case:
     torch.manual_seed(0)
     x, ks = normal(batch, n_in), torch.arange(1.0, frequencies + 1)
@@ -141,10 +160,5 @@ def kan(batch: int = 256, n_in: int = 64, n_out: int = 64, frequencies: int = 8)
         ours=partial(ai.calc_kan_layer_fprop, *map(bf16, (x, phis, ampls, ks))),
         peers={"torch": formula},
         check=near(formula(), 0.008),
+        flops=4 * batch * phis.numel(),  # as two products
     )
-
-
-row("conv 64→64, 56×56, 3×3", target=0.8)(conv)
-row("ResNet-18, batch 1, uploaded", target=0.7)(resnet18)
-row("cos(u)·v, 4M", target=2.5)(periodic)
-row("KAN, batch 256, 64→64, 8 frequencies", target=10)(kan)
