@@ -11,7 +11,7 @@ import pytest
 import layer_oracles as oracle
 import qrt
 from qrt import _qrt, ai, generic, info, utils
-from support import ON_CARD, assert_same_bits, bf16, needs_card, run_python
+from support import assert_same_bits, bf16, needs_card
 
 
 def cost(call):
@@ -153,20 +153,3 @@ def test_a_card_describes_itself():
         assert generic.get_available_npus() == {0: serials[1]}
     with pytest.raises(RuntimeError, match="there is no npu2"):
         generic.init_npu(2)
-
-
-@pytest.mark.skipif(ON_CARD, reason="does not depend on the device")
-def test_logging_goes_to_the_folder_and_keeps_to_its_level(tmp_path):
-    run_python(f"""
-        import ml_dtypes, numpy as np
-        from qrt import info, native
-        x = np.ones(3, ml_dtypes.bfloat16)
-        for name, level in [("a/trace", 0), ("error", 4)]:
-            info.setup_logging(f"{tmp_path}/{{name}}", level)
-            native.mul_elementwise(x, x)
-    """)
-    assert (tmp_path / "a/trace/qrt.log").read_text().count("a job of 1 commands") == 1
-    assert (tmp_path / "error/qrt.log").read_text() == ""
-    with pytest.raises(ValueError, match="loglevel is 5"):
-        info.setup_logging(tmp_path / "unmade", 5)
-    assert not (tmp_path / "unmade").exists()

@@ -77,7 +77,7 @@ def linear(
 
 def linear_row(name: str, target: float, tenfold: str, *size: int, **options: bool) -> None:
     """`tenfold` names the size that grows."""
-    sizes = dict(zip(("batch", "n_in", "n_out"), size, strict=True))
+    sizes: dict[str, Any] = dict(zip(("batch", "n_in", "n_out"), size, strict=True))
     odd = {axis: max(extent - 1, 1) for axis, extent in sizes.items()}
     row(name, target, odd, {tenfold: 10 * sizes[tenfold]})(partial(linear, **sizes, **options))
 
