@@ -15,10 +15,12 @@
 #define LONG_ROW 256
 /* A transposed operand is gathered from this many rows at once, to use whole cache lines. */
 #define TILE_ROWS 32
-#define TILE_COLS (RUN_ELEMENTS / TILE_ROWS)
-#define TASK_TILES (TASK_ELEMENTS / RUN_ELEMENTS)
+#define TILE_COLS 512
+#define TILE_BYTES ((size_t)TILE_ROWS * TILE_COLS * 16)
+#define TASK_TILES ((size_t)TASK_ELEMENTS / TILE_ROWS / TILE_COLS)
 
-_Static_assert(QRT_SCRATCH_SIZE / RUN_BYTES >= QRT_WALK_OPERANDS, "runs must fit in scratch");
+_Static_assert(QRT_SCRATCH_SIZE / MAX(RUN_BYTES, TILE_BYTES) >= QRT_WALK_OPERANDS,
+	       "runs must fit in scratch");
 
 struct map {
 	const struct qrt_walk *walk;
@@ -212,19 +214,28 @@ static void map_tile(const struct map *m, size_t tile, char *scratch)
 	size_t rows = MIN(TILE_ROWS, m->rows - row), cols = MIN(TILE_COLS, m->cols - col);
 	size_t at = (tile / m->across / m->down * m->rows + row) * m->cols + col;
 	const struct qrt_walk *walk = m->walk;
+	struct qrt_plane planes[QRT_WALK_OPERANDS] = { 0 };
 	void *data[QRT_WALK_OPERANDS] = { 0 };
 
 	for (size_t i = 0; i < walk->count; i++) {
-		if (walk->operand[i].data)
-			data[i] = scratch + i * RUN_BYTES;
-		if (data[i] && i)
-			qrt_plane_copy(qrt_plane_dense(data[i], cols), locate(m, i, at), rows, cols,
+		if (!walk->operand[i].data)
+			continue;
+		planes[i] = locate(m, i, at);
+		if (planes[i].stride[1] == 1)
+			continue;
+		planes[i] = qrt_plane_dense(scratch + i * TILE_BYTES, cols);
+		if (i)
+			qrt_plane_copy(planes[i], locate(m, i, at), rows, cols,
 				       walk->operand[i].size);
 	}
-	m->fn(m->arg, data, rows * cols);
-	if (data[0])
-		qrt_plane_copy(locate(m, 0, at), qrt_plane_dense(data[0], cols), rows, cols,
-			       walk->operand[0].size);
+	for (size_t r = 0; r < rows; r++) {
+		for (size_t i = 0; i < walk->count; i++)
+			if (planes[i].data)
+				data[i] = qrt_plane_at(planes[i], r, 0, walk->operand[i].size).data;
+		m->fn(m->arg, data, cols);
+	}
+	if (planes[0].data == scratch)
+		qrt_plane_copy(locate(m, 0, at), planes[0], rows, cols, walk->operand[0].size);
 }
 
 static void tile_task(void *arg, size_t task, void *scratch)
@@ -260,7 +271,7 @@ enum qrt_status qrt_walk_map(const struct qrt_walk *walk, qrt_map_fn *fn, void *
 		m.all_dense &= m.dense[i];
 		transposed |= is_transposed(walk, i);
 	}
-	if (transposed && m.rows >= TILE_ROWS && m.cols > TILE_COLS) {
+	if (transposed && m.rows >= TILE_ROWS && m.cols >= LONG_ROW) {
 		m.down = howmany(m.rows, TILE_ROWS);
 		m.across = howmany(m.cols, TILE_COLS);
 		m.tiles = qrt_walk_planes(walk) * m.down * m.across;

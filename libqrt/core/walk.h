@@ -42,7 +42,8 @@ typedef void qrt_map_fn(void *arg, void *const data[], size_t count);
 
 /*
  * Calls @fn, on several threads, for runs of elements that are dense in every operand; strided
- * ones pass through scratch memory. An input may be the very same array as the output.
+ * ones pass through scratch memory, and a dense one never does, so its address tells a run's place.
+ * An input may be the very same array as the output.
  */
 enum qrt_status qrt_walk_map(const struct qrt_walk *walk, qrt_map_fn *fn, void *arg);
 

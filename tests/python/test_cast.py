@@ -242,7 +242,7 @@ def test_a_cast_needs_no_memory_beyond_its_result(cast):
     assert int(extra) < 6 << 20
 
 
-@pytest.mark.parametrize("shape", [(129, 32), (3, 301, 67), (2, 2, 256, 64)])
+@pytest.mark.parametrize("shape", [(256, 32), (3, 1101, 67), (2, 2, 512, 64)])
 def test_a_large_transposed_array_is_cast_tile_by_tile(rng, shape):
     x = rng.normal(size=shape).astype(np.float32).swapaxes(-1, -2)[..., ::-1]
     assert_same_bits(dtype.static_cast(x, dtype.bfloat16), x.astype(ml_dtypes.bfloat16))

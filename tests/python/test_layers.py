@@ -258,3 +258,9 @@ def test_threads_change_no_bit(rng, rounding):
         alone = layer()
         qrt.config(threads=5)
         assert_same_bits(layer(), alone)
+
+
+def test_large_transposed_operands_are_multiplied_tile_by_tile(rng):
+    u, v = bf16(rng.normal(size=(2, 601, 35))).swapaxes(1, 2)
+    want = bf16(u.astype(np.float32) * v.astype(np.float32))
+    assert_same_bits(native.mul_elementwise(u, v.copy()), want)
