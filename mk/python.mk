@@ -44,7 +44,7 @@ PYTEST_IN_GUEST = tools/vm/run --build $(BUILD) --cards 2 --timeout 1200 --env Q
 HOST_NEEDS += python
 HOST_SUITES += '$(PYTEST) tests/python' '$(PYTEST) tests/python/install.py'
 GUEST_NEEDS += python $(VM_NEEDS)
-GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card'
+GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card' '$(PYTEST) tests/python/vm_runner.py'
 
 check-python: all python ## Run the Python tests alone; takes TORCH=1 and ARGS='pytest arguments'
 	$(Q)$(PYTEST) $(or $(ARGS),tests/python)
