@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The firmware's log, and counts for finding leaks. DRM removes the files at unplug. */
+/* The firmware's log, the card as it is, and counts for finding leaks. Unplug removes the files. */
 #include <linux/ctype.h>
+#include <linux/debugfs.h>
 #include <linux/seq_file.h>
+#include <linux/uaccess.h>
 
 #include <drm/drm_debugfs.h>
 
@@ -50,8 +52,55 @@ static int qnpu_show_buffers(struct seq_file *m, void *unused)
 	return 0;
 }
 
+static int qnpu_show_shared(struct seq_file *m, void *unused)
+{
+	struct qnpu_device *qdev = qnpu_debugfs_device(m);
+
+	guard(mutex)(&qdev->lock);
+	seq_write(m, qdev->shared.cpu, qdev->shared.size);
+	return 0;
+}
+
+/* One register a call, at its offset. A strict kernel lets nobody map a BAR that a driver holds. */
+static int qnpu_access_register(struct file *file, size_t size, loff_t at, u32 *value, bool write)
+{
+	if (size != sizeof(*value) || at < 0 || at >= QNPU_REGISTERS_END || !IS_ALIGNED(at, 4))
+		return -EINVAL;
+	return qnpu_engine_access(file->private_data, at, value, write);
+}
+
+static ssize_t qnpu_read_register(struct file *file, char __user *buf, size_t size, loff_t *at)
+{
+	u32 value = 0;
+	int err = qnpu_access_register(file, size, *at, &value, false);
+
+	if (!err)
+		err = put_user(value, (u32 __user *)buf);
+	return err ?: (ssize_t)size;
+}
+
+static ssize_t qnpu_write_register(struct file *file, const char __user *buf, size_t size,
+				   loff_t *at)
+{
+	u32 value;
+
+	if (get_user(value, (const u32 __user *)buf))
+		return -EFAULT;
+	return qnpu_access_register(file, size, *at, &value, true) ?: (ssize_t)size;
+}
+
+static const struct file_operations qnpu_register_fops = {
+	.owner = THIS_MODULE,
+	.open = simple_open,
+	.read = qnpu_read_register,
+	.write = qnpu_write_register,
+	.llseek = default_llseek,
+};
+
 void qnpu_debugfs_init(struct qnpu_device *qdev)
 {
 	drm_debugfs_add_file(&qdev->drm, "firmware_log", qnpu_show_log, NULL);
 	drm_debugfs_add_file(&qdev->drm, "buffers", qnpu_show_buffers, NULL);
+	drm_debugfs_add_file(&qdev->drm, "shared", qnpu_show_shared, NULL);
+	debugfs_create_file("registers", 0600, qdev->drm.debugfs_root, qdev, &qnpu_register_fops);
 }

@@ -135,6 +135,7 @@ void qnpu_engine_suspend(struct qnpu_device *qdev);
 void qnpu_engine_resume(struct qnpu_device *qdev);
 void qnpu_engine_abort(struct qnpu_device *qdev);
 int qnpu_engine_reset(struct qnpu_device *qdev);
+int qnpu_engine_access(struct qnpu_device *qdev, unsigned int offset, u32 *value, bool write);
 int qnpu_engine_read(struct qnpu_device *qdev, enum qnpu_register reg, u64 *value);
 
 /* qnpu_pm.c */

@@ -340,6 +340,24 @@ int qnpu_engine_read(struct qnpu_device *qdev, enum qnpu_register reg, u64 *valu
 	return err;
 }
 
+/* The same for any one register, as it is. */
+int qnpu_engine_access(struct qnpu_device *qdev, unsigned int offset, u32 *value, bool write)
+{
+	int err = qnpu_pm_get(qdev);
+
+	if (err)
+		return err;
+	scoped_guard(mutex, &qdev->lock) {
+		err = qnpu_check_access(qdev);
+		if (!err && write)
+			writel(*value, qdev->regs + offset);
+		else if (!err)
+			*value = readl(qdev->regs + offset);
+	}
+	qnpu_pm_put(qdev);
+	return err;
+}
+
 int qnpu_engine_init(struct qnpu_device *qdev)
 {
 	struct pci_dev *pdev = qdev->pdev;
