@@ -10,6 +10,7 @@
 #define EXPRESS 0x60
 
 #define LINK (PCI_EXP_LNKCAP_SLS_8_0GB | PCI_EXP_LNKSTA_NLW_X4)
+#define SLOW_LINK (PCI_EXP_LNKSTA_CLS_2_5GB | PCI_EXP_LNKSTA_NLW_X1)
 #define D3HOT 3
 
 struct field {
@@ -150,6 +151,7 @@ uint32_t card_config_read(struct card *card, uint32_t offset, unsigned int size)
 	uint32_t value = ~0u;
 
 	card_lock(card);
+	put(card, EXPRESS + PCI_EXP_LNKSTA, 2, card->controls[SIM_SLOW_LINK] ? SLOW_LINK : LINK);
 	if (decodes(card, offset, size))
 		value = get(card, offset, size);
 	card_unlock(card);
