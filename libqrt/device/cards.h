@@ -12,8 +12,8 @@ struct qrt_card {
 	char address[QRT_NAME_SIZE];
 };
 
-/* Returns how many cards there are, and fills in @card if @index is below that. */
-size_t qrt_card_find(size_t index, struct qrt_card *card);
+/* Counts the cards, and fills in @card if @index is below that. Fails if it cannot tell. */
+enum qrt_status qrt_card_find(size_t index, struct qrt_card *card, size_t *count);
 
 /* Gives the path of the card's device node, or says why it has none. */
 enum qrt_status qrt_card_get_node(const struct qrt_card *card, char node[QRT_NAME_SIZE]);

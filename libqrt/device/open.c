@@ -22,10 +22,13 @@ static const struct {
 enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE])
 {
 	struct qrt_card card;
-	size_t cards = qrt_card_find(index, &card), count = cards + ARRAY_SIZE(software_devices);
+	size_t cards, count;
 
 	if (!name)
 		return qrt_fail_null("name");
+	if (qrt_card_find(index, &card, &cards))
+		return QRT_ERR_IO;
+	count = cards + ARRAY_SIZE(software_devices);
 	if (index >= count)
 		return qrt_fail(QRT_ERR_NO_DEVICE, "index is %zu, but there are %zu devices", index,
 				count);
@@ -47,7 +50,7 @@ static bool parse_card(const char *name, size_t *index)
 	if (strncmp(name, "npu", 3) || !isdigit((unsigned char)name[3]) || strlen(name) > 9)
 		return false;
 	*index = strtoul(name + 3, &end, 10);
-	return !*end;
+	return !*end && (name[3] != '0' || !name[4]);
 }
 
 static enum qrt_status open_named(const char *name, const char *source,
@@ -69,7 +72,10 @@ static enum qrt_status open_named(const char *name, const char *source,
 			source, name);
 
 	index += options->device_id;
-	cards = qrt_card_find(index, &card);
+	status = qrt_card_find(index, &card, &cards);
+	if (status)
+		return qrt_fail(status, "%s (QRT_DEVICE=emu chooses the emulator)",
+				qrt_error_message());
 	if (automatic && !cards)
 		return open_software(0, context);
 	if (index >= cards)

@@ -216,7 +216,14 @@ QPY_FUNCTION(devices, 0)
 	QPY_OBJECT *names = PyList_New(0);
 	char name[QRT_NAME_SIZE];
 
-	for (size_t i = 0; names && !qrt_device_get_name(i, name); i++) {
+	for (size_t i = 0; names; i++) {
+		enum qrt_status status = qrt_device_get_name(i, name);
+
+		if (status == QRT_ERR_NO_DEVICE)
+			break;
+		if (qpy_check(status))
+			return NULL;
+
 		QPY_OBJECT *text = PyUnicode_FromString(name);
 
 		if (!text || PyList_Append(names, text))
