@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "core/error.h"
-#include "core/tensor.h"
 
 #define MAX_TOUCHED ((size_t)32 << 20)
 
@@ -155,18 +154,6 @@ enum qrt_status qrt_output_write(struct qrt_output *output, const void *data, si
 		done += count;
 	}
 	return QRT_OK;
-}
-
-enum qrt_status qrt_output_write_tensor(struct qrt_output *output, const struct qrt_tensor *tensor)
-{
-	struct qrt_tensor *dense;
-	enum qrt_status status = qrt_tensor_densify(qrt_host_pool(), tensor, &dense);
-
-	if (status)
-		return status;
-	status = qrt_output_write(output, dense->data, qrt_tensor_span(dense).size);
-	qrt_tensor_release(dense);
-	return status;
 }
 
 static bool publish(struct qrt_output *output)

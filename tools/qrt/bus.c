@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "bus.h"
 
-#include <qnpu_hw.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#define PCI_DEVICES "/sys/bus/pci/devices"
 
 static uint64_t position(const struct card *card)
 {
@@ -22,7 +23,7 @@ void bus_scan(struct bus *bus)
 {
 	*bus = (struct bus){ 0 };
 	/* libpci would end the process, or as root probe I/O ports. */
-	if (access("/sys/bus/pci/devices", R_OK))
+	if (access(PCI_DEVICES, R_OK))
 		return;
 	bus->access = pci_alloc();
 	bus->access->method = PCI_ACCESS_SYS_BUS_PCI;
@@ -43,6 +44,8 @@ void bus_scan(struct bus *bus)
 		snprintf(card->name, sizeof(card->name), "npu%zu", i);
 		snprintf(card->address, sizeof(card->address), "%04x:%02x:%02x.%d",
 			 card->dev->domain, card->dev->bus, card->dev->dev, card->dev->func);
+		snprintf(card->path, sizeof(card->path), PCI_DEVICES "/%s", card->address);
+		card_refresh(card);
 	}
 }
 
@@ -50,4 +53,67 @@ void bus_close(struct bus *bus)
 {
 	if (bus->access)
 		pci_cleanup(bus->access);
+}
+
+bool bus_keep(struct bus *bus, const char *name)
+{
+	for (size_t i = 0; i < bus->count; i++) {
+		const struct card *card = &bus->cards[i];
+
+		/* As lspci shows it, an address may lack the domain 0000. */
+		if (!strcmp(name, card->name) || !strcasecmp(name, card->address) ||
+		    (!card->dev->domain && !strcasecmp(name, card->address + strlen("0000:")))) {
+			memmove(bus->cards, card, sizeof(*card));
+			bus->count = 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+int bus_choose(struct bus *bus, const struct cli_args *args)
+{
+	const char *name = cli_get(args, "device");
+
+	bus_scan(bus);
+	if (name && !bus_keep(bus, name))
+		return cli_fail(EXIT_FAILURE, "there is no card '%s': this machine has %zu card%s",
+				name, bus->count, bus->count == 1 ? "" : "s");
+	if (!bus->count)
+		return cli_fail(EXIT_FAILURE, "this machine has no card; see 'qrt doctor'");
+	return EXIT_SUCCESS;
+}
+
+int bus_choose_one(struct bus *bus, const struct cli_args *args)
+{
+	int status = bus_choose(bus, args);
+
+	if (!status && bus->count > 1)
+		return cli_fail(EXIT_USAGE, "this machine has %zu cards; choose one with --device",
+				bus->count);
+	return status;
+}
+
+int bus_report(const struct cli_args *args,
+	       int (*describe)(const struct cli_args *args, struct json_object *row,
+			       const struct card *card))
+{
+	struct bus bus;
+	int status = bus_choose(&bus, args);
+
+	if (!status) {
+		struct json_object *report = json_object_new_object();
+		struct json_object *rows = report_blocks(report, "cards");
+
+		for (size_t i = 0; i < bus.count; i++) {
+			struct json_object *row = report_row(rows);
+
+			card_identify(row, &bus.cards[i]);
+			if (describe(args, row, &bus.cards[i]))
+				status = EXIT_FAILURE;
+		}
+		report_print(args, report);
+	}
+	bus_close(&bus);
+	return status;
 }

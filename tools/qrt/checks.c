@@ -1,46 +1,22 @@
 // SPDX-License-Identifier: MIT
+/* The stages that compare each command with the host's arithmetic, and then the counters. */
 #include "checks.h"
 
 #include <math.h>
-#include <qnpu_cmd.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <qnpu_validate.h>
 #include <string.h>
+
+#include "job.h"
 
 /* Odd sizes, with each operand over several pages. */
 #define ROWS 67
 #define COLS 131
 #define DEPTH 97
-#define OPERAND_BYTES (4 * COLS * COLS)
-
-/* One command, with a buffer for each operand. The inputs start as bfloat16 values in (-4, 4). */
-struct trial {
-	struct check_run *run;
-	struct qnpu_cmd cmd;
-	struct qrt_buffer *buffers[QNPU_MAX_OPERANDS];
-	struct qrt_cmdlist *list;
-	struct qrt_job_result result;
-};
 
 /* Gives the right value of out[row][col], and how far off it may be. */
-typedef double oracle_fn(const struct trial *t, int row, int col, double *slack);
+typedef double oracle_fn(const struct job *t, int row, int col, double *slack);
 
-bool check_fail(struct check_run *run, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(run->seen, sizeof(run->seen), format, args);
-	va_end(args);
-	return false;
-}
-
-static bool succeeds(struct check_run *run, enum qrt_status status)
-{
-	return !status || check_fail(run, "%s", qrt_error_message());
-}
-
-static uint16_t *element(const struct trial *t, int index, int row, int col)
+static uint16_t *element(const struct job *t, int index, int row, int col)
 {
 	const struct qnpu_operand *operand = &t->cmd.operand[index];
 
@@ -48,7 +24,7 @@ static uint16_t *element(const struct trial *t, int index, int row, int col)
 	       col * operand->stride[1];
 }
 
-static double value(const struct trial *t, int index, int row, int col)
+static double value(const struct job *t, int index, int row, int col)
 {
 	uint32_t bits = (uint32_t)*element(t, index, row, col) << 16;
 	float number;
@@ -59,45 +35,26 @@ static double value(const struct trial *t, int index, int row, int col)
 	return number;
 }
 
-static bool trial_begin(struct trial *t, struct check_run *run, enum qnpu_opcode opcode, int inputs)
+/* The operands start as bfloat16 values in (-4, 4). */
+static bool trial_begin(struct job *t, struct check_run *run, enum qnpu_opcode opcode, int inputs)
 {
 	uint32_t seed = opcode;
 
-	*t = (struct trial){ .run = run, .cmd = { .opcode = opcode, .rows = ROWS, .cols = COLS } };
-	if (!succeeds(run, qrt_cmdlist_create(run->context, &t->list)))
-		return false;
+	job_begin(t, run->context, opcode, ROWS, COLS);
 	for (int i = 0; i <= inputs; i++) {
-		struct qnpu_operand *operand = &t->cmd.operand[i];
+		uint16_t *data = job_add(t, i, QNPU_DTYPE_BF16, COLS, COLS);
 
-		*operand = (struct qnpu_operand){ .dtype = QNPU_DTYPE_BF16, .stride = { COLS, 1 } };
-		if (!succeeds(run,
-			      qrt_buffer_create(run->context, OPERAND_BYTES, &t->buffers[i])) ||
-		    !succeeds(run, qrt_cmdlist_bind(t->list, t->buffers[i], &operand->slot)))
-			return false;
-		for (int n = 0; n < OPERAND_BYTES / 2; n++) {
+		for (int n = 0; data && n < COLS * COLS; n++) {
 			seed = seed * 1664525 + 1013904223;
-			*element(t, i, 0, n) = (seed >> 16 & 0x83ff) + 0x3c80;
+			data[n] = (seed >> 16 & 0x83ff) + 0x3c80;
 		}
 	}
-	return true;
+	return check_call(run, t->status);
 }
 
-static bool trial_submit(struct trial *t)
+static bool trial_compare(struct job *t, struct check_run *run, oracle_fn *oracle)
 {
-	struct qrt_job *job = NULL;
-	bool done;
-
-	t->result.size = sizeof(t->result);
-	done = succeeds(t->run, qrt_cmdlist_append(t->list, &t->cmd)) &&
-	       succeeds(t->run, qrt_cmdlist_submit(t->list, &job)) &&
-	       succeeds(t->run, qrt_job_wait(job, QRT_WAIT_FOREVER, &t->result));
-	qrt_job_release(job);
-	return done;
-}
-
-static bool trial_compare(struct trial *t, oracle_fn *oracle)
-{
-	if (!trial_submit(t))
+	if (!check_call(run, job_run(t)))
 		return false;
 	for (int row = 0; row < (int)t->cmd.rows; row++) {
 		for (int col = 0; col < COLS; col++) {
@@ -105,22 +62,20 @@ static bool trial_compare(struct trial *t, oracle_fn *oracle)
 			double got = value(t, QNPU_OUT, row, col);
 
 			if (!(fabs(got - want) <= slack))
-				return check_fail(t->run, "element [%d][%d] is %.9g, not %.9g", row,
+				return check_fail(run, "element [%d][%d] is %.9g, not %.9g", row,
 						  col, got, want);
 		}
 	}
 	return true;
 }
 
-static bool trial_end(struct trial *t, bool passed)
+static bool trial_end(struct job *t, bool passed)
 {
-	qrt_cmdlist_release(t->list);
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
-		qrt_buffer_release(t->buffers[i]);
+	job_end(t);
 	return passed;
 }
 
-static double fill_oracle(const struct trial *t, int row, int col, double *slack)
+static double fill_oracle(const struct job *t, int row, int col, double *slack)
 {
 	(void)t, (void)row, (void)col, (void)slack;
 	return -2.5;
@@ -128,14 +83,14 @@ static double fill_oracle(const struct trial *t, int row, int col, double *slack
 
 static bool check_fill(struct check_run *run)
 {
-	struct trial t;
+	struct job t;
 	bool ready = trial_begin(&t, run, QNPU_OP_FILL, 0);
 
 	t.cmd.param.fill.bits = 0xc020;
-	return trial_end(&t, ready && trial_compare(&t, fill_oracle));
+	return trial_end(&t, ready && trial_compare(&t, run, fill_oracle));
 }
 
-static double copy_oracle(const struct trial *t, int row, int col, double *slack)
+static double copy_oracle(const struct job *t, int row, int col, double *slack)
 {
 	(void)slack;
 	return value(t, QNPU_IN0, row, col);
@@ -143,16 +98,16 @@ static double copy_oracle(const struct trial *t, int row, int col, double *slack
 
 static bool check_copy(struct check_run *run)
 {
-	struct trial t;
+	struct job t;
 	bool ready = trial_begin(&t, run, QNPU_OP_COPY, 1);
 
 	t.cmd.operand[QNPU_IN0].stride[0] = 1;
 	t.cmd.operand[QNPU_IN0].stride[1] = ROWS;
-	return trial_end(&t, ready && trial_compare(&t, copy_oracle));
+	return trial_end(&t, ready && trial_compare(&t, run, copy_oracle));
 }
 
 /* A 3 by 3 window over an image of 11 rows and 12 columns, with a border of zeros. */
-static double window_oracle(const struct trial *t, int row, int col, double *slack)
+static double window_oracle(const struct job *t, int row, int col, double *slack)
 {
 	int y = col / 12 + row / 3 - 1, x = col % 12 + row % 3 - 1;
 
@@ -162,7 +117,7 @@ static double window_oracle(const struct trial *t, int row, int col, double *sla
 
 static bool check_window(struct check_run *run)
 {
-	struct trial t;
+	struct job t;
 	bool ready = trial_begin(&t, run, QNPU_OP_COPY, 1);
 
 	t.cmd.flags = QNPU_CMD_WINDOW;
@@ -177,10 +132,10 @@ static bool check_window(struct check_run *run)
 		.spacing = { 1, 1 },
 		.positions_per_row = 12,
 	};
-	return trial_end(&t, ready && trial_compare(&t, window_oracle));
+	return trial_end(&t, ready && trial_compare(&t, run, window_oracle));
 }
 
-static double product_oracle(const struct trial *t, int row, int col, double *slack)
+static double product_oracle(const struct job *t, int row, int col, double *slack)
 {
 	double u = value(t, QNPU_IN0, row, col), v = value(t, QNPU_IN1, row, col);
 	double want = (t->cmd.opcode == QNPU_OP_PERIODIC ? cos(u) : u) * v;
@@ -191,9 +146,10 @@ static double product_oracle(const struct trial *t, int row, int col, double *sl
 
 static bool check_product(struct check_run *run, enum qnpu_opcode opcode)
 {
-	struct trial t;
+	struct job t;
 
-	return trial_end(&t, trial_begin(&t, run, opcode, 2) && trial_compare(&t, product_oracle));
+	return trial_end(&t,
+			 trial_begin(&t, run, opcode, 2) && trial_compare(&t, run, product_oracle));
 }
 
 static bool check_mul(struct check_run *run)
@@ -206,7 +162,7 @@ static bool check_periodic(struct check_run *run)
 	return check_product(run, QNPU_OP_PERIODIC);
 }
 
-static double matvec_oracle(const struct trial *t, int row, int col, double *slack)
+static double matvec_oracle(const struct job *t, int row, int col, double *slack)
 {
 	double sum = value(t, QNPU_IN2, row, col), size = fabs(sum);
 
@@ -222,12 +178,11 @@ static double matvec_oracle(const struct trial *t, int row, int col, double *sla
 
 static bool check_matvec(struct check_run *run)
 {
-	struct trial t;
+	struct job t;
 	bool ready = trial_begin(&t, run, QNPU_OP_MATVEC, 3);
 
 	t.cmd.depth = DEPTH;
-	t.cmd.param.matvec.scale = QNPU_SCALE_ONE;
-	return trial_end(&t, ready && trial_compare(&t, matvec_oracle));
+	return trial_end(&t, ready && trial_compare(&t, run, matvec_oracle));
 }
 
 static bool counts_are(struct check_run *run, const char *whose, const uint64_t *counts,
@@ -244,20 +199,20 @@ static bool counts_are(struct check_run *run, const char *whose, const uint64_t 
 static bool take_status(struct check_run *run, struct qrt_sticky_status *sticky)
 {
 	*sticky = (struct qrt_sticky_status){ .size = sizeof(*sticky) };
-	return succeeds(run, qrt_context_read_status(run->context, QRT_CLEAR_ALL, 0, sticky));
+	return check_call(run, qrt_context_read_status(run->context, QRT_CLEAR_ALL, 0, sticky));
 }
 
 static bool check_events(struct check_run *run)
 {
 	struct qrt_sticky_status sticky;
-	struct trial t;
+	struct job t;
 
 	if (!trial_begin(&t, run, QNPU_OP_MUL, 2) || !take_status(run, &sticky))
 		return trial_end(&t, false);
 	for (int i = 0; i < 5; i++)
 		*element(&t, QNPU_IN0, 13 * i, 29 * i) = i < 2 ? 0x7fc0 : 0x7f80;
 
-	return trial_end(&t, trial_submit(&t) &&
+	return trial_end(&t, check_call(run, job_run(&t)) &&
 				     counts_are(run, "the job", t.result.events, 2, 3) &&
 				     take_status(run, &sticky) &&
 				     counts_are(run, "the sticky status", sticky.counts, 2, 3) &&
@@ -266,7 +221,7 @@ static bool check_events(struct check_run *run)
 }
 
 /* Before clamping. Doubles hold all of this exactly, or for a root or a quotient closely enough. */
-static double sf16_unclamped(const struct trial *t, int row, int col)
+static double sf16_unclamped(const struct job *t, int row, int col)
 {
 	double a = value(t, QNPU_IN0, row, col), exact = 0;
 
@@ -292,36 +247,29 @@ static double sf16_unclamped(const struct trial *t, int row, int col)
 	return floor(exact * 0x1p15 + 0.5) * 0x1p-15;
 }
 
-static double sf16_oracle(const struct trial *t, int row, int col, double *slack)
+static double sf16_oracle(const struct job *t, int row, int col, double *slack)
 {
 	(void)slack;
 	return fmin(fmax(sf16_unclamped(t, row, col), -1), 1 - 0x1p-15);
 }
 
-static bool saturations_agree(const struct trial *t)
-{
-	unsigned long long want = 0, got = t->result.events[QRT_EVENT_SATURATED];
-	struct qrt_device_info info = { .size = sizeof(info) };
-
-	if (!succeeds(t->run, qrt_context_get_info(t->run->context, &info)))
-		return false;
-	for (int n = 0; info.caps & QRT_CAP_EVENTS && n < ROWS * COLS; n++)
-		want += sf16_unclamped(t, n / COLS, n % COLS) !=
-			value(t, QNPU_OUT, n / COLS, n % COLS);
-	return got == want ||
-	       check_fail(t->run, "the job shows %llu saturated results, not %llu", got, want);
-}
-
 /* The inputs' bits are read as sf16, which gives values of both signs and no zero. */
-static bool check_sf16(struct check_run *run, enum qnpu_opcode opcode, int inputs)
+static bool sf16_begin(struct job *t, struct check_run *run, enum qnpu_opcode opcode, int inputs)
 {
-	struct trial t;
-	bool ready = trial_begin(&t, run, opcode, inputs);
+	bool ready = trial_begin(t, run, opcode, inputs);
 
 	for (int i = 0; i <= inputs; i++)
-		t.cmd.operand[i].dtype = QNPU_DTYPE_SF16;
-	t.cmd.depth = opcode == QNPU_OP_SF_MATVEC ? DEPTH : 0;
-	return trial_end(&t, ready && trial_compare(&t, sf16_oracle) && saturations_agree(&t));
+		t->cmd.operand[i].dtype = QNPU_DTYPE_SF16;
+	t->cmd.depth = opcode == QNPU_OP_SF_MATVEC ? DEPTH : 0;
+	return ready;
+}
+
+static bool check_sf16(struct check_run *run, enum qnpu_opcode opcode, int inputs)
+{
+	struct job t;
+
+	return trial_end(&t, sf16_begin(&t, run, opcode, inputs) &&
+				     trial_compare(&t, run, sf16_oracle));
 }
 
 static bool check_sf16_add(struct check_run *run)
@@ -354,6 +302,54 @@ static bool check_sf16_matvec(struct check_run *run)
 	return check_sf16(run, QNPU_OP_SF_MATVEC, 3);
 }
 
+static bool saturations_agree(struct check_run *run, const struct job *t)
+{
+	unsigned long long want = 0, got = t->result.events[QRT_EVENT_SATURATED];
+
+	for (int n = 0; n < ROWS * COLS; n++) {
+		double exact = sf16_unclamped(t, n / COLS, n % COLS);
+
+		want += exact < -1 || exact >= 1;
+	}
+	return got == want || check_fail(run, "%s shows %llu saturated results, not %llu",
+					 qnpu_cmd_name(&t->cmd), got, want);
+}
+
+static bool check_sf16_events(struct check_run *run)
+{
+	static const struct {
+		enum qnpu_opcode opcode;
+		int inputs;
+	} commands[] = {
+		{ QNPU_OP_SF_ADD, 2 }, { QNPU_OP_SF_SUB, 2 },  { QNPU_OP_SF_MUL, 3 },
+		{ QNPU_OP_SF_DIV, 2 }, { QNPU_OP_SF_SQRT, 1 }, { QNPU_OP_SF_MATVEC, 3 },
+	};
+	bool passed = true;
+	struct job t;
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands) && passed; i++)
+		passed = trial_end(
+			&t, sf16_begin(&t, run, commands[i].opcode, commands[i].inputs) &&
+				    check_call(run, job_run(&t)) && saturations_agree(run, &t));
+	return passed;
+}
+
+/* The driver recovers from a crash between two jobs, and only its count of resets tells. */
+static bool check_faults(struct check_run *run)
+{
+	struct qrt_device_info now = { .size = sizeof(now) };
+	struct qrt_sticky_status sticky;
+
+	if (!take_status(run, &sticky) ||
+	    !check_call(run, qrt_context_get_info(run->context, &now)))
+		return false;
+	if (now.reset_count != run->info.reset_count)
+		return check_fail(run, "the card was reset during the test; see 'qrt dump'");
+	return !sticky.faults ||
+	       check_fail(run, "a job of an earlier stage failed (sticky faults %#x)",
+			  sticky.faults);
+}
+
 const struct check command_checks[] = {
 	{ "fill", QRT_CAP_DMA, check_fill },
 	{ "copy", QRT_CAP_DMA, check_copy },
@@ -368,5 +364,7 @@ const struct check command_checks[] = {
 	{ "sf16-sqrt", QRT_CAP_SF16, check_sf16_sqrt },
 	{ "sf16-matvec", QRT_CAP_SF16, check_sf16_matvec },
 	{ "events", QRT_CAP_BF16 | QRT_CAP_EVENTS, check_events },
+	{ "sf16-events", QRT_CAP_SF16 | QRT_CAP_EVENTS, check_sf16_events },
+	{ "faults", 0, check_faults },
 	{ NULL, 0, NULL },
 };

@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* The self-test's checks of what a device computes. They use only libqrt's public interface. */
+/* The stages of the self-test. Each relies on those before it. */
 #ifndef QRT_TOOL_CHECKS_H
 #define QRT_TOOL_CHECKS_H
 
-#include <qrt/qrt.h>
+#include "bar.h"
 
 struct check_run {
-	struct qrt_context *context;
-	uint32_t caps;
-	char seen[512]; /* after a failure, what went wrong */
+	const struct card *card; /* NULL for an emulator */
+	struct bar *bar; /* NULL if its registers are out of reach, for the reason in @no_bar */
+	const char *no_bar;
+	bool reset; /* whether to boot the card afresh */
+	struct qrt_context *context; /* on a card, NULL until the firmware stage has passed */
+	struct qrt_device_info info; /* as it was then */
+
+	/* Of the current stage. */
+	bool skipped;
+	char seen[1024];
 };
 
 struct check {
@@ -17,11 +24,15 @@ struct check {
 	bool (*passes)(struct check_run *run);
 };
 
-/* Ends with a NULL name. Each relies on those before it. */
-extern const struct check command_checks[];
+/* In the order in which they run. Each ends with a NULL name. */
+extern const struct check card_checks[], dma_checks[], command_checks[];
 
-/* Says what was seen, and returns false. */
-bool check_fail(struct check_run *run, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+/* Each says what was seen, and gives what the stage should return. */
+bool check_pass(struct check_run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+bool check_fail(struct check_run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+bool check_skip(struct check_run *run, const char *reason);
+
+/* Fails the stage with libqrt's message unless @status is QRT_OK. */
+bool check_call(struct check_run *run, enum qrt_status status);
 
 #endif /* QRT_TOOL_CHECKS_H */

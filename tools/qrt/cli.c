@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +16,9 @@
 int cli_fail(int exit_status, const char *format, ...)
 {
 	char text[2048];
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
+	FORMAT_INTO(text, format);
+	fflush(stdout);
 	fputs("qrt: ", stderr);
 	print_text(stderr, text);
 	fputc('\n', stderr);
@@ -50,17 +47,21 @@ const char *cli_get(const struct cli_args *args, const char *name)
 	return NULL;
 }
 
+bool cli_parse_number(const char *text, int64_t low, int64_t high, int64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoll(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
+	return !errno && end != text && !*end && *value >= low && *value <= high;
+}
+
 int cli_get_number(const struct cli_args *args, const char *name, int64_t low, int64_t high,
 		   int64_t *value)
 {
 	const char *text = cli_get(args, name);
-	char *end;
 
-	if (!text)
-		return EXIT_SUCCESS;
-	errno = 0;
-	*value = strtoll(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
-	if (errno || end == text || *end || *value < low || *value > high)
+	if (text && !cli_parse_number(text, low, high, value))
 		return cli_fail(EXIT_USAGE,
 				"--%s is '%s'; it must be a whole number from %" PRId64
 				" to %" PRId64,
@@ -71,6 +72,23 @@ int cli_get_number(const struct cli_args *args, const char *name, int64_t low, i
 int cli_open(const struct cli_args *args, struct qrt_context **context)
 {
 	return cli_check(qrt_context_open(cli_get(args, "device"), NULL, context));
+}
+
+int cli_open_engine(const struct cli_args *args, struct qrt_context **context,
+		    struct qrt_device_info *info)
+{
+	int status = cli_open(args, context);
+
+	if (!status)
+		status = cli_check(qrt_context_get_info(*context, info));
+	if (!status && !info->caps)
+		status = cli_fail(EXIT_FAILURE, "%s runs no commands; choose emu or a card",
+				  qrt_context_get_name(*context));
+	if (status) {
+		qrt_context_close(*context);
+		*context = NULL;
+	}
+	return status;
 }
 
 static void print_option(const struct cli_option *option)

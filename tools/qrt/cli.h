@@ -3,9 +3,18 @@
 #ifndef QRT_TOOL_CLI_H
 #define QRT_TOOL_CLI_H
 
+#include <core/util.h>
 #include <qrt/qrt.h>
+#include <stdarg.h>
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+/* Prints the enclosing function's variable arguments, which follow @format, into an array. */
+#define FORMAT_INTO(array, format)                              \
+	do {                                                    \
+		va_list rest_;                                  \
+		va_start(rest_, format);                        \
+		vsnprintf(array, sizeof(array), format, rest_); \
+		va_end(rest_);                                  \
+	} while (0)
 
 /* Besides EXIT_SUCCESS and EXIT_FAILURE. */
 #define EXIT_USAGE 2
@@ -52,16 +61,22 @@ int cli_dispatch(const struct cli_command *command, const char *path, int argc, 
 /* The option's value, "" for a switch that was given, or NULL. */
 const char *cli_get(const struct cli_args *args, const char *name);
 
+/* Takes decimal, or hexadecimal after 0x. */
+bool cli_parse_number(const char *text, int64_t low, int64_t high, int64_t *value);
+
 /* Reads a whole number into @value if the option was given. Returns an exit status. */
 int cli_get_number(const struct cli_args *args, const char *name, int64_t low, int64_t high,
 		   int64_t *value);
 
 /* Both print one line on standard error. */
-int cli_fail(int exit_status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int cli_fail(int exit_status, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Turns the status of a libqrt call into an exit status. */
 int cli_check(enum qrt_status status);
 
 /* Opens the device that --device names. Returns an exit status. */
 int cli_open(const struct cli_args *args, struct qrt_context **context);
+/* The same for a device that must run commands, which it also describes. */
+int cli_open_engine(const struct cli_args *args, struct qrt_context **context,
+		    struct qrt_device_info *info);
 
 #endif /* QRT_TOOL_CLI_H */

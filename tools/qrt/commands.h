@@ -8,7 +8,17 @@
 extern const struct cli_command list_command;
 extern const struct cli_command info_command;
 extern const struct cli_command dtypes_command;
+extern const struct cli_command doctor_command;
 extern const struct cli_command selftest_command;
+extern const struct cli_command status_command;
+extern const struct cli_command top_command;
+extern const struct cli_command pci_command;
+extern const struct cli_command regs_command;
+extern const struct cli_command fw_command;
+extern const struct cli_command dump_command;
+extern const struct cli_command reset_command;
+extern const struct cli_command bench_command;
+extern const struct cli_command characterize_command;
 extern const struct cli_command op_command;
 extern const struct cli_command cast_command;
 extern const struct cli_command encode_command;

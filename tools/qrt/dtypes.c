@@ -5,7 +5,7 @@
 #include "report.h"
 
 /* JSON has every digit, and text as many as fit a column. */
-static void report_real(struct json_object *row, const char *key, double value, bool json)
+static void add_exact(struct json_object *row, const char *key, double value, bool json)
 {
 	char text[32];
 
@@ -17,8 +17,8 @@ static void report_range(struct json_object *row, enum qrt_dtype dtype,
 			 const struct qrt_dtype_info *info, bool json)
 {
 	if (!qrt_dtype_is_int(dtype)) {
-		report_real(row, "min", info->min, json);
-		report_real(row, "max", info->max, json);
+		add_exact(row, "min", info->min, json);
+		add_exact(row, "max", info->max, json);
 		return;
 	}
 	json_object_object_add(row, "min", json_object_new_int64((int64_t)info->min));

@@ -152,6 +152,7 @@ const struct cli_command encode_command = {
 		"The output is a .npy file of shape (rows, 2^N), which appears only once it is whole.\n"
 		"'python -m qrt.qdp' has the same options, and reads Parquet, Arrow and PyTorch too.\n"
 		"\n"
+		"Example:\n"
 		"  qrt encode images.npy -o states.npy --qubits 6 --method amplitude\n",
 	.run = run,
 };

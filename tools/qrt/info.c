@@ -4,23 +4,13 @@
 #include "commands.h"
 #include "report.h"
 
-static void add_caps(struct json_object *array, uint32_t caps)
-{
-	static const struct {
-		uint32_t cap;
-		const char *name;
-	} names[] = {
-		{ QRT_CAP_DMA, "dma" },
-		{ QRT_CAP_BF16, "bf16" },
-		{ QRT_CAP_SF16, "sf16" },
-		{ QRT_CAP_EVENTS, "events" },
-		{ QRT_CAP_EXACT_COS, "exact_cos" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (caps & names[i].cap)
-			json_object_array_add(array, json_object_new_string(names[i].name));
-}
+static const char *const cap_names[32] = {
+	[__builtin_ctz(QRT_CAP_DMA)] = "dma",
+	[__builtin_ctz(QRT_CAP_BF16)] = "bf16",
+	[__builtin_ctz(QRT_CAP_SF16)] = "sf16",
+	[__builtin_ctz(QRT_CAP_EVENTS)] = "events",
+	[__builtin_ctz(QRT_CAP_EXACT_COS)] = "exact_cos",
+};
 
 static struct json_object *describe(const char *name, const struct qrt_device_info *info,
 				    const struct qrt_config *config)
@@ -33,7 +23,7 @@ static struct json_object *describe(const char *name, const struct qrt_device_in
 	report_text(report, "serial", info->serial);
 	report_text(report, "firmware_version", info->firmware_version);
 	report_number(report, "reset_count", info->reset_count);
-	add_caps(report_array(report, "capabilities"), info->caps);
+	report_bits(report, "capabilities", info->caps, cap_names);
 
 	part = report_object(report, "job_limits");
 	report_number(part, "commands", info->max_commands);
