@@ -8,6 +8,9 @@ import qrt
 from qrt import _config, _qrt
 from support import make
 
+# These boot guests, so they run only when they are named.
+collect_ignore = ["guest"]
+
 
 @pytest.fixture(params=_qrt.isas())
 def isa(request):
