@@ -2,11 +2,12 @@
 # libFuzzer targets. To add one, write tests/fuzz/NAME.c and list NAME here. It is linked with
 # libqrt and with fuzz.h's helpers; name any other objects as prerequisites, as below.
 
-FUZZERS := validator ring image einsum
+FUZZERS := validator ring image einsum npy pb
 FUZZ_SECONDS ?= 10
 
 $(BUILD)/fuzzers/ring: $(call objects,$(FIRMWARE_PORTABLE) tests/card/mock_board.c)
 $(BUILD)/fuzzers/image: $(call objects,uapi/qnpu_fw.c)
+$(BUILD)/fuzzers/npy $(BUILD)/fuzzers/pb: $(call objects,tests/fuzz/rows.c)
 
 $(BUILD)/obj/tests/fuzz/%: private LOCAL_CFLAGS += -Ifirmware
 TIDY_OBJECTS += $(call objects,$(wildcard tests/fuzz/*.c))
