@@ -50,13 +50,13 @@ struct qrt_reals {
 	bool wide;
 	size_t count;
 	double prescale;
+	ptrdiff_t ahead; /* bytes from here to a run that will be needed soon, or 0 */
 };
 
-static inline struct qrt_reals qrt_reals_after(struct qrt_reals run, size_t skipped)
+static inline double qrt_real_at(const struct qrt_reals *run, size_t i)
 {
-	run.data += skipped * (run.wide ? sizeof(double) : sizeof(float));
-	run.count -= skipped;
-	return run;
+	return run->prescale *
+	       (run->wide ? ((const double *)run->data)[i] : ((const float *)run->data)[i]);
 }
 
 #define QRT_HALF_BITS 8
@@ -70,9 +70,9 @@ struct qrt_halves {
 #define QRT_BUTTERFLY_BITS 3
 
 struct qrt_encode_kernels {
-	double (*sum_squares)(struct qrt_reals src);
+	double (*sum_squares)(const struct qrt_reals *src);
 	/* dst[i] = src[i] * factor */
-	void (*scale)(struct qrt_amplitudes dst, struct qrt_reals src, double factor);
+	void (*scale)(struct qrt_amplitudes dst, const struct qrt_reals *src, double factor);
 	void (*zero)(struct qrt_amplitudes dst, size_t count);
 	/* Writes the products; if there is a @src, of dst's type, each times its element. */
 	void (*outer)(struct qrt_amplitudes dst, const struct qrt_halves *halves, const char *src);

@@ -14,25 +14,19 @@ static struct qrt_complex complex_at(const char *data, bool wide, size_t i)
 				     number_at(data, wide, 2 * i + 1) };
 }
 
-static double sum_squares(struct qrt_reals src)
+static double sum_squares(const struct qrt_reals *src)
 {
 	double sums[4] = { 0 };
 
-	for (size_t i = 0; i < src.count; i++) {
-		double value = number_at(src.data, src.wide, i) * src.prescale;
-
-		sums[i % 4] += value * value;
-	}
+	for (size_t i = 0; i < src->count; i++)
+		sums[i % 4] += qrt_real_at(src, i) * qrt_real_at(src, i);
 	return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-static void scale(struct qrt_amplitudes dst, struct qrt_reals src, double factor)
+static void scale(struct qrt_amplitudes dst, const struct qrt_reals *src, double factor)
 {
-	for (size_t i = 0; i < src.count; i++) {
-		double value = number_at(src.data, src.wide, i) * src.prescale;
-
-		qrt_amplitude_set(dst, i, (struct qrt_complex){ value * factor, 0 });
-	}
+	for (size_t i = 0; i < src->count; i++)
+		qrt_amplitude_set(dst, i, (struct qrt_complex){ qrt_real_at(src, i) * factor, 0 });
 }
 
 static void zero(struct qrt_amplitudes dst, size_t count)

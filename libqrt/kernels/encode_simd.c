@@ -77,60 +77,75 @@ static ALWAYS_INLINE void put(char *dst, vu32 v, bool stream)
 		vstore(dst, v);
 }
 
-static ALWAYS_INLINE vf64 load_reals(struct qrt_reals src, size_t at, bool wide)
+static ALWAYS_INLINE vf64 load_reals(const char *data, size_t at, bool wide)
 {
-	return src.prescale * (wide ? (vf64)vload((const double *)src.data + at) :
-				      vload_widened((const float *)src.data + at));
+	return wide ? (vf64)vload((const double *)data + at) :
+		      vload_widened((const float *)data + at);
 }
 
-static ALWAYS_INLINE double sum_squares_of(struct qrt_reals src, bool wide)
+static ALWAYS_INLINE double sum_lanes(vf64 v)
 {
-	vf64 sums[SUMS] = { { 0 } }, lanes;
-	double sum = 0;
+	UNROLL
+	for (size_t bytes = sizeof(double); bytes < VBYTES; bytes *= 2)
+		v += (vf64)vswap((vu32)v, bytes);
+	return v[0];
+}
+
+static ALWAYS_INLINE double sum_squares_of(const struct qrt_reals *src, bool wide)
+{
+	vf64 sums[SUMS] = { { 0 } };
+	double tail = 0;
 	size_t at;
 
-	for (at = 0; at + SUMS * DOUBLES <= src.count; at += SUMS * DOUBLES) {
+	for (at = 0; at + SUMS * DOUBLES <= src->count; at += SUMS * DOUBLES) {
 		UNROLL
 		for (size_t i = 0; i < SUMS; i++) {
-			vf64 v = load_reals(src, at + i * DOUBLES, wide);
+			vf64 v = load_reals(src->data, at + i * DOUBLES, wide) * src->prescale;
 
 			sums[i] += v * v;
 		}
 	}
-	lanes = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-	for (int i = 0; i < DOUBLES; i++)
-		sum += lanes[i];
-	if (at < src.count)
-		sum += qrt_encode_kernels_ref.sum_squares(qrt_reals_after(src, at));
-	return sum;
-}
+	for (; at + DOUBLES <= src->count; at += DOUBLES) {
+		vf64 v = load_reals(src->data, at, wide) * src->prescale;
 
-static double sum_squares(struct qrt_reals src)
-{
-	return src.wide ? sum_squares_of(src, true) : sum_squares_of(src, false);
-}
-
-static ALWAYS_INLINE void scale_from(struct qrt_amplitudes dst, struct qrt_reals src, double factor,
-				     bool wide_src)
-{
-	bool stream = streams(dst);
-	size_t at;
-
-	for (at = 0; at + DOUBLES <= src.count; at += DOUBLES) {
-		vf64 v = load_reals(src, at, wide_src) * factor;
-
-		put(dst.data, dst.wide ? vto_complex128(v, 0) : vto_complex64(v), stream);
-		if (dst.wide)
-			put(dst.data + VBYTES, vto_complex128(v, 1), stream);
-		dst = qrt_amplitudes_at(dst, DOUBLES);
+		sums[0] += v * v;
 	}
-	if (at < src.count)
-		qrt_encode_kernels_ref.scale(dst, qrt_reals_after(src, at), factor);
+	for (; at < src->count; at++)
+		tail += qrt_real_at(src, at) * qrt_real_at(src, at);
+	return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3])) + tail;
 }
 
-static void scale(struct qrt_amplitudes dst, struct qrt_reals src, double factor)
+static double sum_squares(const struct qrt_reals *src)
 {
-	if (src.wide)
+	return src->wide ? sum_squares_of(src, true) : sum_squares_of(src, false);
+}
+
+static ALWAYS_INLINE void scale_from(struct qrt_amplitudes dst, const struct qrt_reals *src,
+				     double factor, bool wide_src)
+{
+	size_t size = wide_src ? sizeof(double) : sizeof(float), count = src->count, at;
+	const char *data = src->data, *next = data + src->ahead;
+	double prescale = src->prescale;
+	bool stream = streams(dst);
+
+	for (at = 0; at + DOUBLES <= count; at += DOUBLES) {
+		vf64 v = load_reals(data, at, wide_src) * prescale * factor;
+		char *to = qrt_amplitudes_at(dst, at).data;
+
+		/* Reading would otherwise wait for the writing to end, and the other way round. */
+		__builtin_prefetch(next + at * size, 0, 2);
+		put(to, dst.wide ? vto_complex128(v, 0) : vto_complex64(v), stream);
+		if (dst.wide)
+			put(to + VBYTES, vto_complex128(v, 1), stream);
+	}
+	for (; at < count; at++)
+		qrt_amplitude_set(dst, at,
+				  (struct qrt_complex){ qrt_real_at(src, at) * factor, 0 });
+}
+
+static void scale(struct qrt_amplitudes dst, const struct qrt_reals *src, double factor)
+{
+	if (src->wide)
 		scale_from(dst, src, factor, true);
 	else
 		scale_from(dst, src, factor, false);

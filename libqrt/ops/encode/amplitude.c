@@ -24,13 +24,14 @@ struct piece_buffers {
 _Static_assert(sizeof(struct piece_buffers) <= AMPLITUDE_SCRATCH, "callers provide it");
 
 /* The values of a row from column @at, up to a piece of them or to column @end. */
-static struct qrt_reals read_piece(const struct qrt_encode_job *job, size_t row, size_t at,
-				   size_t end, double prescale, struct piece_buffers *buffers)
+static ALWAYS_INLINE struct qrt_reals read_piece(const struct qrt_encode_job *job, size_t row,
+						 size_t at, size_t end, double prescale,
+						 struct piece_buffers *buffers)
 {
 	enum qrt_dtype type = job->feature_type;
-	size_t size = qrt_dtype_get_size(type), count = MIN(PIECE, end - at);
+	size_t size = job->feature_size, count = MIN(PIECE, end - at);
 	struct qrt_plane from = qrt_plane_at(job->features, row, at, size);
-	struct qrt_reals piece = { from.data, size > 2 && type != QRT_FLOAT32, count, prescale };
+	struct qrt_reals piece = { from.data, size > 2 && type != QRT_FLOAT32, count, prescale, 0 };
 
 	if (from.stride[1] != 1) {
 		qrt_plane_copy(qrt_plane_dense(buffers->gathered, count), from, 1, count, size);
@@ -41,6 +42,8 @@ static struct qrt_reals read_piece(const struct qrt_encode_job *job, size_t row,
 			    type, count);
 		piece.data = (const char *)buffers->converted;
 	}
+	if (piece.data == from.data && !job->norms && row + 1 < job->rows)
+		piece.ahead = from.stride[0] * (ptrdiff_t)size;
 	return piece;
 }
 
@@ -51,9 +54,11 @@ static double sum_squares(const struct qrt_encode_job *job, size_t row, size_t f
 	size_t end = MIN(first + CHUNK, job->width);
 	double sum = 0;
 
-	for (size_t at = first; at < end; at += PIECE)
-		sum += qrt_encode_kernels()->sum_squares(
-			read_piece(job, row, at, end, prescale, scratch));
+	for (size_t at = first; at < end; at += PIECE) {
+		struct qrt_reals piece = read_piece(job, row, at, end, prescale, scratch);
+
+		sum += job->kernels->sum_squares(&piece);
+	}
 	return sum;
 }
 
@@ -149,8 +154,7 @@ static enum qrt_status diagnose(const struct qrt_encode_job *job)
 		struct qrt_reals piece = read_piece(job, row, at, job->width, 1, &buffers);
 
 		for (size_t i = 0; i < piece.count; i++) {
-			double value = piece.wide ? ((const double *)piece.data)[i] :
-						    ((const float *)piece.data)[i];
+			double value = qrt_real_at(&piece, i);
 
 			if (!isfinite(value))
 				return qrt_fail_not_finite(job, row, at + i, value);
@@ -181,11 +185,13 @@ size_t qrt_scale_chunk(const struct qrt_encode_job *job, const struct qrt_chunk 
 {
 	size_t end = MIN(chunk->first + CHUNK, job->width);
 
-	for (size_t at = chunk->first; at < end; at += PIECE)
-		qrt_encode_kernels()->scale(qrt_amplitudes_at(chunk->dst, at - chunk->first),
-					    read_piece(job, chunk->row, at, end, norm.prescale,
-						       chunk->scratch),
-					    norm.factor);
+	for (size_t at = chunk->first; at < end; at += PIECE) {
+		struct qrt_reals piece =
+			read_piece(job, chunk->row, at, end, norm.prescale, chunk->scratch);
+
+		job->kernels->scale(qrt_amplitudes_at(chunk->dst, at - chunk->first), &piece,
+				    norm.factor);
+	}
 	return MAX(end, chunk->first) - chunk->first;
 }
 
@@ -197,7 +203,7 @@ static void write_chunk(struct qrt_encode_job *job, const struct qrt_chunk *chun
 	size_t padding = ((size_t)1 << chunk->bits) - filled;
 
 	if (padding)
-		qrt_encode_kernels()->zero(qrt_amplitudes_at(chunk->dst, filled), padding);
+		job->kernels->zero(qrt_amplitudes_at(chunk->dst, filled), padding);
 }
 
 enum qrt_status qrt_encode_amplitude(struct qrt_encode_job *job)

@@ -33,7 +33,7 @@ static void sweep_task(void *arg, size_t task, void *scratch)
 		chunk.dst = qrt_amplitudes_at(s->job->states, (chunk.row << qubits) + chunk.first);
 		s->fn(s->job, &chunk);
 	}
-	qrt_encode_kernels()->finish();
+	s->job->kernels->finish();
 }
 
 enum qrt_status qrt_each_chunk(struct qrt_encode_job *job, qrt_chunk_fn *fn)

@@ -164,6 +164,7 @@ static enum qrt_status take_features(struct qrt_encode_job *job, const struct qr
 		features = *converted;
 	}
 	job->feature_type = features->dtype;
+	job->feature_size = qrt_dtype_get_size(features->dtype);
 	job->features.data = features->data;
 	for (size_t i = 1; i <= features->rank; i++)
 		job->features.stride[2 - i] = features->strides[features->rank - i];
@@ -209,7 +210,8 @@ enum qrt_status qrt_encoder_run(const struct qrt_encoder *encoder,
 				const struct qrt_tensor *features, uint64_t first_row,
 				struct qrt_tensor **out)
 {
-	struct qrt_encode_job job = { *encoder, first_row, .bad_row = SIZE_MAX };
+	struct qrt_encode_job job = { *encoder, first_row, .kernels = qrt_encode_kernels(),
+				      .bad_row = SIZE_MAX };
 	struct qrt_result result = { out, encoder->context->pool, { features }, NULL };
 	enum qrt_status status = features ? find_shape(&job, features) : qrt_fail_null("features");
 

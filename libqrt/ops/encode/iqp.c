@@ -48,15 +48,15 @@ void qrt_iqp_phases(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
 		for (unsigned int i = 0; i < k; i++)
 			below[i] = (struct qrt_qubit){ { 1, 0 }, coupling(x, qubits, i, k) };
 		qrt_product_halves(chunk->scratch, below, k, step(x, qubits, k, chunk->first));
-		qrt_encode_kernels()->outer(qrt_amplitudes_at(dst, (size_t)1 << k), chunk->scratch,
-					    dst.data);
+		job->kernels->outer(qrt_amplitudes_at(dst, (size_t)1 << k), chunk->scratch,
+				    dst.data);
 	}
 }
 
 static void write_chunk(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
 {
 	qrt_iqp_phases(job, chunk);
-	qrt_encode_kernels()->hadamard(chunk->dst, chunk->bits);
+	job->kernels->hadamard(chunk->dst, chunk->bits);
 }
 
 /* The transform along @bits bits of the index, from bit @done up. */

@@ -23,6 +23,8 @@ struct qrt_encode_job {
 	size_t rows, width;
 	struct qrt_plane features;
 	enum qrt_dtype feature_type; /* dense float64, except for the amplitude encoding */
+	size_t feature_size;
+	const struct qrt_encode_kernels *kernels;
 	struct qrt_norm *norms; /* if NULL, each row is measured as it is written */
 	atomic_size_t bad_row; /* the first found to have no norm, or SIZE_MAX */
 	struct qrt_amplitudes states;
@@ -73,6 +75,8 @@ void qrt_product_split(const struct qrt_encode_job *job, const struct qrt_chunk 
 		       struct qrt_halves *halves);
 struct qrt_complex qrt_unit_complex(double angle);
 enum qrt_status qrt_encode_product(struct qrt_encode_job *job);
+
+/* basis.c */
 enum qrt_status qrt_encode_basis(struct qrt_encode_job *job);
 
 /* iqp.c: the first writes exp(i t(y)) / N, of which the state is the Hadamard transform. */

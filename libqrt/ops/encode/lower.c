@@ -180,7 +180,8 @@ static void lower_iqp_group(struct qrt_lowering *l, struct qrt_encode_job *group
 void qrt_lower_iqp(struct qrt_lowering *l)
 {
 	size_t rows = MIN(howmany(GROUP, l->length), l->job->rows);
-	struct qrt_encode_job group = { l->job->encoder, .width = l->job->width };
+	struct qrt_encode_job group = { l->job->encoder, .width = l->job->width,
+					.kernels = l->job->kernels };
 	struct qrt_matrix buffers[2];
 
 	for (unsigned int i = 0; i < BLOCK * BLOCK; i++)

@@ -71,25 +71,10 @@ void qrt_product_split(const struct qrt_encode_job *job, const struct qrt_chunk 
 static void write_product(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
 {
 	qrt_product_split(job, chunk, chunk->scratch);
-	qrt_encode_kernels()->outer(chunk->dst, chunk->scratch, NULL);
+	job->kernels->outer(chunk->dst, chunk->scratch, NULL);
 }
 
 enum qrt_status qrt_encode_product(struct qrt_encode_job *job)
 {
 	return qrt_each_chunk(job, write_product);
-}
-
-static void write_basis(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
-{
-	size_t count = (size_t)1 << chunk->bits;
-	size_t index = (size_t)*qrt_job_row(job, chunk->row) - chunk->first;
-
-	qrt_encode_kernels()->zero(chunk->dst, count);
-	if (index < count)
-		qrt_amplitude_set(chunk->dst, index, (struct qrt_complex){ 1, 0 });
-}
-
-enum qrt_status qrt_encode_basis(struct qrt_encode_job *job)
-{
-	return qrt_each_chunk(job, write_basis);
 }

@@ -24,7 +24,7 @@ static enum qrt_status check_index(const struct qrt_encode_job *job, size_t row,
 			"row %" PRIu64
 			" has basis index %.17g, which is out of range: with %u qubits it must be from 0 to %u",
 			job->first_row + row, index, job->encoder.qubits, last);
-	if (index != floor(index))
+	if (index != (unsigned int)index)
 		return qrt_fail(QRT_ERR_ARGUMENT,
 				"row %" PRIu64 " has basis index %.17g, which is not an integer",
 				job->first_row + row, index);
