@@ -14,6 +14,9 @@ from qrt.qdp import QdpEngine
 
 Peers = dict[str, Callable[[], Any]]
 
+ODD = {"qubits": 17, "batch": 33}
+TENFOLD = {"batch": 640}
+
 
 def features(batch: int, width: int) -> torch.Tensor:
     return torch.from_numpy(np.random.default_rng(0).random((batch, width), np.float32))
@@ -35,12 +38,13 @@ def encode(x: torch.Tensor, qubits: int, encoding: str, peers: Peers) -> Case:
     )
 
 
-@row("amplitude, 16 qubits x 64", target=1.7)
-def amplitude(qubits: int = 16, batch: int = 64) -> Case:
-    x, zero = features(batch, 1 << qubits), torch.zeros(())
+@row("amplitude, 16 qubits x 64", target=1.7, odd={"batch": 65, "padding": 15}, tenfold=TENFOLD)
+def amplitude(qubits: int = 16, batch: int = 64, padding: int = 0) -> Case:
+    x, zero = features(batch, (1 << qubits) - padding), torch.zeros(())
 
     def normalised() -> torch.Tensor:
-        return x / torch.linalg.vector_norm(x, dim=1, keepdim=True)
+        unit = x / torch.linalg.vector_norm(x, dim=1, keepdim=True)
+        return torch.nn.functional.pad(unit, (0, padding)) if padding else unit
 
     peers: Peers = {
         "torch to": lambda: normalised().to(torch.complex64),
@@ -85,10 +89,10 @@ def product(encoding: str, qubits: int = 16, batch: int = 64) -> Case:
 
 
 for name in "angle", "phase", "iqp-z":
-    row(f"{name}, 16 qubits x 64", target=1.0)(functools.partial(product, name))
+    row(f"{name}, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)(functools.partial(product, name))
 
 
-@row("basis, 16 qubits x 64", target=1.0)
+@row("basis, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)
 def basis(qubits: int = 16, batch: int = 64) -> Case:
     x = (features(batch, 1) * (1 << qubits)).long()
 
@@ -98,7 +102,7 @@ def basis(qubits: int = 16, batch: int = 64) -> Case:
     return encode(x, qubits, "basis", {"torch": peer})
 
 
-@row("iqp, 16 qubits x 64", target=20)
+@row("iqp, 16 qubits x 64", target=20, odd=ODD, tenfold=TENFOLD)
 def iqp(qubits: int = 16, batch: int = 64) -> Case:
     x = features(batch, qubits * (qubits + 1) // 2)
     bits = (torch.arange(1 << qubits) >> torch.arange(qubits)[:, None] & 1).float()
