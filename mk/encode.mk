@@ -8,4 +8,4 @@ check-qiskit: python ## Install Qiskit, and compare the encodings with its simul
 	$(Q)$(PYTEST) tests/python/qdp_qiskit.py
 
 check-streaming: python ## Measure the loader's memory on files of 2 GB, which go in $TMPDIR
-	$(Q)QRT_TEST_MEGABYTES=2048 $(PYTEST) -s tests/python/test_qdp_memory.py
+	$(Q)QRT_TEST_MEGABYTES=2048 $(PYTEST) -s tests/python/test_qdp_memory.py $(ARGS)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from qdp_support import assert_states, field, formula, gather, loader, tensor_proto
 
-from qrt.qdp import QdpEngine, QdpError
+from qrt.qdp import QdpEngine, QdpError, _parquet
 
 #: Small integers, which every type holds.
 X = np.random.default_rng(0).integers(1, 100, (1100, 3)).astype(np.float64)
@@ -107,6 +107,20 @@ def test_every_format_gives_the_same_batches(tmp_path, name):
     WRITERS[name](tmp_path / name)
     assert_rows(lambda q: q.source_file(tmp_path / name))
     assert_states(QdpEngine().encode(str(tmp_path / name), 2), formula(X, 2, "amplitude"))
+
+
+@pytest.mark.parametrize("budget", [1, 10000])
+def test_parquet_in_bands_of_columns(tmp_path, monkeypatch, budget):
+    """As a file with hundreds of large columns is read."""
+    monkeypatch.setattr(_parquet, "_BUDGET", budget)
+    monkeypatch.setattr(_parquet, "_PAGE", 400)
+    monkeypatch.setattr(_parquet, "_STEP_VALUES", 1000)
+    path, x = tmp_path / "x.parquet", np.where(X == 7, 0, X)
+    table = indexed().replace(7, np.nan).assign(**{f"a.{i}": 1 for i in range(7)})
+    table.to_parquet(path, row_group_size=700)
+    assert_rows(lambda q: q.source_file(path).columns(["c", "a", "b"]), x[:, [2, 0, 1]])
+    want = formula(np.pad(x, [(0, 0), (0, 7)], constant_values=1), 4, "amplitude")
+    assert_states(gather(loader(4).source_file(path)), want)
 
 
 def test_torch_files(tmp_path, torch):

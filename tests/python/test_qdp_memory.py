@@ -43,6 +43,14 @@ def table():
     )
 
 
+def write_columns(path):
+    """A column for each feature, whose values are too many for a dictionary to shorten."""
+    rows, width = REPEATS * len(BLOCK), BLOCK.shape[1]
+    values = np.random.default_rng(0).random(rows + width - 1, np.float32)
+    pq.write_table(pa.table({str(i): values[i : i + rows] for i in range(width)}), path)
+    return values[width - 1 :] / np.convolve(values**2, np.ones(width), "valid") ** 0.5
+
+
 def write_arrow(path):
     with pa.ipc.new_file(path, table().schema) as writer:
         writer.write_table(table(), max_chunksize=4096)
@@ -67,8 +75,10 @@ def write_pb(path):
         write_blocks(file)
 
 
+#: One that does not repeat BLOCK gives the last amplitude of each state.
 WRITERS = {
-    "x.parquet": lambda path: pq.write_table(table(), path),
+    "columns.parquet": write_columns,
+    "lists.parquet": lambda path: pq.write_table(table(), path),
     "x.arrow": write_arrow,
     "x.npy": write_npy,
     "x.pb": write_pb,
@@ -78,9 +88,9 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_file_streams(tmp_path, name):
     path, want = tmp_path / name, tmp_path / "want.npy"
-    np.save(want, BLOCK[:, -1] / np.linalg.norm(BLOCK, axis=1))
     try:
-        WRITERS[name](path)
+        last = WRITERS[name](path)
+        np.save(want, BLOCK[:, -1] / np.linalg.norm(BLOCK, axis=1) if last is None else last)
         size = path.stat().st_size
         printed = run_python(READER.format(path=str(path), want=str(want)))
     finally:

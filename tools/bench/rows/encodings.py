@@ -89,7 +89,9 @@ def product(encoding: str, qubits: int = 16, batch: int = 64) -> Case:
 
 
 for name in "angle", "phase", "iqp-z":
-    row(f"{name}, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)(functools.partial(product, name))
+    row(f"{name}, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)(
+        functools.partial(product, name)
+    )
 
 
 @row("basis, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)

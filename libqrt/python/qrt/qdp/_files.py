@@ -10,15 +10,12 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
+from qrt.qdp import _parquet
 from qrt.qdp._checks import QdpError, as_qdp_errors, need
 
 _ARROW = (".parquet", ".arrow", ".feather", ".ipc")
 _TORCH = (".pt", ".pth")
 _EXTENSIONS = (".npy", ".pb", *_ARROW, *_TORCH)
-
-#: Parquet is decoded in steps of about this many values, through a buffer for each column.
-_PARQUET_VALUES = 1 << 19
-_PARQUET_BUFFER = 1 << 16
 
 Columns = tuple[str, ...] | None
 
@@ -65,25 +62,6 @@ def _default_filesystem(scheme: str, bucket: str) -> Any:
     return fs.S3FileSystem(region=fs.resolve_s3_region(bucket))
 
 
-def _read_parquet(file: Any, columns: Columns) -> tuple[Any, Iterator[Any]]:
-    parquet = need("pyarrow.parquet", "arrow", "reading Parquet").ParquetFile(
-        file, pre_buffer=False, buffer_size=_PARQUET_BUFFER, page_checksum_verification=True
-    )
-    schema, metadata = parquet.schema_arrow, parquet.metadata
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    group, rows = next((group for group in groups if group.num_rows), None), 1
-    if group:
-        values = sum(group.column(i).num_values for i in range(group.num_columns))
-        rows = max(_PARQUET_VALUES * group.num_rows // max(values, 1), 1)
-
-    # Read only what was chosen. libqrt explains a wrong choice, for which it needs every name.
-    if not columns or any(schema.names.count(name) != 1 for name in columns):
-        return schema, parquet.iter_batches(rows, use_threads=False)
-    names = list(dict.fromkeys(columns))
-    batches = parquet.iter_batches(rows, columns=names, use_threads=False)
-    return schema.empty_table().select(names).schema, (batch.select(names) for batch in batches)
-
-
 def _read_ipc(file: Any) -> tuple[Any, Iterator[Any]]:
     ipc = need("pyarrow.ipc", "arrow", "reading Arrow")
     magic = file.read(6)
@@ -109,7 +87,7 @@ def _open_arrow(path: str, filesystem: Any, columns: Columns) -> Any:
     if not file.size():
         raise ValueError("the file is empty")
     is_parquet = path.lower().endswith(".parquet")
-    schema, batches = _read_parquet(file, columns) if is_parquet else _read_ipc(file)
+    schema, batches = _parquet.read(file, columns) if is_parquet else _read_ipc(file)
     reader = pyarrow.RecordBatchReader.from_batches(schema, map(_validated, batches))
     return reader.__arrow_c_stream__()
 
