@@ -11,6 +11,8 @@
 struct qrt_blend {
 	/* dst = x * y, or with @add dst += x * y */
 	void (*multiply)(void *dst, const void *x, const void *y, size_t count, bool add);
+	/* *dst = the sum of x * y */
+	void (*dot)(void *dst, const void *x, const void *y, size_t count);
 	/* dst = alpha * dst + beta * y, or without @y dst *= alpha */
 	void (*scale)(void *dst, struct qrt_scalar alpha, const void *y, struct qrt_scalar beta,
 		      size_t count);

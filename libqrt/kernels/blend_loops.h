@@ -8,6 +8,9 @@
 #include "kernels/blend.h"
 
 #define EACH(i, count) _Pragma("omp simd") for (size_t i = 0; (i) < (count); (i)++)
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define SUM_EACH(i, count, ...) \
+	PRAGMA(omp simd reduction(+ : __VA_ARGS__)) for (size_t i = 0; (i) < (count); (i)++)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define DEFINE_BLEND(T)                                                                           \
@@ -17,10 +20,13 @@
 		const T *x = xs, *y = ys;                                                         \
 		T *d = dst;                                                                       \
                                                                                                   \
-		if (!add)                                                                         \
-			memset(d, 0, count * sizeof(T));                                          \
-		EACH(i, count)                                                                    \
-			d[i] += x[i] * y[i];                                                      \
+		if (add) {                                                                        \
+			EACH(i, count)                                                            \
+				d[i] += x[i] * y[i];                                              \
+		} else {                                                                          \
+			EACH(i, count)                                                            \
+				d[i] = x[i] * y[i];                                               \
+		}                                                                                 \
 	}                                                                                         \
                                                                                                   \
 	static void multiply_complex_##T(void *dst, const void *xs, const void *ys, size_t count, \
@@ -35,6 +41,28 @@
 			d[i][0] += x[i][0] * y[i][0] - x[i][1] * y[i][1];                         \
 			d[i][1] += x[i][0] * y[i][1] + x[i][1] * y[i][0];                         \
 		}                                                                                 \
+	}                                                                                         \
+                                                                                                  \
+	static void dot_##T(void *dst, const void *xs, const void *ys, size_t count)              \
+	{                                                                                         \
+		const T *x = xs, *y = ys;                                                         \
+		T sum = 0;                                                                        \
+                                                                                                  \
+		SUM_EACH(i, count, sum)                                                           \
+			sum += x[i] * y[i];                                                       \
+		*(T *)dst = sum;                                                                  \
+	}                                                                                         \
+                                                                                                  \
+	static void dot_complex_##T(void *dst, const void *xs, const void *ys, size_t count)      \
+	{                                                                                         \
+		const T(*x)[2] = xs, (*y)[2] = ys;                                                \
+		T real = 0, imag = 0;                                                             \
+                                                                                                  \
+		SUM_EACH(i, count / 2, real, imag) {                                              \
+			real += x[i][0] * y[i][0] - x[i][1] * y[i][1];                            \
+			imag += x[i][0] * y[i][1] + x[i][1] * y[i][0];                            \
+		}                                                                                 \
+		memcpy(dst, (T[]){ real, imag }, 2 * sizeof(T));                                  \
 	}                                                                                         \
                                                                                                   \
 	static void scale_##T(void *dst, struct qrt_scalar alpha, const void *ys,                 \
@@ -81,13 +109,13 @@ DEFINE_BLEND(float)
 DEFINE_BLEND(double)
 
 /* In the order of enum qrt_dtype. */
-#define BLEND_KERNELS                                                      \
-	{                                                                  \
-		.of = { { multiply_float, scale_float },                   \
-			{ multiply_double, scale_double },                 \
-			{ multiply_complex_float, scale_complex_float },   \
-			{ multiply_complex_double, scale_complex_double }, \
-		}                                                          \
+#define BLEND_KERNELS                                                                          \
+	{                                                                                      \
+		.of = { { multiply_float, dot_float, scale_float },                            \
+			{ multiply_double, dot_double, scale_double },                         \
+			{ multiply_complex_float, dot_complex_float, scale_complex_float },    \
+			{ multiply_complex_double, dot_complex_double, scale_complex_double }, \
+		}                                                                              \
 	}
 
 #endif /* QRT_KERNELS_BLEND_LOOPS_H */

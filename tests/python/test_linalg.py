@@ -66,6 +66,8 @@ def test_every_pair_of_qualifiers_in_every_layout(rng, space, dtype):
         same = [(layout, layout) for layout in LAYOUTS]
         mixed = [("rows", "columns"), ("columns", "rows")]
         check_product(rng, space, dtype, fa, fb, same + mixed, (5, 7, 6))
+        if "General" in (fa.kind, fb.kind):
+            check_product(rng, space, dtype, fa, fb, same + mixed, (1, 7, 1), GENERAL)
         # This size takes two panels.
         check_product(rng, space, dtype, fa, fb, [next(others)], (9, 37, 11), GENERAL)
 
@@ -107,6 +109,8 @@ def test_matrices_of_several_tiles(rng, space, dtype, threads):
 )
 def test_a_structured_routine_covers_one_block_of_a_large_matrix(rng, form):
     check_product(rng, "cpu", F32, form, GENERAL, [("rows", "rows")], (0, 2070, 3))
+    qrt.config(threads=3)
+    check_product(rng, "cpu", C64, form, GENERAL, [("columns", "rows")], (0, 500, 1), GENERAL)
 
 
 @every_space

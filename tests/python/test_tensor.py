@@ -114,9 +114,12 @@ LARGE = [
     ("ij,ji->", {"i": 500, "j": 450}),
     ("ij,j->ji", {"i": 300, "j": 90}),
     ("bi,bi->b", {"b": 5000, "i": 3}),
+    ("abi,bi->ba", {"a": 7, "b": 70, "i": 101}),
+    ("ijb,jkb->ikb", {"i": 2, "j": 3, "k": 4, "b": 700}),
+    ("aij,ij->aij", {"a": 2, "i": 3, "j": 3000}),
     ("ab,cd->acbd", {"a": 40, "b": 3, "c": 5, "d": 50}),
     ("isj,jk,kt->i", {"i": 30, "s": 50, "j": 40, "k": 33, "t": 60}),
-    ("abcdefgh,fbxy->axcdeygh", dict.fromkeys("abcdefghxy", 3)),
+    ("abcdefg,fbxy->axcdeyg", dict.fromkeys("abcdefgxy", 3)),
 ]
 
 

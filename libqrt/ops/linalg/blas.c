@@ -33,8 +33,11 @@ enum routine {
 	GEMM,
 	GEMV,
 	TRMM,
+	TRMV,
 	SYMM,
+	SYMV,
 	HEMM,
+	HEMV,
 	ROUTINES
 };
 
@@ -57,8 +60,7 @@ static char *core_setting(void)
 	if (qrt_isa_best() >= QRT_ISA_AVX512)
 		return "OPENBLAS_CORETYPE=SkylakeX";
 	if (qrt_isa_best() >= QRT_ISA_AVX2)
-		return __builtin_cpu_is("amd") ? "OPENBLAS_CORETYPE=Zen" :
-						 "OPENBLAS_CORETYPE=Haswell";
+		return "OPENBLAS_CORETYPE=Haswell";
 #endif
 	return NULL;
 }
@@ -93,10 +95,13 @@ static void *open_library(const char *name)
 
 static bool find_routines(void *library)
 {
-	static const char *const names[ROUTINES] = { "gemm", "gemv", "trmm", "symm", "hemm" };
+	static const char *const names[ROUTINES] = { "gemm", "gemv", "trmm", "trmv",
+						     "symm", "symv", "hemm", "hemv" };
 
 	for (int routine = 0; routine < ROUTINES; routine++) {
-		for (int type = routine == HEMM ? 2 : 0; type < TYPES; type++) {
+		/* Only real types have symv, and only complex ones are Hermitian. */
+		for (int type = routine >= HEMM ? 2 : 0; type < (routine == SYMV ? 2 : TYPES);
+		     type++) {
 			char name[sizeof("cblas_sgemm")];
 
 			snprintf(name, sizeof(name), "cblas_%c%s", "sdcz"[type], names[routine]);
@@ -252,8 +257,21 @@ static int stored_triangle(const struct qrt_blas_square *square)
 
 void qrt_blas_trmm(const struct qrt_blas_call *call, const struct qrt_blas_square *square)
 {
-	DISPATCH(CALL_TRMM, TRMM, call, 0);
+	void (*trmv)(int, int, int, int, int, const void *, int, void *, int) =
+		blas.routine[TRMV][call->dtype - QRT_FLOAT32];
+
+	if (square->vector)
+		trmv(ROW_MAJOR, stored_triangle(square), operation(&square->matrix),
+		     square->unit ? UNIT : NON_UNIT, call->cols, square->matrix.data,
+		     square->matrix.stride, call->out.data, 1);
+	else
+		DISPATCH(CALL_TRMM, TRMM, call, 0);
 }
+
+#define CALL_SYMV(T, alpha, beta)                                                               \
+	((void (*)(int, int, int, T, const void *, int, const void *, int, T, void *, int))fn)( \
+		ROW_MAJOR, stored_triangle(square), call->cols, alpha, square->matrix.data,     \
+		square->matrix.stride, other->data, 1, beta, call->out.data, 1)
 
 #define CALL_SYMM(T, alpha, beta)                                                               \
 	((void (*)(int, int, int, int, int, T, const void *, int, const void *, int, T, void *, \
@@ -265,5 +283,8 @@ void qrt_blas_trmm(const struct qrt_blas_call *call, const struct qrt_blas_squar
 void qrt_blas_symm(const struct qrt_blas_call *call, const struct qrt_blas_square *square,
 		   const struct qrt_blas_matrix *other)
 {
-	DISPATCH(CALL_SYMM, square->hermitian ? HEMM : SYMM, call, 0);
+	if (square->vector)
+		DISPATCH(CALL_SYMV, square->hermitian ? HEMV : SYMV, call, 1);
+	else
+		DISPATCH(CALL_SYMM, square->hermitian ? HEMM : SYMM, call, 0);
 }

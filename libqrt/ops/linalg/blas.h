@@ -41,14 +41,16 @@ void qrt_blas_gemv(const struct qrt_blas_call *call, const struct qrt_blas_matri
 struct qrt_blas_square {
 	struct qrt_blas_matrix matrix;
 	bool left, upper, unit, hermitian; /* upper speaks of the factor, after any transposing */
+	bool vector; /* out is one row, and the factor multiplies that as a column, from the left */
 };
 
-/* Multiplies out by alpha and a triangular matrix, in place. */
+/* Multiplies out by alpha and a triangular matrix, in place. For a vector, alpha must be 1. */
 void qrt_blas_trmm(const struct qrt_blas_call *call, const struct qrt_blas_square *square);
 
 /*
  * out = alpha times the product of @other, which is as plain as out, and a symmetric or Hermitian
  * matrix. The first cannot be conjugated, and the second is exactly if it is transposed.
+ * A vector out must hold zeros.
  */
 void qrt_blas_symm(const struct qrt_blas_call *call, const struct qrt_blas_square *square,
 		   const struct qrt_blas_matrix *other);

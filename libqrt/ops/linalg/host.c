@@ -180,6 +180,8 @@ static struct qrt_range begin_with_routine(struct tile *t)
 		qrt_blas_trmm(&t->call, &square);
 	} else {
 		general.data = qrt_view_plane(&other, t->rect.row, t->rect.col).data;
+		if (square.vector)
+			begin_at_zero(t);
 		qrt_blas_symm(&t->call, &square, &general);
 	}
 	t->begun = true;
@@ -212,7 +214,7 @@ static void run_tile(const void *arg, size_t batch, struct qrt_rect rect, void *
 	add_terms(&t, terms.first, done.first);
 	add_terms(&t, done.end, terms.end);
 	begin_at_zero(&t);
-	qrt_ending_apply(&end, rect, sums_of(&t), ws->spare);
+	qrt_ending_apply(&end, rect, sums_of(&t), h->in_place, ws->spare);
 }
 
 static bool find_routine(struct host *h)
@@ -230,8 +232,13 @@ static bool find_routine(struct host *h)
 		.hermitian = form.structure == QRT_STRUCTURE_HERMITIAN,
 	};
 	if (!form.structure || form.structure == QRT_STRUCTURE_DIAGONAL || other.form.structure ||
-	    h->step.rows == 1 || !as_stored(&structured, qrt_view_whole(&structured), h->dtype, m))
+	    !as_stored(&structured, qrt_view_whole(&structured), h->dtype, m))
 		return false;
+	/* BLAS has no routine for a vector and a complex symmetric matrix. */
+	h->square.vector = h->step.rows == 1 && !left &&
+			   (form.structure != QRT_STRUCTURE_SYMMETRIC || qrt_parts(h->dtype) == 1);
+	m->transposed ^= h->square.vector;
+	h->square.upper ^= h->square.vector;
 	if (form.structure == QRT_STRUCTURE_TRIANGULAR)
 		return qrt_blas_takes(m);
 	return m->conjugate == (h->square.hermitian && m->transposed) &&
@@ -331,17 +338,19 @@ static void describe(struct host *h, const struct qrt_step *step)
 	const struct qrt_scalar one = { 1, 0 }, *alpha = &step->end.alpha;
 	double magnitude = fabs(alpha->real) + fabs(alpha->imag);
 	struct qrt_blas_matrix out;
+	bool blas_scales;
 
 	h->step = *step;
 	h->dtype = qrt_host_type(step->end.out.dtype);
-	h->size = qrt_dtype_get_size(h->dtype);
+	h->size = qrt_size_of(h->dtype);
 	h->in_place = as_stored(&step->end.out, qrt_view_whole(&step->end.out), h->dtype, &out) &&
 		      !out.transposed;
 	h->has_routine = find_routine(h);
 
-	/* With an alpha of 0, BLAS would skip the factors and lose their NaNs. */
-	h->alpha = isnormal((float)magnitude) ? *alpha : one;
-	h->step.end.alpha = isnormal((float)magnitude) ? one : *alpha;
+	/* With an alpha of 0, BLAS would skip the factors and lose their NaNs. trmv takes none. */
+	blas_scales = isnormal((float)magnitude) && !h->square.vector;
+	h->alpha = blas_scales ? *alpha : one;
+	h->step.end.alpha = blas_scales ? one : *alpha;
 }
 
 size_t qrt_host_workspace(const struct qrt_step *step)

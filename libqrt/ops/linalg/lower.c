@@ -47,6 +47,7 @@ struct lowering {
 	const int64_t *extent;
 	size_t labels;
 	uint8_t users[QRT_MAX_LABELS];
+	bool structured;
 	enum qrt_status status; /* the first failure */
 
 	bool measuring; /* nothing is allocated or run */
@@ -125,8 +126,7 @@ static void assign_roles(const struct lowering *l, const struct node *const node
 			continue;
 		if (!(l->users[label] & node[OUT]->bit))
 			add(&role[DEPTH], label);
-		else if ((in_x && in_y) ||
-			 (l->plan->problem.structured && label >= QRT_LABEL_BATCH))
+		else if ((in_x && in_y) || (l->structured && label >= QRT_LABEL_BATCH))
 			add(&role[BATCH], label);
 		else
 			add(&role[in_x ? ROWS : COLS], label);
@@ -235,8 +235,7 @@ static void run_step(struct lowering *l, const struct node *const node[NODES],
 		return;
 	step.factor[1].form.upper ^= true;
 	assign_roles(l, node, role);
-	arrange(l, node, role,
-		!l->plan->problem.structured && (!step.context || qrt_npu_can_mul(&step)));
+	arrange(l, node, role, !l->structured && (!step.context || qrt_npu_can_mul(&step)));
 	for (int i = 0; i < NODES; i++)
 		for (int j = 0; j < 3; j++)
 			make_axes(l, &axes[i][j], &role[roles[i][j]], node[i]);
@@ -276,7 +275,7 @@ static void multiply(struct lowering *l, const struct node *x, const struct node
 		out->stride[kept->label[i]] = count;
 		l->users[kept->label[i]] |= bit;
 	}
-	l->held += count * qrt_dtype_get_size(dtype);
+	l->held += count * qrt_size_of(dtype);
 	if (!l->measuring && !l->status) {
 		l->status = qrt_tensor_alloc(plan->context ? plan->context->pool : qrt_host_pool(),
 					     dtype, 1, &count, &l->made[l->made_count]);
@@ -342,6 +341,22 @@ static void empty_factors(struct lowering *l, struct node input[2])
 	describe_ones(l, &input[1], l->plan->dtype, QRT_IN_INPUT(1) | QRT_IN_INPUT(2));
 }
 
+/* A diagonal only scales the rows or the columns of a general matrix: an elementwise product. */
+static void absorb_diagonal(struct lowering *l, struct node input[2])
+{
+	size_t diagonal = input[1].form.structure == QRT_STRUCTURE_DIAGONAL;
+	size_t label = diagonal ? QRT_LABEL_COL : QRT_LABEL_ROW;
+	struct node *other = &input[!diagonal];
+
+	if (input[diagonal].form.structure != QRT_STRUCTURE_DIAGONAL || other->form.structure)
+		return;
+	input[diagonal].form.structure = QRT_STRUCTURE_GENERAL;
+	other->stride[label] = other->stride[QRT_LABEL_DEPTH];
+	l->users[label] |= l->users[QRT_LABEL_DEPTH];
+	l->users[QRT_LABEL_DEPTH] = 0;
+	l->structured = false;
+}
+
 static void lower(struct lowering *l, const struct qrt_operands *operands,
 		  const struct qrt_tensor *out)
 {
@@ -354,6 +369,7 @@ static void lower(struct lowering *l, const struct qrt_operands *operands,
 
 	l->extent = problem->extent;
 	l->labels = problem->labels;
+	l->structured = problem->structured;
 	memcpy(l->users, problem->users, sizeof(l->users));
 	alpha = operands->alpha ? *operands->alpha : alpha;
 	beta = operands->beta ? *operands->beta : beta;
@@ -372,6 +388,8 @@ static void lower(struct lowering *l, const struct qrt_operands *operands,
 		input[i].form = plan->form[i];
 		sum_alone(l, &input[i], i);
 	}
+	if (!plan->context && !addend.form.structure)
+		absorb_diagonal(l, input);
 	if (problem->inputs == 3) {
 		multiply_first(l, &input[order[0]], &input[order[1]], &input[order[2]], &result,
 			       &product);

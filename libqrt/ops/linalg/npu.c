@@ -72,7 +72,7 @@ size_t qrt_npu_workspace(const struct qrt_step *step)
 		if (needs_copy(&n, i))
 			size += qrt_packed_size(&step->factor[i], n.factor_type);
 	if (!n.direct)
-		size += step->batch * step->rows * step->cols * qrt_dtype_get_size(n.sum_type);
+		size += step->batch * step->rows * step->cols * qrt_size_of(n.sum_type);
 	return size;
 }
 
@@ -183,7 +183,7 @@ static void emit_elementwise(struct npu *n)
 	};
 
 	for (int i = 0; i < 3; i++)
-		op.cols = MIN(op.cols, (size_t)views[i]->batch->extent[views[i]->batch->rank - 1]);
+		op.cols = MIN(op.cols, qrt_axes_run(views[i]->batch));
 	for (size_t batch = 0; batch < n->step.batch && !n->launch.status; batch += op.cols) {
 		for (int i = 0; i < 3; i++) {
 			op.operand[i].plane = plane_at(views[i], batch, 0, 0);
@@ -221,7 +221,7 @@ static void end_tile(const void *arg, size_t batch, struct qrt_rect tile, void *
 	struct qrt_plane wide = qrt_plane_dense((char *)scratch + QRT_ENDING_SPARE, tile.cols);
 
 	qrt_view_fetch(&sums, tile, wide, qrt_host_type(end.out.dtype));
-	qrt_ending_apply(&end, tile, wide, scratch);
+	qrt_ending_apply(&end, tile, wide, false, scratch);
 }
 
 static enum qrt_status end_on_host(const struct npu *n)

@@ -37,7 +37,7 @@ static void scale_rows(const struct qrt_ending *end, struct qrt_rect r, struct q
 		       char *spare)
 {
 	enum qrt_dtype dtype = qrt_host_type(end->out.dtype);
-	size_t size = qrt_dtype_get_size(dtype);
+	size_t size = qrt_size_of(dtype);
 	size_t run = sums.stride[0] == (ptrdiff_t)r.cols ? r.rows : 1;
 
 	if (end->addend.tensor)
@@ -49,10 +49,10 @@ static void scale_rows(const struct qrt_ending *end, struct qrt_rect r, struct q
 }
 
 void qrt_ending_apply(const struct qrt_ending *end, struct qrt_rect tile, struct qrt_plane sums,
-		      void *spare)
+		      bool in_place, void *spare)
 {
 	enum qrt_dtype dtype = qrt_host_type(end->out.dtype);
-	size_t size = qrt_dtype_get_size(dtype), at_once = QRT_ENDING_SPARE / size / tile.cols;
+	size_t size = qrt_size_of(dtype), at_once = QRT_ENDING_SPARE / size / tile.cols;
 	bool scales = end->addend.tensor || end->alpha.real != 1 || end->alpha.imag;
 
 	for (size_t i = 0; scales && i < tile.rows; i += at_once) {
@@ -61,8 +61,7 @@ void qrt_ending_apply(const struct qrt_ending *end, struct qrt_rect tile, struct
 
 		scale_rows(end, part, qrt_plane_at(sums, i, 0, size), spare);
 	}
-	if (!qrt_view_is_plane(&end->out) ||
-	    qrt_view_plane(&end->out, tile.row, tile.col).data != sums.data)
+	if (!in_place)
 		qrt_view_store(&end->out, tile, sums, dtype);
 }
 
@@ -123,7 +122,7 @@ size_t qrt_packed_size(const struct qrt_view *view, enum qrt_dtype dtype)
 	struct qrt_axes distinct;
 
 	distinct_batch(view->batch, &distinct);
-	return distinct.count * matrix_elements(view) * qrt_dtype_get_size(dtype);
+	return distinct.count * matrix_elements(view) * qrt_size_of(dtype);
 }
 
 static void pack_tile(const void *arg, size_t batch, struct qrt_rect tile, void *scratch)
@@ -139,7 +138,7 @@ static void pack_tile(const void *arg, size_t batch, struct qrt_rect tile, void 
 	}
 	qrt_view_fetch(&src, tile,
 		       qrt_plane_at(p->dst, tile.row, batch * p->matrix_elements + tile.col,
-				    qrt_dtype_get_size(p->dtype)),
+				    qrt_size_of(p->dtype)),
 		       p->dtype);
 }
 
@@ -186,9 +185,9 @@ static void lay_out(struct qrt_packed *packed, const struct qrt_view *src)
 enum qrt_status qrt_pack(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
 			 struct qrt_packed *packed)
 {
-	bool down = !view->form.structure && qrt_view_runs_down(view);
+	bool down = qrt_view_runs_down(view);
 	struct qrt_view src = down ? qrt_view_transpose(*view) : *view;
-	int64_t count = qrt_packed_size(view, dtype) / qrt_dtype_get_size(dtype);
+	int64_t count = qrt_packed_size(view, dtype) / qrt_size_of(dtype);
 	enum qrt_status status = qrt_tensor_alloc(pool, dtype, 1, &count, &packed->tensor);
 
 	if (!status)

@@ -53,10 +53,10 @@ struct qrt_ending qrt_ending_at(const struct qrt_ending *end, size_t batch);
 
 /*
  * Ends a tile of at most QRT_ENDING_COLS columns. @sums has dense rows of the output's host type.
- * It is overwritten, and may be the output itself.
+ * It is overwritten, and if @in_place is the output itself.
  */
 void qrt_ending_apply(const struct qrt_ending *end, struct qrt_rect tile, struct qrt_plane sums,
-		      void *spare);
+		      bool in_place, void *spare);
 
 /* A batch of matrices, cut into tiles of one size but for those at the edges. */
 struct qrt_tiling {

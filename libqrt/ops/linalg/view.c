@@ -11,6 +11,9 @@
 /* Along an axis shorter than this, a table of offsets is cheaper than a piece for each run. */
 #define LONG_AXIS 32
 
+/* A block on the diagonal is written out element by element once it is this small. */
+#define SMALL_BLOCK 16
+
 #define LARGEST_ELEMENT 16
 #define PANEL_ALIGNMENT 32
 /* A triangle in this many panels costs 9/16 of a square. */
@@ -99,11 +102,10 @@ static struct line next_line(const struct qrt_axes *axes, size_t index, size_t c
 			     ptrdiff_t *table)
 {
 	struct line line = { count, qrt_axes_offset(axes, index), qrt_axes_step(axes), NULL };
-	size_t fastest;
+	size_t fastest = qrt_axes_run(axes);
 
 	if (axes->rank <= 1)
 		return line;
-	fastest = axes->extent[axes->rank - 1];
 	if (fastest >= LONG_AXIS) {
 		line.count = MIN(count, fastest - index % fastest);
 		return line;
@@ -167,7 +169,7 @@ static void conjugate(void *row, enum qrt_dtype dtype, size_t count)
 {
 	/* A whole complex64 is one word, and so is the imaginary part of a complex128. */
 	uint64_t sign[2] = { 0, UINT64_C(1) << 63 }, words[2];
-	size_t size = qrt_dtype_get_size(dtype), at = 0;
+	size_t size = qrt_size_of(dtype), at = 0;
 
 	if (dtype == QRT_COMPLEX64)
 		sign[0] = sign[1];
@@ -184,8 +186,8 @@ static void conjugate(void *row, enum qrt_dtype dtype, size_t count)
 static void move_piece(const struct piece *p)
 {
 	const struct qrt_view *view = p->view;
-	ptrdiff_t size = qrt_dtype_get_size(view->dtype);
-	ptrdiff_t dense_size = qrt_dtype_get_size(p->dense_dtype);
+	ptrdiff_t size = qrt_size_of(view->dtype);
+	ptrdiff_t dense_size = qrt_size_of(p->dense_dtype);
 	bool converts = view->dtype != p->dense_dtype;
 	bool at_once = !converts && !p->rows.offsets && !p->cols.offsets;
 
@@ -224,7 +226,7 @@ static void move(const struct qrt_view *view, struct qrt_rect r, struct qrt_plan
 		for (size_t row = 0; row < r.rows; row += p.rows.count) {
 			p.rows = next_line(view->rows, r.row + row, MIN(r.rows - row, PIECE_ROWS),
 					   row_table);
-			p.dense = qrt_plane_at(dense, row, col, qrt_dtype_get_size(dtype));
+			p.dense = qrt_plane_at(dense, row, col, qrt_size_of(dtype));
 			move_piece(&p);
 		}
 	}
@@ -273,24 +275,68 @@ bool qrt_view_generalize(struct qrt_view *view, struct qrt_rect rect)
 	return true;
 }
 
-static void fetch_diagonal_element(const struct qrt_view *view, struct qrt_rect r,
-				   struct qrt_plane dst, enum qrt_dtype dtype)
+/* The structure's element [@row][@col], in the view's own type and before its conjugation. */
+static ALWAYS_INLINE void expand_element(const struct qrt_view *view, struct qrt_plane stored,
+					 size_t row, size_t col, char *dst, size_t size)
 {
-	size_t size = qrt_dtype_get_size(dtype);
+	enum qrt_structure structure = view->form.structure;
+	bool mirrored = row != col &&
+			(structure == QRT_STRUCTURE_DIAGONAL || (col > row) != view->form.upper);
 
-	if (view->form.unit)
-		memcpy(dst.data, qrt_one(dtype)->data, size);
+	if (row == col && view->form.unit)
+		memcpy(dst, qrt_one(view->dtype)->data, size);
+	else if (!mirrored)
+		memcpy(dst, qrt_plane_at(stored, row, col, size).data, size);
+	else if (structure == QRT_STRUCTURE_DIAGONAL || structure == QRT_STRUCTURE_TRIANGULAR)
+		memset(dst, 0, size);
 	else
-		move(view, r, dst, dtype, false);
-	if (view->form.structure == QRT_STRUCTURE_HERMITIAN)
-		memset((char *)dst.data + size / 2, 0, size / 2);
+		memcpy(dst, qrt_plane_at(stored, col, row, size).data, size);
+
+	if (structure == QRT_STRUCTURE_HERMITIAN && mirrored)
+		conjugate(dst, view->dtype, 1);
+	if (structure == QRT_STRUCTURE_HERMITIAN && row == col)
+		memset(dst + size / 2, 0, size / 2);
 }
 
-/* Halves @r until each part lies on one side of the diagonal, or is one element of it. */
+static ALWAYS_INLINE void expand_sized(struct qrt_view view, struct qrt_rect r, char *dst,
+				       size_t size)
+{
+	struct qrt_plane stored = qrt_view_plane(&view, 0, 0);
+
+	for (size_t row = r.row; row < r.row + r.rows; row++)
+		for (size_t col = r.col; col < r.col + r.cols; col++, dst += size)
+			expand_element(&view, stored, row, col, dst, size);
+}
+
+static void fetch_small(const struct qrt_view *view, struct qrt_rect r, struct qrt_plane dst,
+			enum qrt_dtype dtype)
+{
+	_Alignas(64) char block[SMALL_BLOCK * SMALL_BLOCK * LARGEST_ELEMENT];
+	struct qrt_view expanded = { .data = block, .dtype = view->dtype, .form = view->form };
+	size_t size = qrt_size_of(view->dtype);
+
+	if (size == 2)
+		expand_sized(*view, r, block, 2);
+	else if (size == 4)
+		expand_sized(*view, r, block, 4);
+	else if (size == 8)
+		expand_sized(*view, r, block, 8);
+	else
+		expand_sized(*view, r, block, 16);
+	move_piece(&(struct piece){
+		.view = &expanded,
+		.rows = { .count = r.rows, .stride = r.cols },
+		.cols = { .count = r.cols, .stride = 1 },
+		.dense = dst,
+		.dense_dtype = dtype,
+	});
+}
+
+/* Halves @r until each part lies on one side of the diagonal, or is small. */
 void qrt_view_fetch(const struct qrt_view *view, struct qrt_rect r, struct qrt_plane dst,
 		    enum qrt_dtype dtype)
 {
-	size_t size = qrt_dtype_get_size(dtype);
+	size_t size = qrt_size_of(dtype);
 	struct qrt_view general = *view;
 	struct qrt_rect first = r;
 
@@ -299,8 +345,8 @@ void qrt_view_fetch(const struct qrt_view *view, struct qrt_rect r, struct qrt_p
 	} else if (!meets_diagonal(r)) {
 		for (size_t i = 0; i < r.rows; i++)
 			memset(qrt_plane_at(dst, i, 0, size).data, 0, r.cols * size);
-	} else if (r.rows == 1 && r.cols == 1) {
-		fetch_diagonal_element(view, r, dst, dtype);
+	} else if (r.rows <= SMALL_BLOCK && r.cols <= SMALL_BLOCK) {
+		fetch_small(view, r, dst, dtype);
 	} else if (r.rows > r.cols) {
 		first.rows /= 2;
 		r.row += first.rows;

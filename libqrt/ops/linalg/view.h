@@ -9,6 +9,20 @@
 #include "core/plane.h"
 #include "core/tensor.h"
 
+/* Real values in an element. */
+static inline size_t qrt_parts(enum qrt_dtype dtype)
+{
+	return dtype == QRT_COMPLEX64 || dtype == QRT_COMPLEX128 ? 2 : 1;
+}
+
+/* qrt_dtype_get_size() for the operands' types, cheap enough for each matrix of a batch. */
+static inline size_t qrt_size_of(enum qrt_dtype dtype)
+{
+	if (dtype == QRT_BFLOAT16)
+		return 2;
+	return (dtype == QRT_FLOAT32 || dtype == QRT_COMPLEX64 ? 4 : 8) * qrt_parts(dtype);
+}
+
 /* Axes that count as one index, the last fastest. Neighbours that step evenly are merged. */
 struct qrt_axes {
 	size_t rank, count;
@@ -23,6 +37,12 @@ static inline void qrt_axes_init(struct qrt_axes *axes)
 
 void qrt_axes_append(struct qrt_axes *axes, int64_t extent, int64_t stride);
 ptrdiff_t qrt_axes_offset(const struct qrt_axes *axes, size_t index);
+
+/* How many neighbouring values of the index step evenly, from each multiple of that many on. */
+static inline size_t qrt_axes_run(const struct qrt_axes *axes)
+{
+	return axes->rank ? axes->extent[axes->rank - 1] : 1;
+}
 
 /* The stride of the fastest axis. */
 static inline ptrdiff_t qrt_axes_step(const struct qrt_axes *axes)
@@ -94,8 +114,7 @@ static inline struct qrt_view qrt_view_at(struct qrt_view view, const struct qrt
 					  size_t index)
 {
 	if (index && view.tensor)
-		view.data +=
-			qrt_axes_offset(axes, index) * (ptrdiff_t)qrt_dtype_get_size(view.dtype);
+		view.data += qrt_axes_offset(axes, index) * (ptrdiff_t)qrt_size_of(view.dtype);
 	return view;
 }
 
@@ -105,7 +124,7 @@ static inline struct qrt_plane qrt_view_plane(const struct qrt_view *view, size_
 	struct qrt_plane plane = { view->data,
 				   { qrt_axes_step(view->rows), qrt_axes_step(view->cols) } };
 
-	return qrt_plane_at(plane, row, col, qrt_dtype_get_size(view->dtype));
+	return qrt_plane_at(plane, row, col, qrt_size_of(view->dtype));
 }
 
 /* The columns outside which some rows hold only structural zeros. */
@@ -128,11 +147,5 @@ void qrt_view_store(const struct qrt_view *view, struct qrt_rect rect, struct qr
 
 /* A 1 of any of the operands' types. */
 const struct qrt_tensor *qrt_one(enum qrt_dtype dtype);
-
-/* Real values in an element. */
-static inline size_t qrt_parts(enum qrt_dtype dtype)
-{
-	return dtype == QRT_COMPLEX64 || dtype == QRT_COMPLEX128 ? 2 : 1;
-}
 
 #endif /* QRT_OPS_LINALG_VIEW_H */

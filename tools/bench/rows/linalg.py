@@ -12,6 +12,7 @@ from harness import Case, row
 from qrt import linalg, tensor
 
 CHAIN = "ijkl,klmn,mnpq->ijpq"
+SIZES: dict[str, Any] = {"odd": {"size": 1021}, "tenfold": {"size": 2208}}
 LOWER = [linalg.GeneralMatrixQualifier.create(), linalg.TriangularMatrixQualifier.create()]
 
 
@@ -23,7 +24,7 @@ def matrices(size: int) -> Any:
     return np.random.default_rng(0).standard_normal((2, size, size), np.float32)
 
 
-@row("triangular 1024, float32", target=0.95)
+@row("triangular 1024, float32", target=0.95, **SIZES)
 def triangular(size: int = 1024) -> Case:
     a, b = matrices(size)
     return Case(
@@ -35,7 +36,7 @@ def triangular(size: int = 1024) -> Case:
     )
 
 
-@row("triangular 1024, float32 on the NPU")
+@row("triangular 1024, float32 on the NPU", **SIZES)
 def triangular_on_npu(size: int = 1024) -> Case:
     a, b = matrices(size)
     npu = linalg.ExecutionNPU()
@@ -64,5 +65,6 @@ def contraction(extent: int = 24) -> Case:
     )
 
 
-row(f"{CHAIN}, complex64, 8", target=1.2)(functools.partial(contraction, extent=8))
-row(f"{CHAIN}, complex64, 24", target=0.95)(functools.partial(contraction, extent=24))
+for extent, target, odd, tenfold in ((8, 1.2, 9, 12), (24, 0.95, 23, 35)):
+    register = row(f"{CHAIN}, complex64, {extent}", target, {"extent": odd}, {"extent": tenfold})
+    register(functools.partial(contraction, extent=extent))
