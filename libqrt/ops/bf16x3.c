@@ -331,7 +331,7 @@ void qrt_bf16x3_multiply(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product 
 	if (!p->rows || !p->cols || x3->launch->status)
 		return;
 	if (!p->depth) {
-		multiply_block(x3, p, false);
+		multiply_block(x3, p, p->accumulate);
 		return;
 	}
 	depth = MIN(room / MAX(p->rows, p->cols * out_width), MAX_BLOCK_DEPTH);
@@ -350,7 +350,7 @@ void qrt_bf16x3_multiply(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product 
 				block.depth = MIN(depth, p->depth - k);
 				block.a.plane = factor_at(&p->a, r, k);
 				block.b.plane = factor_at(&p->b, c, k);
-				multiply_block(x3, &block, k);
+				multiply_block(x3, &block, k || p->accumulate);
 			}
 		}
 	}

@@ -43,6 +43,7 @@ struct qrt_bf16x3_product {
 	 */
 	struct qrt_matrix out;
 	bool complex_out; /* must be set if a factor is complex */
+	bool accumulate; /* adds to what an earlier product of the launch left in out */
 };
 
 struct qrt_bf16x3 {

@@ -107,10 +107,11 @@ static struct qrt_plane plane_at(const struct qrt_view *view, size_t batch, size
 	return qrt_view_plane(&matrix, row, col);
 }
 
-static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile)
+/* Only a bf16x3 product can @accumulate. */
+static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct qrt_range terms,
+		      bool accumulate)
 {
 	const struct qrt_step *step = &n->step;
-	struct qrt_range terms = qrt_step_terms(step, tile);
 	float scale = n->direct ? step->end.alpha.real : 1;
 	bool is_complex = n->sum_type == QRT_COMPLEX64;
 	struct qrt_matrix out = n->sum_memory;
@@ -149,26 +150,61 @@ static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile)
 			.scale = scale,
 			.out = out,
 			.complex_out = is_complex,
+			.accumulate = accumulate,
 		};
 
 		qrt_bf16x3_multiply(&n->x3, &product);
 	}
 }
 
-static void emit_products(struct npu *n)
+static void emit_panels(struct npu *n, size_t batch)
 {
 	const struct qrt_step *step = &n->step;
 	size_t rows = qrt_view_panel(&step->factor[0]), cols = qrt_view_panel(&step->factor[1]);
 
-	for (size_t batch = 0; batch < step->batch; batch++)
-		for (size_t row = 0; row < step->rows; row += rows)
-			for (size_t col = 0; col < step->cols; col += cols) {
-				if (n->launch.status)
-					return;
-				emit_tile(n, batch,
-					  (struct qrt_rect){ row, col, MIN(rows, step->rows - row),
-							     MIN(cols, step->cols - col) });
-			}
+	for (size_t row = 0; row < step->rows; row += rows) {
+		for (size_t col = 0; col < step->cols && !n->launch.status; col += cols) {
+			struct qrt_rect tile = { row, col, MIN(rows, step->rows - row),
+						 MIN(cols, step->cols - col) };
+
+			emit_tile(n, batch, tile, qrt_step_terms(step, tile), false);
+		}
+	}
+}
+
+/*
+ * Panels of the output would each split the other factor again, so this cuts the triangle, factor
+ * @index, along the depth. The slice that reaches the whole output goes first.
+ */
+static void emit_slices(struct npu *n, size_t batch, int index)
+{
+	struct qrt_view by_depth = qrt_view_transpose(n->step.factor[index]);
+	size_t slice = qrt_view_panel(&by_depth), count = howmany(n->step.depth, slice);
+
+	for (size_t i = 0; i < count; i++) {
+		size_t first = (by_depth.form.upper ? i : count - 1 - i) * slice;
+		struct qrt_range terms = { first, MIN(first + slice, n->step.depth) };
+		struct qrt_range reach = qrt_view_nonzeros(&by_depth, first, terms.end - first);
+		struct qrt_rect tile = { reach.first, 0, reach.end - reach.first,
+					 n->step.factor[!index].rows->count };
+
+		emit_tile(n, batch, index ? qrt_rect_transpose(tile) : tile, terms, i);
+	}
+}
+
+static void emit_products(struct npu *n)
+{
+	const struct qrt_view *factor = n->step.factor;
+	int index = factor[1].form.structure == QRT_STRUCTURE_TRIANGULAR;
+	bool by_slices = !n->native && factor[index].form.structure == QRT_STRUCTURE_TRIANGULAR &&
+			 !factor[!index].form.structure;
+
+	for (size_t batch = 0; batch < n->step.batch && !n->launch.status; batch++) {
+		if (by_slices)
+			emit_slices(n, batch, index);
+		else
+			emit_panels(n, batch);
+	}
 }
 
 /* One MUL for each run of the batch along which all three step evenly. */
