@@ -2,6 +2,8 @@
 /* For qrt.linalg and qrt.tensor. An expression of None means a matrix product. */
 #include "python/qpy.h"
 
+#include "device/context.h"
+#include "ops/linalg/blas.h"
 #include "ops/linalg/plan.h"
 
 #define PLAN_CAPSULE "qrt.plan"
@@ -105,6 +107,9 @@ static int read_problem(struct call *call, PyObject *const *args)
 	    read_device(call, args[3]) ||
 	    qpy_int(args[4], "compute_type", 0, INT64_MAX, &compute_type))
 		return -1;
+	/* Loading borrows the environment, so it is done under the GIL. The call reports a failure. */
+	if (!call->options.context || !call->options.context->info.caps)
+		qrt_blas_load();
 	call->options.size = sizeof(call->options);
 	call->options.compute_type = compute_type;
 	return 0;

@@ -334,6 +334,13 @@ def test_a_plan_runs_again_on_new_operands(rng, space):
     product.free()
 
 
+def test_a_plan_takes_a_capsule_only_once():
+    with linalg.Matmul(np.eye(2).__dlpack__(), [1.0, 2.0]) as product:
+        assert product.execute().tolist() == [1, 2]
+        product.reset_operands(b=[3.0, 4.0])
+        assert product.execute().tolist() == [3, 4]
+
+
 def test_a_plan_counts_only_what_the_structure_leaves(rng):
     for fa, fb in itertools.product(forms([False]), repeat=2):
         (a, dense_a), (b, dense_b) = (f.draw(rng, (2, 7, 7), F32) for f in (fa, fb))

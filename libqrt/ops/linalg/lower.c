@@ -383,8 +383,10 @@ static void lower(struct lowering *l, const struct qrt_operands *operands,
 		run_step(l, last, alpha, beta);
 		return;
 	}
-	for (size_t i = 0; i < problem->inputs; i++) {
+	for (size_t i = 0; i < QRT_LINALG_INPUTS; i++) {
 		describe(l, &input[i], operands->inputs[i], &problem->input[i], QRT_IN_INPUT(i));
+		if (!input[i].tensor)
+			continue;
 		input[i].form = plan->form[i];
 		sum_alone(l, &input[i], i);
 	}

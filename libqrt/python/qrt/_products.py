@@ -97,6 +97,18 @@ def _fuse_conjugates(operands: Operands, qualifiers: Qualifiers) -> tuple[Operan
     )
 
 
+def _hold(operands: Operands) -> Operands:
+    """Operands that can be read again and again, which a DLPack capsule cannot."""
+    return tuple(
+        x if x is None or is_torch(x) or isinstance(x, np.ndarray) else _qrt.as_array(x, name)
+        for x, name in zip(operands, "abcd", strict=False)
+    )
+
+
+def _merge(old: Operands, new: Operands) -> Operands:
+    return tuple(x if y is None else y for x, y in zip(old, new, strict=True))
+
+
 def _space(execution: Execution, operands: Operands) -> tuple[int | str | None, int, int | None]:
     """The device, the compute type and the number of threads."""
     if execution is None:
@@ -150,6 +162,7 @@ class _Bound:
 
     plan: object
     given: Operands
+    held: Operands
     fused: Operands
     out: ArrayLike | None
 
@@ -169,12 +182,12 @@ class Planned:
     ) -> None:
         self._expr, self._qualifiers, self._alpha, self._beta = expr, qualifiers, alpha, beta
         self._device, self._compute_type, self._threads = _space(execution, operands)
-        self._bound: _Bound | None = self._bind(operands, out)
+        self._bound: _Bound | None = self._bind(operands, _hold(operands), out)
 
-    def _bind(self, operands: Operands, out: ArrayLike | None) -> _Bound:
-        fused, qualifiers = _fuse_conjugates(operands, self._qualifiers)
+    def _bind(self, given: Operands, held: Operands, out: ArrayLike | None) -> _Bound:
+        fused, qualifiers = _fuse_conjugates(held, self._qualifiers)
         plan = _qrt.plan_create(self._expr, fused, qualifiers, self._device, self._compute_type)
-        return _Bound(plan, operands, fused, out)
+        return _Bound(plan, given, held, fused, out)
 
     def _live(self) -> _Bound:
         bound = self._bound
@@ -184,11 +197,10 @@ class Planned:
 
     def _reset(self, operands: Operands, out: ArrayLike | None) -> None:
         bound = self._live()
-        merged = tuple(
-            old if new is None else new for old, new in zip(bound.given, operands, strict=True)
-        )
-        _qrt.plan_check(bound.plan, _fuse_conjugates(merged, None)[0])
-        self._bound = self._bind(merged, bound.out if out is None else out)
+        held = _merge(bound.held, _hold(operands))
+        _qrt.plan_check(bound.plan, _fuse_conjugates(held, None)[0])
+        out = bound.out if out is None else out
+        self._bound = self._bind(_merge(bound.given, operands), held, out)
 
     def plan(self) -> PlanInfo:
         """Reports the order, the operation count and the workspace. `execute` does not need it."""
