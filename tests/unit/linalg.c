@@ -30,7 +30,7 @@ static double complex get(const struct qrt_tensor *t, size_t index)
 /* Gives what the element then holds. */
 static double complex draw_element(const struct qrt_tensor *t, size_t index)
 {
-	double complex value = CMPLX(random_uniform(-1, 1), random_uniform(-1, 1));
+	double complex value = random_uniform(-1, 1) + random_uniform(-1, 1) * I;
 
 	if (t->dtype == QRT_COMPLEX64)
 		*(float complex *)tensor_at(t, index) = value;
@@ -118,7 +118,7 @@ static void check_pair(struct qrt_linalg_options *options, enum qrt_dtype dtype,
 		for (int k = 0; k < depth; k++)
 			sum += x[i / cols][k] * y[k][i % cols];
 		expect_near(out, i,
-			    CMPLX(alpha.real, alpha.imag) * sum + (c ? 2 * get(c, i % cols) : 0));
+			    (alpha.real + alpha.imag * I) * sum + (c ? 2 * get(c, i % cols) : 0));
 	}
 	release_all(a, b, c, out);
 }
