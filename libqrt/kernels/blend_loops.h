@@ -20,13 +20,13 @@
 		const T *x = xs, *y = ys;                                                         \
 		T *d = dst;                                                                       \
                                                                                                   \
-		if (add) { \
-			EACH(i, count) \
-				d[i] += x[i] * y[i]; \
-			return; \
-		} \
-		EACH(i, count) \
-			d[i] = x[i] * y[i]; \
+		if (add) {                                                                        \
+			EACH(i, count)                                                            \
+				d[i] += x[i] * y[i];                                              \
+			return;                                                                   \
+		}                                                                                 \
+		EACH(i, count)                                                                    \
+			d[i] = x[i] * y[i];                                                       \
 	}                                                                                         \
                                                                                                   \
 	static void multiply_complex_##T(void *dst, const void *xs, const void *ys, size_t count, \
@@ -71,13 +71,13 @@
 		T *d = dst, a = alpha.real, b = beta.real;                                        \
 		const T *y = ys;                                                                  \
                                                                                                   \
-		if (y) { \
-			EACH(i, count) \
-				d[i] = a * d[i] + b * y[i]; \
-			return; \
-		} \
-		EACH(i, count) \
-			d[i] *= a; \
+		if (y) {                                                                          \
+			EACH(i, count)                                                            \
+				d[i] = a * d[i] + b * y[i];                                       \
+			return;                                                                   \
+		}                                                                                 \
+		EACH(i, count)                                                                    \
+			d[i] *= a;                                                                \
 	}                                                                                         \
                                                                                                   \
 	static void scale_complex_##T(void *dst, struct qrt_scalar alpha, const void *ys,         \
