@@ -69,7 +69,7 @@ static void sum_single(const struct matvec *m, const struct qrt_part *blk, struc
 {
 	size_t group = m->b.stride[1] == 1 ? blk->cols : GATHERED_ROWS;
 
-	memset(ws->sums, 0, blk->cols * sizeof(float));
+	memset(ws->sums, 0, roundup(blk->cols, QRT_MAX_NR) * sizeof(float));
 	for (size_t k = 0; k < m->depth; k += DOT_DEPTH) {
 		size_t depth = MIN(DOT_DEPTH, m->depth - k);
 		struct qrt_plane x = qrt_plane_at(m->a, 0, k, 2);

@@ -62,8 +62,8 @@ struct qrt_matvec_kernels {
 	/* Adds to each of @rows sums the product of @x with a row of @b, which is dense in k. */
 	void (*dots)(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows, size_t depth);
 	/*
-	 * Writes results from @sums, whose rows are QRT_SUM_STRIDE apart. Returns true if any may
-	 * be infinite or NaN.
+	 * Writes results from @sums, whose rows are QRT_SUM_STRIDE apart and hold at least `nr`.
+	 * Returns true if any may be infinite or NaN.
 	 */
 	bool (*finish)(const struct qrt_epilogue *e, const float *sums, size_t rows, size_t cols);
 };

@@ -38,26 +38,39 @@ static ALWAYS_INLINE bool any_tiny(vu16 least)
 	return vany((vi32)(least < TINY - 1));
 }
 
+static ALWAYS_INLINE vu16 pack_vector(bool widen, void *packed, size_t at, vu32 v, vu16 least)
+{
+	if (!widen) {
+		vstore((uint16_t *)packed + at, v);
+		return track_least(least, v);
+	}
+	vstore((float *)packed + at, vwiden_u16(v, 0) << 16);
+	vstore((float *)packed + at + VLEN, vwiden_u16(v, 1) << 16);
+	return least;
+}
+
 static ALWAYS_INLINE bool pack_rows(bool widen, void *packed, struct qrt_plane a, size_t rows,
 				    size_t depth)
 {
 	vu16 least = NONE_SEEN;
 
-	for (size_t i = 0; i < rows; i++) {
+	for (size_t i = 0, at = 0; i < rows; i++, at += QRT_A_STRIDE) {
 		const uint16_t *row = qrt_plane_at(a, i, 0, 2).data;
+		size_t k = 0;
 
-		for (size_t k = 0; k < depth; k += VLEN_BF16) {
-			vu32 v = vload_some(row + k, 2 * (depth - k));
-			size_t at = i * QRT_A_STRIDE + k;
-
-			if (widen) {
-				vstore((float *)packed + at, vwiden_u16(v, 0) << 16);
-				vstore((float *)packed + at + VLEN, vwiden_u16(v, 1) << 16);
-			} else {
-				vstore((uint16_t *)packed + at, v);
-				least = track_least(least, v);
-			}
+		for (; k + VLEN_BF16 <= depth; k += VLEN_BF16)
+			least = pack_vector(widen, packed, at + k, vload(row + k), least);
+		if (k == depth)
+			continue;
+		if (!k || HAS_MASKS) {
+			least = pack_vector(widen, packed, at + k,
+					    vload_part(row + k, 2 * (depth - k)), least);
+			continue;
 		}
+		/* The last whole vector, after the zero that pads it. */
+		k = depth - VLEN_BF16;
+		pack_vector(widen, packed, at + depth, (vu32){ 0 }, least);
+		least = pack_vector(widen, packed, at + k, vload(row + k), least);
 	}
 	return any_tiny(least);
 }
@@ -300,11 +313,9 @@ static ALWAYS_INLINE vu32 finish_step(const struct qrt_epilogue *e, const float 
 				      size_t j, size_t count)
 {
 	void *out = qrt_plane_at(e->out, i, j, e->out_size).data;
-	vf32 v[2] = { (vf32)vload_some(sums, 4 * count) * e->scale };
+	vf32 v[2] = { (vf32)vload(sums) * e->scale, (vf32)vload(sums + VLEN) * e->scale };
 	vu32 pairs;
 
-	if (count > VLEN)
-		v[1] = (vf32)vload_some(sums + VLEN, 4 * (count - VLEN)) * e->scale;
 	if (e->addend.data)
 		add_addend(e, v, qrt_plane_at(e->addend, i, j, e->addend_size).data, count);
 	UNROLL
@@ -324,27 +335,58 @@ static ALWAYS_INLINE vu32 finish_step(const struct qrt_epilogue *e, const float 
 	/* A float32 scale or addend can bring a NaN whose low bits would carry when rounded. */
 	UNROLL
 	for (int h = 0; h < 2; h++)
-		v[h] = vselect(vabs(v[h]) <= INFINITY, v[h], vsplat(NAN));
+		if (e->scale != 1 || e->addend_size == 4 ||
+		    e->activation == QNPU_ACTIVATION_SIGMOID)
+			v[h] = vselect(vabs(v[h]) <= INFINITY, v[h], vsplat(NAN));
 	pairs = vnarrow_u16(vbf16_nearest(v[0]) >> 16, vbf16_nearest(v[1]) >> 16);
 	vstore_some(out, pairs, 2 * count);
 	return pairs;
 }
 
-static bool finish(const struct qrt_epilogue *epilogue, const float *sums, size_t rows, size_t cols)
+/* @e is a copy, which the compiler knows that the stores leave alone. */
+static ALWAYS_INLINE bool finish_rows(const struct qrt_epilogue e, const float *sums, size_t rows,
+				      size_t cols)
 {
-	/* A copy, which the compiler knows that the stores leave alone. */
-	const struct qrt_epilogue e = *epilogue;
+	bool in_place = e.addend.data == e.out.data;
 	vu16 top = { 0 };
 
 	for (size_t i = 0; i < rows; i++, sums += QRT_SUM_STRIDE) {
-		size_t j = 0;
-
-		for (; j + NR <= cols; j += NR)
+		if (cols < NR) {
+			top = vbf16_track(top, finish_step(&e, sums, i, 0, cols));
+			continue;
+		}
+		for (size_t j = 0; j + NR <= cols; j += NR)
 			top = vbf16_track(top, finish_step(&e, sums + j, i, j, NR));
-		if (j < cols)
-			top = vbf16_track(top, finish_step(&e, sums + j, i, j, cols - j));
+		/* Writing some results again is cheaper than a part of a vector. */
+		if (cols % NR) {
+			size_t j = in_place ? cols / NR * NR : cols - NR;
+
+			top = vbf16_track(top, in_place ?
+						       finish_step(&e, sums + j, i, j, cols - j) :
+						       finish_step(&e, sums + j, i, j, NR));
+		}
 	}
 	return vbf16_any_nonfinite(top);
+}
+
+static bool finish(const struct qrt_epilogue *e, const float *sums, size_t rows, size_t cols)
+{
+	struct qrt_epilogue layer = {
+		.out = { e->out.data, { e->out.stride[0], 1 } },
+		.out_size = 2,
+		.scale = 1,
+	};
+
+	/* The usual layers get loops of their own, in which most fields are constants. */
+	if (e->out_size != 2 || e->scale != 1 || e->addend_size == 4 ||
+	    e->activation == QNPU_ACTIVATION_SIGMOID)
+		return finish_rows(*e, sums, rows, cols);
+	if (!e->addend.data && !e->activation)
+		return finish_rows(layer, sums, rows, cols);
+	layer.addend = e->addend;
+	layer.addend_size = 2;
+	layer.activation = e->activation ? QNPU_ACTIVATION_RELU : QNPU_ACTIVATION_NONE;
+	return finish_rows(layer, sums, rows, cols);
 }
 
 const struct qrt_matvec_kernels ISA_NAME(qrt_matvec_kernels) = {

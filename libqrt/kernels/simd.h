@@ -60,19 +60,56 @@ static ALWAYS_INLINE void vstore(void *dst, vu32 v)
 #include "kernels/simd_neon.h"
 #endif
 
-#ifndef __AVX512F__
-/* Fewer than VBYTES bytes, where there are no masks. */
+#ifdef __AVX512F__
+#define HAS_MASKS true
+#else
+#define HAS_MASKS false
+
+/* Fewer than eight bytes, as two loads that may overlap. Vectors are little-endian. */
+static ALWAYS_INLINE uint64_t load_few(const char *src, size_t bytes)
+{
+	UNROLL
+	for (size_t size = 4; size; size /= 2) {
+		uint32_t first = 0, last = 0;
+
+		if (bytes < size)
+			continue;
+		memcpy(&first, src, size);
+		memcpy(&last, src + bytes - size, size);
+		return first | (uint64_t)last << 8 * (bytes - size);
+	}
+	return 0;
+}
+
+/*
+ * Fewer than VBYTES bytes, where there are no masks of bytes. It is built in registers, since a
+ * wide load stalls after the narrow stores of a memcpy().
+ */
 static ALWAYS_INLINE vu32 vload_part(const void *src, size_t bytes)
 {
-	vu32 v = { 0 };
+	uint64_t tail = load_few((const char *)src + bytes / 8 * 8, bytes % 8);
+	vu64 v = { 0 };
 
-	memcpy(&v, src, bytes);
-	return v;
+	UNROLL
+	for (size_t i = 0; i < VBYTES / 8; i++) {
+		uint64_t word = i == bytes / 8 ? tail : 0;
+
+		if (i < bytes / 8)
+			memcpy(&word, (const char *)src + 8 * i, 8);
+		v[i] = word;
+	}
+	return (vu32)v;
 }
 
 static ALWAYS_INLINE void vstore_part(void *dst, vu32 v, size_t bytes)
 {
-	memcpy(dst, &v, bytes);
+	UNROLL
+	for (size_t size = VBYTES / 2; size; size /= 2) {
+		size_t at = bytes & (VBYTES - 2 * size);
+
+		if (bytes & size)
+			memcpy((char *)dst + at, (const char *)&v + at, size);
+	}
 }
 #endif
 
