@@ -55,6 +55,13 @@ def test_iqp_without_couplings_is_iqp_z_at_20_qubits(rng):
     assert_states(engine.encode_iqp(padded, 20), engine.encode_iqp(x, 20, False).value, 1e-13)
 
 
+@pytest.mark.parametrize("n", [17, 19])
+def test_a_large_iqp_state_is_the_same_alone_and_in_a_batch(rng, n):
+    x, engine = draw(rng, "iqp", n, 8), QdpEngine()
+    alone = np.concatenate([engine.encode_iqp(row, n).value for row in x])
+    assert np.array_equal(engine.encode_iqp(x, n).value, alone)
+
+
 IQP = [
     0.7259140632 + 0.4431101830j,
     0.2128772178 - 0.2033974137j,

@@ -13,6 +13,8 @@
 
 /* Columns that one task transforms across chunks. */
 #define STRIP (CHUNK >> QRT_BUTTERFLY_BITS)
+/* With this many rows, whole states are tasks enough to keep the threads busy. */
+#define ROWS_TO_SHARE 8
 
 /* exp(i w_ik), for i below k. */
 static struct qrt_complex coupling(const double *x, size_t qubits, size_t i, size_t k)
@@ -75,7 +77,7 @@ static void transform_strip(void *arg, size_t task, void *scratch __attribute__(
 					  stride, STRIP);
 }
 
-enum qrt_status qrt_encode_iqp(struct qrt_encode_job *job)
+static enum qrt_status write_in_passes(struct qrt_encode_job *job)
 {
 	enum qrt_status status = qrt_each_chunk(job, write_chunk);
 	struct pass pass = { .states = job->states, .done = CHUNK_BITS };
@@ -87,4 +89,29 @@ enum qrt_status qrt_encode_iqp(struct qrt_encode_job *job)
 				      &pass);
 	}
 	return status;
+}
+
+/* The same steps for one state of a few chunks, which then stays in the cache between them. */
+static void write_state(void *arg, size_t row, void *scratch)
+{
+	struct qrt_encode_job *job = arg;
+	unsigned int qubits = job->encoder.qubits;
+	struct qrt_amplitudes state = qrt_amplitudes_at(job->states, row << qubits);
+	struct qrt_chunk chunk = { .row = row, .bits = CHUNK_BITS, .scratch = scratch };
+
+	for (; !(chunk.first >> qubits); chunk.first += CHUNK) {
+		chunk.dst = qrt_amplitudes_at(state, chunk.first);
+		write_chunk(job, &chunk);
+	}
+	job->kernels->butterflies(state, qubits - CHUNK_BITS, CHUNK, CHUNK);
+}
+
+enum qrt_status qrt_encode_iqp(struct qrt_encode_job *job)
+{
+	unsigned int qubits = job->encoder.qubits;
+
+	if (qubits > CHUNK_BITS && qubits <= CHUNK_BITS + QRT_BUTTERFLY_BITS &&
+	    job->rows >= ROWS_TO_SHARE)
+		return qrt_parallel(job->rows, write_state, job);
+	return write_in_passes(job);
 }
