@@ -8,7 +8,7 @@
 #include "commands.h"
 #include "report.h"
 
-/* Every runtime that knows CDI takes this version. */
+/* The newest that Debian 12's CDI library takes. */
 #define CDI_VERSION "0.5.0"
 #define CDI_KIND "qnpu/accel"
 
