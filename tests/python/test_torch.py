@@ -64,6 +64,8 @@ LAYERS = [
     lambda: nn.Conv2d(4, 6, 2, padding="same", padding_mode="circular"),
     lambda: nn.Conv2d(4, 6, 3).to(memory_format=torch.channels_last),
     lambda: nn.ConvTranspose2d(4, 6, (3, 2), (2, 3), (1, 0), (1, 2), groups=2, dilation=(1, 2)),
+    lambda: nn.Conv2d(4, 6, 3, (2,), (1,), (2,)),
+    lambda: nn.ConvTranspose2d(4, 6, 3, (2,), (1,), (1,)),
     lambda: KANLayer(11, 5, [0.5, 1, 2]),
 ]
 
@@ -94,6 +96,28 @@ def test_the_result_has_the_type_of_the_input(dtype):
     assert model.eval()(x[:0]).shape == (0, 5)
 
 
+def test_float8_weights():
+    layer, x = nn.Linear(4, 3).to(torch.float8_e4m3fn), torch.randn(2, 4)
+    want = copy.deepcopy(layer).float()(x)
+    convert(layer).eval()
+    assert error(layer(x), want) < 0.008 and layer(x).equal(layer(x))
+
+
+def test_a_gradient_under_autocast():
+    model, x = nn.Sequential(nn.Conv1d(2, 2, 1), nn.Linear(4, 3)), torch.randn(2, 4)
+    with torch.autocast("cpu"):
+        want, got = model(x), convert(model).eval()(x)
+    gradients = (torch.autograd.grad(y.sum(), list(model.parameters())) for y in (got, want))
+    torch.testing.assert_close(*gradients)
+
+
+def test_another_default_device():
+    model, x = convert(network()).eval(), images()
+    with torch.device("meta"):
+        assert model(x).equal(model(x))
+        assert all(t.is_meta for t in KANLayer(3, 2).state_dict().values())
+
+
 def test_a_transposed_convolution_takes_an_output_size():
     layer, x = convert(nn.ConvTranspose2d(3, 2, 3, 2)), images()
     want = layer(x, output_size=[14, 13])
@@ -119,10 +143,16 @@ def step(layer):
     torch.optim.SGD(layer.parameters(), 1).step()
 
 
+def fused_step_of_one_weight(layer):
+    layer(torch.eye(200)[1])[0].backward()
+    torch.optim.SGD([layer.weight], 50, fused=True).step()
+
+
 @pytest.mark.parametrize(
     "change",
     [
         step,
+        fused_step_of_one_weight,
         lambda layer: layer.load_state_dict(nn.Linear(200, 300).state_dict()),
         lambda layer: layer.weight.detach()[7, 9].add_(50),
         lambda layer: layer.weight.data.neg_(),
@@ -199,6 +229,12 @@ def test_the_report_names_what_stays_on_the_host():
     assert jobs() == before + 4
 
 
+def test_sparse_weights_stay_on_the_host():
+    layer = nn.Linear(4, 3)
+    layer.weight = nn.Parameter(layer.weight.detach().to_sparse())
+    assert convert(layer).qrt_report.host == {"": "Linear has sparse weights"}
+
+
 def test_a_transformer_does_not_slip_past_the_device():
     model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, 0, batch_first=True), 2)
     x, padding = torch.randn(2, 5, 8), torch.arange(5) > torch.tensor([[2], [4]])
@@ -224,6 +260,18 @@ def test_compare_gives_the_errors_that_a_run_shows():
     assert errors["0"].alone == errors["0"].accumulated
     assert compare(model, (x,)) == compare(model, {"input": x.double()}) == errors
     assert f"{errors['3.1'].alone:.3%}" in str(errors).splitlines()[3]
+
+
+def test_compare_with_a_subclass_that_changes_nested_inputs():
+    class Doubled(KANLayer):
+        def forward(self, batch):
+            return super().forward(batch["x"][0].mul_(2))
+
+    layer, x = KANLayer(4, 3), torch.randn(5, 4)
+    twin, kept = Doubled(4, 3), x.clone()
+    twin.load_state_dict(layer.state_dict())
+    assert compare(twin, ({"x": [x]},)) == compare(layer, 2 * kept)
+    assert x.equal(kept)
 
 
 def test_compare_follows_the_settings():

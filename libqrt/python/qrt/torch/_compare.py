@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from qrt.torch._convert import convert
 from qrt.torch._kan import KANLayer
@@ -45,8 +46,11 @@ class _Probe:
 
     def __init__(self, layer: nn.Module, name: str, ran: dict[str, "_Probe"]) -> None:
         self.name, self.ran = name, ran
-        self.device = layer.forward
-        self.host = layer._forward_on_host if isinstance(layer, KANLayer) else self.device.on_host
+        # A subclass of KANLayer may do more in its forward, and both runs must do that too.
+        is_kan = isinstance(layer, KANLayer)
+        self.method = "_forward_on_device" if is_kan else "forward"
+        self.device = getattr(layer, self.method)
+        self.host = layer._forward_on_host if is_kan else self.device.on_host
         self.wanted: collections.deque[Tensor] = collections.deque()
         self.energy = self.alone = self.accumulated = 0.0
         self.largest = torch.zeros(())
@@ -80,18 +84,17 @@ def _energy(tensor: Tensor) -> float:
     return torch.linalg.vector_norm(tensor, dtype=torch.float64).item() ** 2
 
 
-def _fresh(value: Any) -> Any:
+def _fresh(value: Tensor) -> Tensor:
     """A model may change its inputs, so each run has its own, in float32."""
-    if not isinstance(value, Tensor):
-        return value
     return value.to(torch.float32 if value.is_floating_point() else value.dtype, copy=True)
 
 
 def _call(model: nn.Module, inputs: Any) -> None:
     if isinstance(inputs, Mapping):
-        model(**{name: _fresh(value) for name, value in inputs.items()})
+        model(**tree_map_only(Tensor, _fresh, dict(inputs)))
     else:
-        model(*map(_fresh, inputs if isinstance(inputs, tuple | list) else [inputs]))
+        arguments = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
+        model(*tree_map_only(Tensor, _fresh, arguments))
 
 
 def compare(model: nn.Module, inputs: Any, device_id: int = 0) -> Comparison:
@@ -107,7 +110,7 @@ def compare(model: nn.Module, inputs: Any, device_id: int = 0) -> Comparison:
 
     for run in ("first_run", "second_run"):
         for layer, probe in probes.items():
-            layer.forward = getattr(probe, run)
+            setattr(layer, probe.method, getattr(probe, run))
         with torch.no_grad():
             _call(model, inputs)
     return Comparison({name: probe.result() for name, probe in ran.items()})

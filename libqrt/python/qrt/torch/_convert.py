@@ -4,6 +4,7 @@
 import dataclasses
 from typing import TypeVar
 
+import torch
 from torch import nn
 
 from qrt._config import integer
@@ -37,6 +38,8 @@ def _obstacle(layer: nn.Module, kind: type[nn.Module]) -> str | None:
     for parameter in layer.parameters():
         if not parameter.is_floating_point():
             return f"has weights of {parameter.dtype}"
+        if parameter.layout is not torch.strided:
+            return "has sparse weights"
     return None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
 from qrt import _qrt, dtype, generic
 from qrt._interop import Array, to_torch
@@ -14,15 +15,32 @@ from qrt.generic import DeviceArray
 
 #: A tensor's sample has at least this many of its values, and one from each of its rows.
 _SAMPLE = 1024
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+#: By a parameter's id, how many steps it has had. A fused optimiser changes no version.
+_steps: dict[int, int] = {}
+
+
+def _count_step(optimizer: Optimizer, *_: object) -> None:
+    if torch.compiler.is_compiling():  # the counts would make it compile each step anew
+        return
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            if parameter.grad is not None:
+                _steps[id(parameter)] = _steps.get(id(parameter), 0) + 1
+
+
+register_optimizer_step_post_hook(_count_step)
 
 
 def _stamp(tensor: Tensor) -> tuple[object, ...]:
     version = None if tensor.is_inference() else tensor._version
-    return (version, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
+    steps = _steps.get(id(tensor if tensor._base is None else tensor._base))
+    return (version, steps, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
 
 
 def _bits(tensor: Tensor, places: Tensor) -> Tensor:
-    return tensor.take(places).view(torch.uint8)
+    return tensor.view(_INTEGERS[tensor.itemsize]).take(places)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +81,7 @@ class Weights:
         count, source = tensor.numel(), tensor.detach()
         # An odd step, a little less than a row, meets the columns in turn.
         step = max(min(count // _SAMPLE, count // max(len(tensor), 1)) - 2, 0) | 1
-        places = torch.arange(0, count, step)
+        places = torch.arange(0, count, step, device="cpu")
         handle = upload(narrow(source, name), device_id=self.device_id)
         self._uploads[name] = _Upload(handle, source, _stamp(tensor), places, _bits(source, places))
         return handle
@@ -95,7 +113,8 @@ class _HostGradient(torch.autograd.Function):
         with torch.enable_grad():
             # Views, so that a parameter that also made the input gets only this layer's share.
             tensors = [t if t is None else t.view_as(t) for t in tensors]
-            y = ctx.host(*tensors)
+            # Under autocast, the input and the parameters differ in type.
+            y = ctx.host(*(t if t is None else t.to(gradient.dtype) for t in tensors))
         wanted = [t for t, need in zip(tensors, needed, strict=True) if need]
         found = iter(torch.autograd.grad(y, wanted, gradient, create_graph=torch.is_grad_enabled()))
         return (None, None, *(next(found) if need else None for need in needed))

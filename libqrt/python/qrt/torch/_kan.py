@@ -32,9 +32,9 @@ class KANLayer(nn.Module):
         self, in_features: int, out_features: int, frequencies: int | Sequence[float] = 8
     ) -> None:
         super().__init__()
-        ks = torch.as_tensor(frequencies)
+        ks = torch.as_tensor(frequencies, device="cpu")
         if ks.ndim == 0:
-            ks = torch.arange(max(operator.index(ks.item()), 0)) + 1
+            ks = torch.arange(max(operator.index(ks.item()), 0), device="cpu") + 1
         if min(in_features, out_features, len(ks)) < 1 or ks.ndim > 1:
             raise ValueError(
                 "a KANLayer needs at least one input, one output and a count or a list of "
@@ -43,7 +43,7 @@ class KANLayer(nn.Module):
         self.in_features, self.out_features = in_features, out_features
         self.phis = nn.Parameter(torch.empty(out_features, in_features, len(ks)))
         self.ampls = nn.Parameter(torch.empty_like(self.phis))
-        self.ks = nn.Buffer(ks.to(self.phis.dtype, copy=True))
+        self.ks = nn.Buffer(ks.to(self.phis.device, self.phis.dtype, copy=True))
         self._weights = _device.Weights()
         self.reset_parameters()
 
@@ -64,6 +64,9 @@ class KANLayer(nn.Module):
         if self.training:
             self._weights.forget()
             return self._forward_on_host(input)
+        return self._forward_on_device(input)
+
+    def _forward_on_device(self, input: Tensor) -> Tensor:
         return _device.run(self._on_device, _series, input, self.phis, self.ampls, self.ks)
 
     def _forward_on_host(self, input: Tensor) -> Tensor:
