@@ -51,6 +51,30 @@ def test_a_script_runs_unchanged_and_stepwise_on_every_thread(tmp_path, as_modul
     ]
 
 
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_scripts_worker_processes_are_stepwise_too(tmp_path, method):
+    (tmp_path / "script.py").write_text(f"""
+import concurrent.futures
+import multiprocessing
+
+import qant_native_computing_toolkit
+import qrt
+
+class Answer(str):
+    pass
+
+def work():
+    return Answer(qrt.config()["rounding"])
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context("{method}")
+    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+        print(pool.submit(work).result())
+""")
+    done = compat(tmp_path / "script.py")
+    assert (done.stdout, done.stderr) == ("stepwise\n", "")
+
+
 def test_install_leaves_the_rounding_to_be_chosen():
     source = """
         import qrt

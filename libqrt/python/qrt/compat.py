@@ -10,10 +10,12 @@ Nothing is installed under those packages' names: `install()` adds them to this 
 import dataclasses
 import importlib
 import importlib.machinery
+import multiprocessing.spawn
 import os
 import runpy
 import sys
 import types
+from typing import Any
 
 from qrt import _config, _qrt
 
@@ -68,6 +70,25 @@ def install() -> None:
     _config.config(rounding=None)
 
 
+class _InstallWhenLoaded:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_install_for_children_too, ())
+
+
+def _install_for_children_too() -> None:
+    """A spawned child imports the script afresh, but first unpickles its preparation data."""
+    install()
+    prepare = multiprocessing.spawn.get_preparation_data
+
+    def prepare_child(name: str) -> dict[str, Any]:
+        # The child's name for the script, which was bound here before the script began.
+        sys.modules["__mp_main__"] = sys.modules["__main__"]
+        return {**prepare(name), "qrt.compat": _InstallWhenLoaded()}
+
+    multiprocessing.spawn.get_preparation_data = prepare_child
+    multiprocessing.set_forkserver_preload([])  # the server would import the script unprepared
+
+
 def _main(words: list[str]) -> None:
     if words[:1] in (["-h"], ["--help"]):
         print(__doc__)
@@ -79,7 +100,8 @@ def _main(words: list[str]) -> None:
         print(f"python -m qrt.compat: {cause}", file=sys.stderr)
         sys.exit(2)
 
-    install()
+    # Not this copy of the module: pickle would look for it in __main__, which the script replaces.
+    importlib.import_module("qrt.compat")._install_for_children_too()
     if as_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
         return
