@@ -13,7 +13,7 @@
 #define PANEL_ELEMENTS (SCRATCH_ELEMENTS / 2)
 #define PANEL_ALIGNMENT 32
 
-/* Bounds on the depth of a block. The upper one keeps the error of a long sum down. */
+/* Bounds on the real terms in a block of the depth. */
 #define MIN_BLOCK_DEPTH 256
 #define MAX_BLOCK_DEPTH 1024
 
@@ -313,6 +313,15 @@ static size_t even_block(size_t count, size_t limit)
 	return count <= limit ? count : howmany(count, howmany(count, limit));
 }
 
+/*
+ * Like terms all round the same way, so a sum's error grows with the terms in a block plus the
+ * number of blocks. That is least when the two are equal.
+ */
+static size_t accurate_block(size_t terms)
+{
+	return MIN((size_t)sqrt((double)terms), MAX_BLOCK_DEPTH);
+}
+
 void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_launch *launch)
 {
 	*x3 = (struct qrt_bf16x3){
@@ -334,7 +343,8 @@ void qrt_bf16x3_multiply(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product 
 		multiply_block(x3, p, p->accumulate);
 		return;
 	}
-	depth = MIN(room / MAX(p->rows, p->cols * out_width), MAX_BLOCK_DEPTH);
+	depth = MIN(room / MAX(p->rows, p->cols * out_width),
+		    accurate_block(p->depth * a_width) / a_width);
 	depth = even_block(p->depth, MAX(depth, MIN_BLOCK_DEPTH / a_width));
 	rows = even_block(p->rows, room / depth);
 	cols = even_block(p->cols, room / depth / out_width);

@@ -13,7 +13,8 @@
  *	return qrt_launch_end(&launch);
  *
  * Products share a job until their parts fill QRT_BF16X3_SCRATCH bytes. A sum's error is a few
- * times 1e-7 of the sum of its terms' magnitudes, over the whole range of float32. A result that
+ * times 1e-7 of the sum of its terms' magnitudes, over the whole range of float32. Terms that are
+ * all alike are the worst case, and stay within 1e-5 for up to 65536 real ones. A result that
  * depends on an infinity or a NaN is not finite, but may be NaN where float32 gives infinity.
  * The thread's rounding setting does not apply.
  */

@@ -435,3 +435,15 @@ def test_the_examples(name, printed, capsys, monkeypatch):
 def test_the_manuals_examples_run():
     results = doctest.testfile(str(ROOT / "docs/linalg.md"), module_relative=False)
     assert results.attempted and not results.failed
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("depth", [1024, 4096, 32768])
+def test_like_terms_stay_within_the_bound_of_bf16x3(depth, dtype):
+    """Random terms' rounding errors cancel, but these add up."""
+    values = np.linspace(1, 2, 20, endpoint=False) + 0.01
+    values = (values * (1 + 1j) if dtype is np.complex64 else values).astype(dtype)
+    a = np.repeat(values[:, None], depth, axis=1)
+    got = linalg.matmul(a, a.T, execution=linalg.ExecutionNPU())
+    wide = values.astype(np.complex128)
+    np.testing.assert_allclose(got, depth * np.outer(wide, wide), rtol=1e-5)
