@@ -90,12 +90,20 @@ def test_known_states(engine, encoding, data, n, want):
 
 @pytest.mark.parametrize("encoding", ["amplitude", "angle"])
 @pytest.mark.parametrize(
-    "dtype", [*"?bBhHiIqQefd", ">f8", ">i2", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn]
+    "dtype", [*"?bBhHiIqQefdg", ">f8", ">i2", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn]
 )
 def test_any_real_type_and_any_strides(rng, engine, dtype, encoding):
     x = rng.integers(1, 100, (12, 12)).astype(dtype)
     for view in x[:, :4].copy(), x.T[:, :4], x[::-2, ::-3], np.broadcast_to(x[0, :4], (3, 4)):
         assert_states(engine.encode(view, 4, encoding), formula(view, 4, encoding), 1e-5)
+
+
+@pytest.mark.parametrize("x", [[1e17, 1.0, 0.5], [1e308, 1e308, 1e308]])
+def test_huge_angles(engine, x):
+    p, q, w = np.exp(1j * np.array(x))
+    assert_states(engine.encode_phase(x[:2], 2), [np.array([1, p, q, p * q]) / 2], 1e-5)
+    hadamard = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]])
+    assert_states(engine.encode_iqp(x, 2), [hadamard @ [1, p, q, p * q * w] / 4], 1e-5)
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

@@ -4,6 +4,8 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from qrt import _qrt
 from qrt._interop import ArrayLike
 from qrt.qdp import _backend, _checks, _files
@@ -42,6 +44,8 @@ class QdpEngine:
         if isinstance(data, str | os.PathLike):
             return self._encode_file(data, qubits, encoding)
 
+        if isinstance(data, np.ndarray) and data.dtype.char == "g":  # libqrt has no long double
+            data = data.astype(np.float64)
         dtype = _checks.complex_type(self.precision)
         with _checks.as_qdp_errors():
             if self.backend == "pytorch":

@@ -36,12 +36,18 @@ def _subset_sums(x: torch.Tensor) -> torch.Tensor:
     return sums
 
 
+def _wrapped(x: torch.Tensor) -> torch.Tensor:
+    """The same angles within pi of 0, so that their sums neither overflow nor lose a small one."""
+    return torch.atan2(x.sin(), x.cos())
+
+
 def _phase(x: torch.Tensor, n: int) -> torch.Tensor:
-    return torch.exp(1j * _subset_sums(x)) / math.sqrt(2**n)
+    return torch.exp(1j * _subset_sums(_wrapped(x))) / math.sqrt(2**n)
 
 
 def _iqp(x: torch.Tensor, n: int) -> torch.Tensor:
     """With only n columns, this is iqp-z."""
+    x = _wrapped(x)
     angles = _subset_sums(x[:, :n])
     for w, (i, j) in zip(x.T[n:], itertools.combinations(range(n), 2), strict=False):
         by_bits = angles.view(len(x), 2 ** (n - j - 1), 2, 2 ** (j - i - 1), 2, 2**i)
