@@ -282,3 +282,14 @@ def test_batches_before_the_damage_stay_valid(tmp_path):
     with pytest.raises(QdpError, match=r"x\.ipc: cannot read row 1089: "):
         batches.extend(loader(2, 100).source_file(path))
     assert_states(gather(batches), formula(X[:1000], 2, "amplitude"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(lambda whole: whole[:-8], "truncated"), (lambda whole: whole * 2, "more bytes follow")],
+)
+def test_a_stream_must_end_at_its_marker(tmp_path, change, message):
+    path = tmp_path / "x.ipc"
+    WRITERS["stream.ipc"](path)
+    path.write_bytes(change(path.read_bytes()))
+    assert_refused(path, f"row 1100: .*{message}")

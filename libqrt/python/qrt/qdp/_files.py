@@ -62,6 +62,18 @@ def _default_filesystem(scheme: str, bucket: str) -> Any:
     return fs.S3FileSystem(region=fs.resolve_s3_region(bucket))
 
 
+def _to_end_marker(file: Any, reader: Any) -> Iterator[Any]:
+    """A stream's batches. pyarrow stops in silence where one is cut short, or another follows."""
+    end = file.tell()
+    for batch in reader:
+        end = file.tell()
+        yield batch
+    if file.tell() == end:
+        raise ValueError("it is truncated, or its writer was not closed: there is no end marker")
+    if file.tell() < file.size():
+        raise ValueError(f"{file.size() - file.tell()} more bytes follow the end of the stream")
+
+
 def _read_ipc(file: Any) -> tuple[Any, Iterator[Any]]:
     ipc = need("pyarrow.ipc", "arrow", "reading Arrow")
     magic = file.read(6)
@@ -72,7 +84,7 @@ def _read_ipc(file: Any) -> tuple[Any, Iterator[Any]]:
         reader = ipc.open_file(file)
         return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
     reader = ipc.open_stream(file)
-    return reader.schema, iter(reader)
+    return reader.schema, _to_end_marker(file, reader)
 
 
 def _validated(batch: Any) -> Any:
