@@ -70,6 +70,7 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(command, tmp_path):
         ("x.npy -o out.npy -n 31", 2, "30", None),
         ("x.npy -o out.npy -n 1 -m zz", 2, "iqp-z", None),
         ("x.npy -o out.npy -n 1 --backend cuda", 2, "host", None),
+        ("x.npy -o out.npy -n 1 --backend host -d emu", 2, "runs on no device", None),
     ]:
         done = run(command, words, preexec_fn=setup)
         assert done.returncode == status and message in done.stderr, (words, done.stderr)

@@ -54,6 +54,9 @@ static int parse(const struct cli_args *args, struct request *r)
 	if (!is_one_of(r->backend, "auto", "host", "npu"))
 		return cli_fail(EXIT_USAGE, "--backend is '%s'; it must be auto, host or npu",
 				r->backend);
+	if (!strcmp(r->backend, "host") && strcmp(cli_get(args, "device") ?: "host", "host"))
+		return cli_fail(EXIT_USAGE,
+				"--backend host runs on no device; drop it, or --device");
 
 	r->options = (struct qrt_loader_options){
 		.size = sizeof(r->options),

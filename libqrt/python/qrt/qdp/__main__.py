@@ -39,7 +39,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def _make_plan(args: argparse.Namespace) -> Plan:
     qubits, backend = _checks.qubits(args.qubits), _backend.parse(args.backend)
-    if backend == "auto" and args.device:  # a device that is asked for by name is never replaced
+    # A device that is asked for by name is never replaced.
+    if args.device not in (None, "host") and backend in ("host", "pytorch"):
+        raise _checks.QdpError(f"--backend {backend} runs on no device; drop it, or --device")
+    if backend == "auto" and args.device:
         backend = "npu"
     with contextlib.suppress(OSError):
         if os.path.samefile(args.input, args.output):
