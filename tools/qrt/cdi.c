@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 #include "bus.h"
 #include "commands.h"
 #include "report.h"
+#include "sysfs.h"
 
 /* The newest that Debian 12's CDI library takes. */
 #define CDI_VERSION "0.5.0"
@@ -15,14 +15,11 @@
 /* Through sysfs, so that it works on a card that this user may not open. */
 static bool find_node(const struct card *card, char node[QRT_NAME_SIZE])
 {
-	char pattern[PATH_MAX];
-	glob_t found;
+	char path[PATH_MAX];
 
-	snprintf(pattern, sizeof(pattern), "/sys/bus/pci/devices/%s/accel/accel*", card->address);
-	if (glob(pattern, 0, NULL, &found))
+	if (sysfs_find(path, "%s/accel/accel*", card->path))
 		return false;
-	snprintf(node, QRT_NAME_SIZE, "/dev/accel/%.32s", basename(found.gl_pathv[0]));
-	globfree(&found);
+	snprintf(node, QRT_NAME_SIZE, "/dev/accel/%.32s", basename(path));
 	return true;
 }
 
