@@ -17,13 +17,21 @@ void board_write(__u32 offset, __u32 value)
 	board_registers[offset / 4] = value;
 }
 
+/* The linters compile this file for the host. */
+static void fence(void)
+{
+#ifdef __riscv
+	__asm__ volatile("fence" ::: "memory");
+#endif
+}
+
 /* The engines use SRAM behind the CPU's back. Reading a result stalls until there is one. */
 static __u32 start_and_wait(__u32 start, __u32 value, __u32 result)
 {
-	__asm__ volatile("fence" ::: "memory");
+	fence();
 	board_write(start, value);
 	value = board_read(result);
-	__asm__ volatile("fence" ::: "memory");
+	fence();
 	return value;
 }
 

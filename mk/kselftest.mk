@@ -24,10 +24,9 @@ $(KSELFTESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(KSELFTEST_LIB) uapi
 kselftests: $(KSELFTESTS)
 GUEST_NEEDS += kselftests
 
-# $(call kselftest,OPTIONS OF THE RUNNER,SUITES). Only a standalone guest can suspend. On a busy
-# host a guest can misjudge its TSC's rate tenfold, which would shorten every time limit.
+# $(call kselftest,OPTIONS OF THE RUNNER,SUITES). Only a standalone guest can suspend.
 kselftest = 'tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --timeout 3000 --standalone \
-	--append tsc=unstable $(addprefix --copy ,$(KSELFTESTS)) $1 \
+	$(addprefix --copy ,$(KSELFTESTS)) $1 \
 	-- tests/kselftest/run $(KSELFTEST_DIR) $2'
 KSELFTEST_IOCTLS := refusals arguments buffers jobs
 KSELFTEST_ALL := $(KSELFTEST_IOCTLS) recovery removal probe admin suspend/idle

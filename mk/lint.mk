@@ -43,8 +43,8 @@ lint-tidy:
 
 # The kernel's code is held to all of checkpatch. Elsewhere three kinds of rule do not apply.
 # Layout, which clang-format checks, and which checkpatch misreads around types it does not know:
-CHECKPATCH_IGNORE := CODE_INDENT FUNCTION_ARGUMENTS LEADING_SPACE LINE_SPACING OPEN_BRACE \
-	POINTER_LOCATION SPACING SUSPECT_CODE_INDENT
+CHECKPATCH_IGNORE := BRACKET_SPACE CODE_INDENT FUNCTION_ARGUMENTS LEADING_SPACE LINE_SPACING \
+	OPEN_BRACE POINTER_LOCATION SPACING SUSPECT_CODE_INDENT
 # Macros that list things or define functions:
 CHECKPATCH_IGNORE += COMPLEX_MACRO MACRO_ARG_UNUSED MACRO_WITH_FLOW_CONTROL
 # Advice to use what only the kernel has, or to shun what only the kernel can do without:

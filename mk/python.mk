@@ -59,4 +59,4 @@ bench-python: ## The part of `bench` that goes through Python; ARGS=--help shows
 	$(Q)PYTHON=$(PYTHON) tools/python-env --torch $(BENCH_ENV) tools/requirements/test.txt \
 		tools/requirements/bench.txt
 	$(Q)+$(SUBMAKE) TORCH=1 python $(BUILD)/bench/loops.so
-	$(Q)$(call run_python,$(BENCH_ENV)) tools/bench/run.py --output $(BUILD) $(ARGS)
+	$(Q)$(call run_python,$(BENCH_ENV)) tools/bench/bench.py --output $(BUILD) $(ARGS)

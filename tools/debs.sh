@@ -22,7 +22,7 @@ cached() {
 		[[ ! -e $dir/.complete ]] || exit 0
 		rm -rf "$dir"
 		mkdir "$dir"
-		cd "$dir"
+		cd "$dir" || exit
 		"$@"
 		touch .complete
 	) 9>"$dir.lock" >&2 </dev/null

@@ -48,7 +48,7 @@ enum qnpu_fw_error qnpu_fw_parse(const void *file, __u64 size, struct qnpu_fw_he
 	};
 	for (unsigned int i = 0; i < sizeof(header->magic); i++) {
 		header->magic[i] = bytes[i];
-		if (bytes[i] != QNPU_FW_MAGIC[i])
+		if (bytes[i] != (__u8)QNPU_FW_MAGIC[i])
 			return QNPU_FW_BAD_MAGIC;
 	}
 

@@ -52,7 +52,7 @@ static enum qrt_status query(struct qrt_drm *drm, enum qnpu_query_type type, voi
 	struct qnpu_query args = { .type = type, .size = size, .data = (uintptr_t)data };
 
 	if (drmIoctl(drm->fd, DRM_IOCTL_QNPU_QUERY, &args))
-		return qrt_drm_fail(drm, "query the driver");
+		return qrt_drm_fail(drm, "ask the driver about the card");
 	return QRT_OK;
 }
 

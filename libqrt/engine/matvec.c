@@ -236,7 +236,8 @@ static void orient(struct matvec *m)
 static size_t plan_blocks(struct matvec *m)
 {
 	size_t mr = m->kernels->mr, nr = m->kernels->nr, threads = qrt_settings()->config.threads;
-	size_t down = howmany(m->rows, QRT_BLOCK_ROWS), across = howmany(m->cols, QRT_BLOCK_COLS);
+	size_t down = 1 + (m->rows - 1) / QRT_BLOCK_ROWS,
+	       across = 1 + (m->cols - 1) / QRT_BLOCK_COLS;
 	size_t worthwhile = layout_cost(m, m->a, m->rows, m->cols, true) / MIN_TASK_COST;
 	size_t wanted = threads > 1 ? MIN(threads * TASKS_PER_THREAD, worthwhile) : 1;
 

@@ -2,6 +2,7 @@
 /* The header is a Python dict, such as {'descr': '<f4', 'fortran_order': False, 'shape': (3,), }. */
 #include "io/npy_header.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 #define MAGIC "\x93NUMPY"
 #define MAGIC_SIZE 6
 #define DATA_ALIGNMENT 64
-#define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
+#define NATIVE_ORDER (le16toh(1) == 1 ? '<' : '>')
 
 static const struct {
 	const char *code;
@@ -29,7 +30,7 @@ struct cursor {
 	const char *file, *at, *end;
 };
 
-static enum qrt_status expected(const struct cursor *c, const char *what)
+static enum qrt_status lacks(const struct cursor *c, const char *what)
 {
 	return qrt_fail(QRT_ERR_FORMAT, "damaged .npy header: expected %s at byte %td", what,
 			c->at - c->file);
@@ -72,7 +73,7 @@ static enum qrt_status parse_descr(struct cursor *c, struct qrt_npy_header *h)
 		return qrt_fail(QRT_ERR_FORMAT,
 				"it holds records; save one field as a plain array");
 	if (!accept_string(c, text, sizeof(text)))
-		return expected(c, "a data type");
+		return lacks(c, "a data type");
 
 	code = text + (text[0] && strchr("<>|=", text[0]));
 	h->swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
@@ -95,7 +96,7 @@ static enum qrt_status parse_descr(struct cursor *c, struct qrt_npy_header *h)
 static enum qrt_status parse_order(struct cursor *c, struct qrt_npy_header *h)
 {
 	h->fortran_order = accept(c, "True");
-	return h->fortran_order || accept(c, "False") ? QRT_OK : expected(c, "True or False");
+	return h->fortran_order || accept(c, "False") ? QRT_OK : lacks(c, "True or False");
 }
 
 static bool accept_size(struct cursor *c, int64_t *size)
@@ -115,14 +116,14 @@ static bool accept_size(struct cursor *c, int64_t *size)
 static enum qrt_status parse_shape(struct cursor *c, struct qrt_npy_header *h)
 {
 	if (!accept(c, "("))
-		return expected(c, "a shape");
+		return lacks(c, "a shape");
 	for (h->rank = 0; !accept(c, ")");) {
 		if (h->rank == QRT_MAX_RANK)
 			return qrt_fail(QRT_ERR_LIMIT, "it has more than %d axes", QRT_MAX_RANK);
 		if (!accept_size(c, &h->shape[h->rank++]))
-			return expected(c, "a size");
+			return lacks(c, "a size");
 		if (!accept(c, ","))
-			return accept(c, ")") ? QRT_OK : expected(c, "',' or ')'");
+			return accept(c, ")") ? QRT_OK : lacks(c, "',' or ')'");
 	}
 	return QRT_OK;
 }
@@ -140,7 +141,7 @@ static enum qrt_status parse_dict(struct cursor *c, struct qrt_npy_header *h)
 	unsigned int seen = 0;
 
 	if (!accept(c, "{"))
-		return expected(c, "'{'");
+		return lacks(c, "'{'");
 	for (size_t entry = 0; entry < ARRAY_SIZE(keys); entry++) {
 		enum qrt_status status;
 		char name[16] = "";
@@ -151,7 +152,7 @@ static enum qrt_status parse_dict(struct cursor *c, struct qrt_npy_header *h)
 		while (i < ARRAY_SIZE(keys) && strcmp(name, keys[i].name))
 			i++;
 		if (i == ARRAY_SIZE(keys) || (seen & 1u << i) || !accept(c, ":"))
-			return expected(c, "descr, fortran_order and shape, once each,");
+			return lacks(c, "descr, fortran_order and shape, once each,");
 		seen |= 1u << i;
 		status = keys[i].parse(c, h);
 		if (status)
@@ -159,7 +160,7 @@ static enum qrt_status parse_dict(struct cursor *c, struct qrt_npy_header *h)
 	}
 	accept(c, ",");
 	if (!accept(c, "}") || !accept(c, "") || c->at != c->end)
-		return expected(c, "the end");
+		return lacks(c, "the end");
 	return QRT_OK;
 }
 

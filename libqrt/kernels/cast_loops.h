@@ -62,7 +62,7 @@ static void to_double(const struct qrt_cast *cast, double *dst, const void *src,
 		for (size_t i = 0; i < count; i++) {                             \
 			double x = rint(src[i]);                                 \
 			bool low = x < (min), high = x >= (end), bad = isnan(x); \
-			type whole = (type)(low | high | bad ? 0 : x);           \
+			type whole = (type)((low | high | bad) ? 0 : x);         \
                                                                                  \
 			((type *)dst)[i] = low ? (min) : high ? (max) : whole;   \
 			overflow += low | high;                                  \

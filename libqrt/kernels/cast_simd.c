@@ -307,11 +307,12 @@ static ALWAYS_INLINE void narrow_step(const struct format *f, enum code_style st
 }
 
 /* @size is that of the type other than float32. */
-static ALWAYS_INLINE void convert_as(struct qrt_cast *cast, char *dst, const char *src, size_t count,
-				     bool widens, enum code_style style, size_t size)
+static ALWAYS_INLINE void convert_as(struct qrt_cast *cast, char *dst, const char *src,
+				     size_t count, bool widens, enum code_style style, size_t size)
 {
 	const struct format f = describe(qrt_type(widens ? cast->from : cast->to), cast->saturate);
-	const size_t in_size = widens ? size : sizeof(float), out_size = widens ? sizeof(float) : size;
+	const size_t in_size = widens ? size : sizeof(float),
+		     out_size = widens ? sizeof(float) : size;
 	const bool stream = cast->stream && !((uintptr_t)dst % VBYTES);
 	struct counts counts = { 0 };
 	size_t i;

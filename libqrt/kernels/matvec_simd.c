@@ -347,7 +347,7 @@ static ALWAYS_INLINE vu32 finish_step(const struct qrt_epilogue *e, const float 
 static ALWAYS_INLINE bool finish_rows(const struct qrt_epilogue e, const float *sums, size_t rows,
 				      size_t cols)
 {
-	bool in_place = e.addend.data == e.out.data;
+	bool in_place = e.addend.data && e.addend.data == e.out.data;
 	vu16 top = { 0 };
 
 	for (size_t i = 0; i < rows; i++, sums += QRT_SUM_STRIDE) {

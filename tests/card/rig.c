@@ -52,6 +52,8 @@ void rig_map(struct qnpu_slot *slot, uint64_t offset, void *page)
 		if (!*entry)
 			*entry = rig_address(rig_pages(1)) | QNPU_PTE_VALID;
 		entry = host_page(NULL, *entry, true);
+		if (!entry)
+			abort();
 		entry += offset >> (12 + 9 * level) & 511;
 	}
 	*entry = rig_address(page) | QNPU_PTE_VALID;

@@ -29,7 +29,7 @@ def percentages(text):
 
 
 def test_every_layer_beside_pytorch(run):
-    rows = {line.split()[0]: percentages(line) for line in run("layers.py").splitlines()[1:]}
+    rows = {line.split()[0]: percentages(line) for line in run("every_layer.py").splitlines()[1:]}
     assert {name for name in ai.__all__ + native.__all__ if name.endswith("_fprop")} < set(rows)
     for name, (precise, stepwise) in rows.items():
         assert precise < 0.4 and stepwise < 3, name

@@ -29,7 +29,7 @@ static long double angle_of(const double *x, size_t width, int qubits, size_t y)
 		sum += y >> k & 1 ? x[k] : 0;
 	for (int i = 0; i < qubits && at < width; i++)
 		for (int j = i + 1; j < qubits; j++, at++)
-			sum += y >> i & y >> j & 1 ? x[at] : 0;
+			sum += (y >> i) & (y >> j) & 1 ? x[at] : 0;
 	return sum;
 }
 

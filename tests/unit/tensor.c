@@ -35,7 +35,8 @@ START_TEST(a_result_may_overlap_its_input)
 
 	expect_ok(qrt_tensor_view(x, 0, SHAPE(2, 2), (int64_t[]){ 1, 2 }, &transposed));
 	expect_ok(qrt_tensor_copy(transposed, &x));
-	ck_assert_mem_eq(qrt_tensor_get_data(x), ((float[]){ 1, 3, 2, 4 }), 4 * sizeof(float));
+	for (size_t i = 0; i < 4; i++)
+		ck_assert_double_eq(tensor_get(x, i), ((double[]){ 1, 3, 2, 4 })[i]);
 	release_all(x, transposed);
 }
 END_TEST

@@ -64,7 +64,8 @@ END_TEST
 /* Neither task ends until both have begun, so one of them is on a worker. */
 static void meet_task(void *arrived, size_t task, void *scratch)
 {
-	(void)task, (void)scratch;
+	(void)task;
+	(void)scratch;
 	expect(qrt_is_stepwise() && fegetround() == FE_TONEAREST, "a task has other settings");
 	for (++*(atomic_int *)arrived; *(atomic_int *)arrived < 2;)
 		sched_yield();
@@ -126,7 +127,8 @@ static _Thread_local bool is_caller;
 /* A worker's task lasts until the caller has been interrupted. */
 static void linger_task(void *flag, size_t task, void *scratch)
 {
-	(void)task, (void)scratch;
+	(void)task;
+	(void)scratch;
 	while (!is_caller && !*(atomic_bool *)flag)
 		sched_yield();
 }

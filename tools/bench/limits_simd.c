@@ -39,11 +39,11 @@ float ISA_NAME(bench_read)(const char *data, size_t size)
 	return vsum((vf32)seen);
 }
 
-/* Copies, or with no @src writes zeros. */
-static ALWAYS_INLINE void store(char *dst, const char *src, size_t size, bool stream)
+/* Copies the bytes from offset @from, or if that is 0 writes zeros. */
+static ALWAYS_INLINE void store(char *dst, size_t from, size_t size, bool stream)
 {
 	for (size_t at = 0; at + VBYTES <= size; at += VBYTES) {
-		vu32 v = src ? vload(src + at) : (vu32){ 0 };
+		vu32 v = from ? vload(dst + from + at) : (vu32){ 0 };
 
 		if (stream)
 			vstream(dst + at, v);
@@ -55,12 +55,12 @@ static ALWAYS_INLINE void store(char *dst, const char *src, size_t size, bool st
 
 void ISA_NAME(bench_write)(char *data, size_t size, bool stream)
 {
-	store(data, NULL, size, stream);
+	store(data, 0, size, stream);
 }
 
 void ISA_NAME(bench_copy)(char *data, size_t size, bool stream)
 {
 	size_t half = size / 2 / VBYTES * VBYTES;
 
-	store(data, data + half, half, stream);
+	store(data, half, half, stream);
 }

@@ -43,7 +43,7 @@ static void usage(void)
 	list_controls();
 }
 
-static void set(char *text)
+static void apply_setting(char *text)
 {
 	char *colon = strchr(text, ':');
 	unsigned int first = 0, last = SIM_MAX_CARDS - 1;
@@ -146,7 +146,7 @@ int main(int argc, char **argv)
 			plug = parse_number(optarg, INT_MAX);
 			break;
 		case 's':
-			set(optarg);
+			apply_setting(optarg);
 			break;
 		case 'i':
 			iommu = true;

@@ -84,7 +84,7 @@ bool stage_open(struct stage *stage, struct card *card, const struct qnpu_slot *
 	else
 		data = mmap(NULL, allocation(stage), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (!data || data == MAP_FAILED)
+	if (data == (stage->pages <= SMALL_PAGES ? NULL : MAP_FAILED))
 		return false;
 
 	/* A huge page for each element of a sparse view would exhaust memory. */

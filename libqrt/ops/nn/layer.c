@@ -10,6 +10,7 @@
 _Static_assert((int)QRT_ACTIVATION_RELU == (int)QNPU_ACTIVATION_RELU &&
 		       (int)QRT_ACTIVATION_SIGMOID == (int)QNPU_ACTIVATION_SIGMOID,
 	       "passed on as they are");
+/* NOLINTNEXTLINE(misc-redundant-expression): today the two are equal */
 _Static_assert(QRT_NN_MAX_EXTENT <= QNPU_WINDOW_MAX, "every extent fits in a window");
 
 struct rows {

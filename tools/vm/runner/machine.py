@@ -5,6 +5,8 @@ import argparse
 import ctypes
 import json
 import os
+import platform
+import re
 import signal
 import socket
 import subprocess
@@ -22,6 +24,14 @@ KERNEL_ARGUMENTS = (
     # For speed, and because a busy host makes the guest's clocks look broken.
     "mitigations=off cryptomgr.notests no_timer_check tsc=reliable"
 )
+
+
+def clock_arguments() -> list[str]:
+    """The guest reads the host's TSC, and on a busy host can misjudge its rate tenfold."""
+    found = re.search(r"^bogomips\s*: ([0-9.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    if platform.machine() != "x86_64" or not found:
+        return []
+    return [f"tsc_early_khz={float(found[1]) * 500:.0f}"]  # two for each cycle
 
 
 def unnamed_file(name: str) -> BinaryIO:
@@ -106,7 +116,9 @@ class Machine:
             # Native PCIe hot-plug takes seconds, and trips lockdep in the kernel's own code.
             *("-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=on"),
             *("-kernel", str(image), "-initrd", self.path("initramfs"), "-append"),
-            " ".join([KERNEL_ARGUMENTS, IOMMU_MODES[options.iommu], *options.append]),
+            " ".join(
+                [KERNEL_ARGUMENTS, *clock_arguments(), IOMMU_MODES[options.iommu], *options.append]
+            ),
         ]
         return arguments + ["-device", "intel-iommu,intremap=off"] * self.options.has_iommu
 
