@@ -22,7 +22,7 @@ struct lane {
 	int16_t want[ELEMENTS];
 };
 
-struct session {
+struct visit {
 	int card;
 	unsigned int epoch[CARDS];
 	bool over;
@@ -32,13 +32,13 @@ struct session {
 	uint32_t faults;
 };
 
-static bool disturbed(const struct session *s, int card)
+static bool disturbed(const struct visit *s, int card)
 {
 	return s->epoch[card] % 2 || s->epoch[card] != ledger->epoch[card];
 }
 
-/* A call may fail only because @card was unplugged. That ends the session. */
-static bool ok_on(struct session *s, int card, enum qrt_status status)
+/* A call may fail only because @card was unplugged. That ends the visit. */
+static bool ok_on(struct visit *s, int card, enum qrt_status status)
 {
 	if (status && !disturbed(s, card))
 		offend(STRAY_FAILURE, "card %d: %s", card, qrt_error_message());
@@ -46,13 +46,13 @@ static bool ok_on(struct session *s, int card, enum qrt_status status)
 	return !status;
 }
 
-static bool ok(struct session *s, enum qrt_status status)
+static bool ok(struct visit *s, enum qrt_status status)
 {
 	return ok_on(s, s->card, status);
 }
 
 /* While one card is out the other is npu0, so any unplug can spoil an attempt. */
-static struct qrt_context *open_card(struct session *s, int card)
+static struct qrt_context *open_card(struct visit *s, int card)
 {
 	struct qrt_device_info info = { .size = sizeof(info) };
 	struct qrt_context *context = NULL;
@@ -72,7 +72,7 @@ static struct qrt_context *open_card(struct session *s, int card)
 }
 
 /* The other card's buffer, which must stay usable whatever becomes of that card. */
-static void borrow(struct session *s, struct lane *lane)
+static void borrow(struct visit *s, struct lane *lane)
 {
 	int other = !s->card, fd = -1;
 	struct qrt_context *context = open_card(s, other);
@@ -97,7 +97,7 @@ static void lane_close(struct lane *lane)
 	memset(lane, 0, sizeof(*lane));
 }
 
-static bool lane_open(struct session *s, struct lane *lane)
+static bool lane_open(struct visit *s, struct lane *lane)
 {
 	unsigned long kind = random_below(8);
 
@@ -130,7 +130,7 @@ static void predict(struct lane *lane, size_t first, const int16_t *in, size_t c
 }
 
 /* It works in place, so a job that ran twice, or never, leaves wrong values. */
-static void start_job(struct session *s, struct lane *lane)
+static void start_job(struct visit *s, struct lane *lane)
 {
 	struct qrt_cmdlist *list = NULL;
 	uint16_t in = 0, out = 0;
@@ -158,7 +158,7 @@ static void start_job(struct session *s, struct lane *lane)
 }
 
 /* Some jobs are first awaited through their fences, which must signal too. */
-static struct qrt_job_result await_job(struct session *s, struct qrt_job *job)
+static struct qrt_job_result await_job(struct visit *s, struct qrt_job *job)
 {
 	struct qrt_job_result result = { .size = sizeof(result) };
 	bool lost = false;
@@ -175,7 +175,7 @@ static struct qrt_job_result await_job(struct session *s, struct qrt_job *job)
 	return result;
 }
 
-static void finish_job(struct session *s, struct lane *lane)
+static void finish_job(struct visit *s, struct lane *lane)
 {
 	struct qrt_job_result result = await_job(s, lane->job);
 	const void *data = qrt_buffer_get_data(lane->buffer);
@@ -198,7 +198,7 @@ static void finish_job(struct session *s, struct lane *lane)
 	}
 }
 
-static void run_jobs(struct session *s)
+static void run_jobs(struct visit *s)
 {
 	for (unsigned long n = random_below(500); n-- && !s->over && !ledger->stop;) {
 		struct lane *lane = &s->lanes[n % DEPTH];
@@ -216,7 +216,7 @@ static void run_jobs(struct session *s)
 }
 
 /* The context's status must hold all that its own jobs met, and nothing of another's. */
-static void check_status(struct session *s)
+static void check_status(struct visit *s)
 {
 	struct qrt_sticky_status status = { .size = sizeof(status) };
 
@@ -227,9 +227,9 @@ static void check_status(struct session *s)
 		offend(WRONG_RESULT, "card %d: the sticky status is not that of the jobs", s->card);
 }
 
-static void run_session(int card)
+static void run_visit(int card)
 {
-	struct session s = { .card = card, .epoch = { ledger->epoch[0], ledger->epoch[1] } };
+	struct visit s = { .card = card, .epoch = { ledger->epoch[0], ledger->epoch[1] } };
 
 	s.context = open_card(&s, card);
 	if (s.context && lane_open(&s, &s.input)) {
@@ -250,5 +250,5 @@ static void run_session(int card)
 void client_run(int card)
 {
 	while (!ledger->stop)
-		run_session(card);
+		run_visit(card);
 }

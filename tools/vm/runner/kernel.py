@@ -31,7 +31,7 @@ def locate(options: argparse.Namespace) -> tuple[Path, Path | None]:
         if not Path(options.kernel).is_file():
             raise RunError(f"the kernel image {options.kernel} does not exist")
         return Path(options.kernel), options.modules
-    command = [TOOLS / "kernel", "--flavour", options.kernel, "image", "modules"]
+    command = [str(TOOLS / "kernel"), "--flavour", options.kernel, "image", "modules"]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if result.returncode:
         raise RunError(f"cannot get the kernel '{options.kernel}'")

@@ -164,9 +164,10 @@ class Machine:
         self.start_sim()
         command = ["qemu-system-x86_64", *self.board_arguments(image), *self.channel_arguments()]
         command += self.share_arguments() + self.slot_arguments()
+        files = [file.fileno() for file in self.files.values()]
         self.processes["qemu"] = spawn(
             command,
-            pass_fds=[end.fileno() for end in (*self.files.values(), *self.qemu_ends)],
+            pass_fds=files + [end.fileno() for end in self.qemu_ends],
             stdout=self.files["qemu"],
             stderr=subprocess.STDOUT,
         )
