@@ -220,7 +220,7 @@ static void run_step(struct lowering *l, const struct node *const node[NODES],
 		[OUT] = { BATCH, ROWS, COLS },
 		[ADDEND] = { BATCH, ROWS, COLS },
 	};
-	struct qrt_axes axes[NODES][3];
+	struct qrt_axes axes[NODES][3] = { 0 };
 	struct labels role[ROLES];
 	struct qrt_step step = {
 		/* The second factor is seen by its columns. */

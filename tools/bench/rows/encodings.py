@@ -38,7 +38,7 @@ def encode(x: torch.Tensor, qubits: int, encoding: str, peers: Peers) -> Case:
     )
 
 
-@row("amplitude, 16 qubits x 64", target=1.7, odd={"batch": 65, "padding": 15}, tenfold=TENFOLD)
+@row("amplitude, 16 qubits × 64", target=1.7, odd={"batch": 65, "padding": 15}, tenfold=TENFOLD)
 def amplitude(qubits: int = 16, batch: int = 64, padding: int = 0) -> Case:
     x, zero = features(batch, (1 << qubits) - padding), torch.zeros(())
 
@@ -53,7 +53,7 @@ def amplitude(qubits: int = 16, batch: int = 64, padding: int = 0) -> Case:
     return encode(x, qubits, "amplitude", peers)
 
 
-@row("amplitude, 16 qubits x 64, PennyLane")
+@row("amplitude, 16 qubits × 64, PennyLane")
 def amplitude_beside_pennylane(qubits: int = 16, batch: int = 64) -> Case:
     import pennylane as qml
 
@@ -89,12 +89,12 @@ def product(encoding: str, qubits: int = 16, batch: int = 64) -> Case:
 
 
 for name in "angle", "phase", "iqp-z":
-    row(f"{name}, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)(
+    row(f"{name}, 16 qubits × 64", target=1.0, odd=ODD, tenfold=TENFOLD)(
         functools.partial(product, name)
     )
 
 
-@row("basis, 16 qubits x 64", target=1.0, odd=ODD, tenfold=TENFOLD)
+@row("basis, 16 qubits × 64", target=1.0, odd=ODD, tenfold=TENFOLD)
 def basis(qubits: int = 16, batch: int = 64) -> Case:
     x = (features(batch, 1) * (1 << qubits)).long()
 
@@ -104,7 +104,7 @@ def basis(qubits: int = 16, batch: int = 64) -> Case:
     return encode(x, qubits, "basis", {"torch": peer})
 
 
-@row("iqp, 16 qubits x 64", target=20, odd=ODD, tenfold=TENFOLD)
+@row("iqp, 16 qubits × 64", target=20, odd=ODD, tenfold=TENFOLD)
 def iqp(qubits: int = 16, batch: int = 64) -> Case:
     x = features(batch, qubits * (qubits + 1) // 2)
     bits = (torch.arange(1 << qubits) >> torch.arange(qubits)[:, None] & 1).float()

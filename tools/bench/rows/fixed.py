@@ -13,6 +13,8 @@ import qrt.fixed as sf
 from harness import Case, row
 
 LOW, HIGH = -32768, 32767
+RUNS: dict[str, Any] = {"odd": {"count": (1 << 22) - 37}, "tenfold": {"count": 10 << 22}}
+SQUARES: dict[str, Any] = {"odd": {"size": 509}, "tenfold": {"size": 1104}}
 
 
 def codes(shape: Any, top: int = -LOW) -> tuple[np.ndarray, np.ndarray]:
@@ -45,13 +47,13 @@ def case(
     return Case(lambda: op(a, b), {peer: lambda: narrow(unclamped(*operands))}, check, **work)
 
 
-@row("add, 4M", target=5)
+@row("add, 4M", target=5, **RUNS)
 def add(count: int = 1 << 22) -> Case:
     unclamped = functools.partial(np.add, dtype=np.int32)
     return case(operator.add, codes(count), "numpy int32", unclamped, bytes=6 * count)
 
 
-@row("mul, 4M", target=5)
+@row("mul, 4M", target=5, **RUNS)
 def mul(count: int = 1 << 22) -> Case:
     def unclamped(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         wide = np.multiply(a, b, dtype=np.int32)
@@ -73,11 +75,11 @@ def product(size: int, top: int) -> Case:
     return case(operator.matmul, operands, "numpy float64", unclamped, flops=2 * size**3, density=2)
 
 
-@row("matmul 512^3, full range", target=1.5)
+@row("matmul 512³, full range", target=1.5, **SQUARES)
 def matmul(size: int = 512) -> Case:
     return product(size, -LOW)
 
 
-@row("matmul 512^3, values within 1/32", target=1.5)
+@row("matmul 512³, values within 1/32", target=1.5, **SQUARES)
 def matmul_of_small_values(size: int = 512) -> Case:
     return product(size, 1024)
