@@ -317,9 +317,11 @@ static ALWAYS_INLINE void convert_as(struct qrt_cast *cast, char *dst, const cha
 	struct counts counts = { 0 };
 	size_t i;
 
-	for (i = 0; i + STEP <= count; i += STEP)
+	for (i = 0; i + STEP <= count; i += STEP) {
+		vprefetch(src + i * in_size, STEP * in_size);
 		(widens ? widen_step : narrow_step)(&f, style, size, dst + i * out_size,
 						    src + i * in_size, stream, &counts);
+	}
 	if (i < count) {
 		char in[STEP * sizeof(float)], out[STEP * sizeof(float)];
 

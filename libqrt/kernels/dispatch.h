@@ -8,6 +8,9 @@
 
 #include "core/config.h"
 
+/* From this many bytes read and written, a result would not stay in cache, so it goes past it. */
+#define QRT_STREAM_BYTES ((size_t)40 << 20)
+
 #ifdef __x86_64__
 #define QRT_KERNEL_VERSIONS(family) family##_ref, family##_avx2, family##_avx512
 #define QRT_KERNEL_TABLE(family) &family##_ref, &family##_avx2, &family##_avx512, &family##_avx512

@@ -257,6 +257,7 @@ static ALWAYS_INLINE void dot_step(vf32 lanes[][2], const uint16_t *x, const uin
 	for (int j = 0; j < QRT_DOT_ROWS; j++) {
 		vu32 w = vload_some(row[j] + k, bytes);
 
+		vprefetch(row[j] + k, VBYTES);
 		lanes[j][0] = vfma(vbf16_even(v), vbf16_even(w), lanes[j][0]);
 		lanes[j][1] = vfma(vbf16_odd(v), vbf16_odd(w), lanes[j][1]);
 	}

@@ -127,6 +127,16 @@ static ALWAYS_INLINE void vstore_some(void *dst, vu32 v, size_t bytes)
 		vstore_part(dst, v, bytes);
 }
 
+/* For a loop that reads @bytes at a time. The CPU's own prefetcher stays too close behind. */
+static ALWAYS_INLINE void vprefetch(const void *src, size_t bytes)
+{
+	const size_t ahead = 4096, line = 64;
+
+	UNROLL
+	for (size_t at = 0; at < bytes; at += line)
+		__builtin_prefetch((const void *)((uintptr_t)src + ahead + at));
+}
+
 static ALWAYS_INLINE vf32 vsplat(float value)
 {
 	/* Subtracting +0 changes no value, not even -0. */

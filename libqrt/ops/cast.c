@@ -10,9 +10,6 @@
 #include "core/walk.h"
 #include "kernels/cast.h"
 
-/* From this many bytes read and written, the result would not stay in cache anyway. */
-#define STREAM_BYTES ((size_t)32 << 20)
-
 struct job {
 	struct qrt_cast cast;
 	char *dst;
@@ -76,7 +73,7 @@ static enum qrt_status cast_elements(struct job *job, const struct qrt_tensor *d
 	job->dst = dst->data;
 	job->lanes = qrt_dtype_is_packed(src->dtype) ? QRT_PACKED_LANES : 1;
 	bytes = count * qrt_dtype_get_size(src->dtype) + qrt_tensor_span(dst).size;
-	job->cast.stream = bytes >= STREAM_BYTES;
+	job->cast.stream = bytes >= QRT_STREAM_BYTES;
 
 	qrt_walk_init(&walk, src->rank, src->shape, tensors, 2);
 	return qrt_walk_map(&walk, cast_run, job);

@@ -265,17 +265,17 @@ START_TEST(out_may_have_any_layout)
 }
 END_TEST
 
-/* A result of 16 MiB is written past the cache, which needs alignment that `out` may lack. */
+/* A result of 48 MiB is written past the cache, which needs alignment that `out` may lack. */
 START_TEST(streamed_results_are_the_same)
 {
 	struct qrt_context *host = device_open("host");
-	struct qrt_tensor *features = draw_features(_i, 21, 1), *aligned = NULL;
-	struct qrt_tensor *out = tensor_new(QRT_COMPLEX64, SHAPE(1, 1 << 21), LAYOUT_OFFSET);
+	struct qrt_tensor *features = draw_features(_i, 21, 3), *aligned = NULL;
+	struct qrt_tensor *out = tensor_new(QRT_COMPLEX64, SHAPE(3, 1 << 21), LAYOUT_OFFSET);
 
 	expect_ok(encode(host, features, 21, _i, 0, &aligned));
 	set_threads(1);
 	expect_ok(encode(host, features, 21, _i, 0, &out));
-	ck_assert(!memcmp(qrt_tensor_get_data(out), qrt_tensor_get_data(aligned), 8 << 21));
+	ck_assert(!memcmp(qrt_tensor_get_data(out), qrt_tensor_get_data(aligned), 3 * 8 << 21));
 	release_all(features, aligned, out);
 	qrt_context_close(host);
 }

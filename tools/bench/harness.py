@@ -9,8 +9,8 @@ from typing import Any
 
 import limits
 
-ROUNDS = 3
-ROUND_SECONDS = 0.15
+ROUNDS = 7
+ROUND_SECONDS = 0.07
 #: Short calls are timed in batches of about this long.
 BATCH_SECONDS = 0.002
 #: Long enough for a library's idle threads to stop spinning, and leave the next one its cores.

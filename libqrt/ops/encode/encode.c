@@ -12,8 +12,7 @@
 #include "ops/cast.h"
 #include "ops/encode/job.h"
 
-/* A result this large will not stay in the cache, so is written past it; short states excepted. */
-#define STREAM_BYTES ((size_t)16 << 20)
+/* Shorter states are never written past the cache. */
 #define STREAM_QUBITS 9
 
 static const struct method {
@@ -193,7 +192,8 @@ static enum qrt_status encode(struct qrt_encode_job *job, const struct qrt_tenso
 		.data = result->tensor->data,
 		.wide = job->encoder.dtype == QRT_COMPLEX128,
 		.stream = job->encoder.qubits >= STREAM_QUBITS &&
-			  qrt_tensor_span(result->tensor).size >= STREAM_BYTES,
+			  qrt_tensor_span(result->tensor).size + qrt_tensor_span(features).size >=
+				  QRT_STREAM_BYTES,
 	};
 	if (!status)
 		status = check_values(job, result->tensor == *result->out);
