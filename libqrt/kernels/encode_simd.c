@@ -208,10 +208,11 @@ static ALWAYS_INLINE vu32 transform_lanes(vu32 v, bool wide)
 static ALWAYS_INLINE void transform(char *data, size_t stride, unsigned int bits, bool lanes,
 				    bool wide)
 {
+	const size_t count = (size_t)1 << bits;
 	vu32 v[1 << QRT_BUTTERFLY_BITS];
 
 	UNROLL
-	for (size_t i = 0; i < 1u << bits; i++) {
+	for (size_t i = 0; i < count; i++) {
 		v[i] = vload(data + i * stride);
 		if (lanes)
 			v[i] = transform_lanes(v[i], wide);
@@ -219,7 +220,7 @@ static ALWAYS_INLINE void transform(char *data, size_t stride, unsigned int bits
 	UNROLL
 	for (unsigned int bit = 0; bit < bits; bit++) {
 		UNROLL
-		for (size_t i = 0; i < 1u << bits; i++) {
+		for (size_t i = 0; i < count; i++) {
 			size_t partner = i | 1u << bit;
 			vu32 a = v[i], b = v[partner];
 
@@ -230,7 +231,7 @@ static ALWAYS_INLINE void transform(char *data, size_t stride, unsigned int bits
 		}
 	}
 	UNROLL
-	for (size_t i = 0; i < 1u << bits; i++)
+	for (size_t i = 0; i < count; i++)
 		vstore(data + i * stride, v[i]);
 }
 
