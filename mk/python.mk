@@ -38,11 +38,13 @@ $(PY_LINKS): $(PY_PACKAGE)/%: libqrt/python/qrt/%
 python: $(PY_EXTENSION) $(PY_LINKS) ## Build the Python package, for PYTHONPATH=build/python
 
 # The tests in tests/python/card use the default device, so they run again on npu0 in the guest.
+PYTEST_ON_HOST = $(PYTEST) -m "not card"
 PYTEST_IN_GUEST = tools/vm/run --build $(BUILD) --cards 2 --timeout 1200 --env QRT_DEVICE=npu0 -- \
 	$(PYTEST)
 
 HOST_NEEDS += python
-HOST_SUITES += '$(PYTEST) tests/python' '$(PYTEST) tests/python/install.py'
+HOST_SUITES += '$(PYTEST_ON_HOST) tests/python' '$(PYTEST) tests/python/install.py'
+HOST_SUITES += '$(PYTEST_ON_HOST) --after-fork tests/python/card tests/python/test_layers.py'
 GUEST_NEEDS += python $(VM_NEEDS)
 GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card' '$(PYTEST) tests/python/vm_runner.py'
 

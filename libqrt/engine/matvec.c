@@ -236,8 +236,7 @@ static void orient(struct matvec *m)
 static size_t plan_blocks(struct matvec *m)
 {
 	size_t mr = m->kernels->mr, nr = m->kernels->nr, threads = qrt_settings()->config.threads;
-	size_t down = 1 + (m->rows - 1) / QRT_BLOCK_ROWS,
-	       across = 1 + (m->cols - 1) / QRT_BLOCK_COLS;
+	size_t down = howmany(m->rows, QRT_BLOCK_ROWS), across = howmany(m->cols, QRT_BLOCK_COLS);
 	size_t worthwhile = layout_cost(m, m->a, m->rows, m->cols, true) / MIN_TASK_COST;
 	size_t wanted = threads > 1 ? MIN(threads * TASKS_PER_THREAD, worthwhile) : 1;
 
@@ -250,8 +249,10 @@ static size_t plan_blocks(struct matvec *m)
 		if (across >= howmany(m->cols, nr))
 			break;
 	}
+	/* NOLINTBEGIN(clang-analyzer-core.DivideZero): a valid command has rows and columns */
 	m->block_rows = roundup(howmany(m->rows, down), mr);
 	m->block_cols = roundup(howmany(m->cols, across), nr);
+	/* NOLINTEND(clang-analyzer-core.DivideZero) */
 	m->blocks_across = howmany(m->cols, m->block_cols);
 	return howmany(m->rows, m->block_rows) * m->blocks_across;
 }

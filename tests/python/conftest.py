@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: MIT
 """Fixtures for all the Python tests, and the closing line that tests/tally reads."""
 
+import os
+
 import numpy as np
 import pytest
 
 import qrt
 from qrt import _config, _qrt
+from support import ON_CARD
 from support import make
 
 # These boot guests, so they run only when they are named.
@@ -43,6 +46,27 @@ def prefix(tmp_path_factory):
 def default_settings():
     yield
     qrt.config(**dict.fromkeys(_config.KEYS))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("card") and not ON_CARD:
+        pytest.skip("runs on a card, in the guest")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--after-fork", action="store_true", help="run in the child of a busy parent")
+
+
+def pytest_configure(config):
+    if not config.getoption("--after-fork"):
+        return
+    x = np.ones((300, 300), np.float32)
+    with qrt.config(threads=3):
+        qrt.linalg.matmul(x, x)
+        qrt.linalg.matmul(x, x, execution=qrt.linalg.ExecutionNPU())
+    child = os.fork()
+    if child:
+        os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
 def pytest_unconfigure(config):

@@ -16,7 +16,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("QRT_BUILD", ROOT / "build"))
 ON_CARD = os.environ.get("QRT_DEVICE", "").startswith("npu")
-needs_card = pytest.mark.skipif(not ON_CARD, reason="runs on a card, in the guest")
+needs_card = pytest.mark.card
 
 
 def bf16(values):

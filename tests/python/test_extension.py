@@ -136,3 +136,30 @@ def test_a_million_calls_leak_nothing():
     pages, nones, references = map(int, printed.split())
     # The smallest leak in any one of the calls would take 390 pages.
     assert pages < 100 and abs(nones) < 100 and references == 0
+
+
+def test_an_idle_emulator_never_wakes():
+    run_python("""
+        import time, numpy as np, qrt
+        from pathlib import Path
+
+        def workers():
+            texts = [path.read_text() for path in Path("/proc/self/task").glob("*/status")]
+            wanted = ("State", "voluntary", "nonvoluntary")
+            return [
+                [line for line in text.splitlines() if line.startswith(wanted)]
+                for text in texts
+                if "qrt-" in text
+            ]
+
+        x = qrt.dtype.static_cast(np.ones((500, 500)), "bfloat16")
+        qrt.native.linear_fprop(x, x)
+        for _ in range(1000):
+            time.sleep(0.01)
+            asleep = workers()
+            if all("sleeping" in state for state, *_ in asleep):
+                break
+        time.sleep(0.3)
+        assert len(asleep) == 2 and workers() == asleep, (asleep, workers())
+        assert all("sleeping" in state for state, *_ in asleep)
+    """, QRT_NUM_THREADS="3")  # fmt: skip
