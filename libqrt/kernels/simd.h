@@ -101,15 +101,22 @@ static ALWAYS_INLINE vu32 vload_part(const void *src, size_t bytes)
 	return (vu32)v;
 }
 
+/* The piece of @size bytes, if the binary digits of @bytes call for one. */
+static ALWAYS_INLINE void store_piece(char *dst, const vu32 *v, size_t bytes, size_t size)
+{
+	size_t at = bytes % VBYTES & -2 * size;
+
+	if (bytes % VBYTES & size)
+		memcpy(dst + at, (const char *)v + at, size);
+}
+
 static ALWAYS_INLINE void vstore_part(void *dst, vu32 v, size_t bytes)
 {
-	UNROLL
-	for (size_t size = VBYTES / 2; size; size /= 2) {
-		size_t at = bytes & (VBYTES - 2 * size);
-
-		if (bytes & size)
-			memcpy((char *)dst + at, (const char *)&v + at, size);
-	}
+	store_piece(dst, &v, bytes, 16);
+	store_piece(dst, &v, bytes, 8);
+	store_piece(dst, &v, bytes, 4);
+	store_piece(dst, &v, bytes, 2);
+	store_piece(dst, &v, bytes, 1);
 }
 #endif
 

@@ -5,8 +5,6 @@ These boot guests, so pytest runs them only when given this file.
 """
 
 import contextlib
-import os
-import select
 import signal
 import subprocess
 import time
@@ -30,6 +28,13 @@ def children(parent):
     return found
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except OSError:
+        return False
+
+
 def run(*arguments, then_send=None):
     """Gives the exit status and both outputs, having seen that QEMU and the simulator are gone."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -37,13 +42,13 @@ def run(*arguments, then_send=None):
         while not {"qnpu-sim", "qemu-system-x86"} <= (started := children(runner.pid)).keys():
             assert runner.poll() is None, runner.stderr.read()
             time.sleep(0.05)
-        watched = [os.pidfd_open(pid) for pid in started.values()]
         if then_send:
             runner.send_signal(then_send)
         stdout, stderr = runner.communicate()
-    for process in watched:
-        assert select.select([process], [], [], 30 if then_send == signal.SIGKILL else 0)[0]
-        os.close(process)
+    deadline = time.monotonic() + (30 if then_send == signal.SIGKILL else 0)
+    while any(map(is_running, started.values())):
+        assert time.monotonic() < deadline, started
+        time.sleep(0.05)
     return runner.returncode, stdout, stderr.decode()
 
 
