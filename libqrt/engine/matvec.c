@@ -24,6 +24,8 @@
 #define MIN_TASK_COST ((uint64_t)1 << 20)
 
 #define TASKS_PER_THREAD 4
+/* Once the threads have equal shares, another cut may add one part in this many to the work. */
+#define MAX_REPACKING 64
 #define CACHE_LINE 64
 
 struct workspace {
@@ -242,7 +244,14 @@ static size_t plan_blocks(struct matvec *m)
 
 	while (down * across < wanted || (wanted >= threads && down * across % threads)) {
 		/* Cutting across repacks a, which is cheaper than cutting down and repacking b. */
-		if (m->cols / (across + 1) >= 2 * nr || m->rows / (down + 1) < 2 * mr)
+		bool cuts_across = m->cols / (across + 1) >= 2 * nr ||
+				   m->rows / (down + 1) < 2 * mr;
+		size_t repacking = cuts_across && m->a.stride[1] != 1 ? SCATTER_COST : PACK_COST;
+
+		if (down * across % threads == 0 &&
+		    repacking * MAX_REPACKING > (cuts_across ? m->cols : m->rows))
+			break;
+		if (cuts_across)
 			across++;
 		else
 			down++;
