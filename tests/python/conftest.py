@@ -8,8 +8,7 @@ import pytest
 
 import qrt
 from qrt import _config, _qrt
-from support import ON_CARD
-from support import make
+from support import ON_CARD, make
 
 # These boot guests, so they run only when they are named.
 collect_ignore = ["guest"]
