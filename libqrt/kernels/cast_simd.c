@@ -12,8 +12,6 @@
 /* float8_e8m0fnu's smallest value, a float32 subnormal. */
 #define F32_SMALLEST_SCALE 0x00400000
 #define F16_DROP 13
-/* Adding this rounds a small value to a whole number, which lands in the low bits. */
-#define ROUNDER 0x1.8p23f
 
 /* Vectors of float32 in one step: what fills a vector with bytes. */
 #define GROUP 4
@@ -119,14 +117,6 @@ static ALWAYS_INLINE uint64_t total(vi32 count)
 	return sum;
 }
 
-static ALWAYS_INLINE void put(void *dst, vu32 v, bool stream)
-{
-	if (stream)
-		vstream(dst, v);
-	else
-		vstore(dst, v);
-}
-
 static ALWAYS_INLINE vi32 decode_mini(const struct format *f, vi32 code)
 {
 	vi32 size = code & f->mask, shifted = size << f->drop;
@@ -200,7 +190,7 @@ static ALWAYS_INLINE void widen_step(const struct format *f, enum code_style sty
 	}
 	UNROLL
 	for (int i = 0; i < GROUP; i++)
-		put(dst + i * VBYTES, (vu32)bits[i], stream);
+		vput(dst + i * VBYTES, (vu32)bits[i], stream);
 }
 
 /* The code of a magnitude that does not overflow. */
@@ -302,7 +292,7 @@ static ALWAYS_INLINE void narrow_step(const struct format *f, enum code_style st
 			 size == 2 ? vnarrow_u16(codes[2 * i], codes[2 * i + 1]) :
 				     codes[i];
 
-		put(dst + i * VBYTES, v, stream);
+		vput(dst + i * VBYTES, v, stream);
 	}
 }
 

@@ -69,14 +69,6 @@ static ALWAYS_INLINE bool streams(struct qrt_amplitudes run)
 	return run.stream && !((uintptr_t)run.data % VBYTES);
 }
 
-static ALWAYS_INLINE void put(char *dst, vu32 v, bool stream)
-{
-	if (stream)
-		vstream(dst, v);
-	else
-		vstore(dst, v);
-}
-
 static ALWAYS_INLINE vf64 load_reals(const char *data, size_t at, bool wide)
 {
 	return wide ? (vf64)vload((const double *)data + at) :
@@ -134,9 +126,9 @@ static ALWAYS_INLINE void scale_from(struct qrt_amplitudes dst, const struct qrt
 
 		/* Reading would otherwise wait for the writing to end, and the other way round. */
 		__builtin_prefetch(next + at * size, 0, 2);
-		put(to, dst.wide ? vto_complex128(v, 0) : vto_complex64(v), stream);
+		vput(to, dst.wide ? vto_complex128(v, 0) : vto_complex64(v), stream);
 		if (dst.wide)
-			put(to + VBYTES, vto_complex128(v, 1), stream);
+			vput(to + VBYTES, vto_complex128(v, 1), stream);
 	}
 	for (; at < count; at++)
 		qrt_amplitude_set(dst, at,
@@ -180,8 +172,8 @@ static ALWAYS_INLINE void outer_of(struct qrt_amplitudes dst, const struct qrt_h
 		for (size_t l = 0; l < row_size; l += VBYTES, at += VBYTES) {
 			vu32 v = times_parts(vload(low + l), re, im, wide);
 
-			put(dst.data + at, src ? times_complex(vload(src + at), v, wide) : v,
-			    stream);
+			vput(dst.data + at, src ? times_complex(vload(src + at), v, wide) : v,
+			     stream);
 		}
 	}
 }

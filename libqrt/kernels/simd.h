@@ -37,6 +37,9 @@ typedef uint16_t vu16 __attribute__((vector_size(VBYTES)));
 typedef int16_t vi16 __attribute__((vector_size(VBYTES)));
 typedef uint64_t vu64 __attribute__((vector_size(VBYTES)));
 
+/* Adding this rounds a small value to an integer, which the low bits of the sum then hold. */
+#define ROUNDER 0x1.8p23f
+
 #define UNROLL _Pragma("GCC unroll 32")
 
 static ALWAYS_INLINE vu32 vload(const void *src)
@@ -132,6 +135,14 @@ static ALWAYS_INLINE void vstore_some(void *dst, vu32 v, size_t bytes)
 		vstore(dst, v);
 	else
 		vstore_part(dst, v, bytes);
+}
+
+static ALWAYS_INLINE void vput(void *dst, vu32 v, bool stream)
+{
+	if (stream)
+		vstream(dst, v);
+	else
+		vstore(dst, v);
 }
 
 /* For a loop that reads @bytes at a time. The CPU's own prefetcher stays too close behind. */

@@ -7,9 +7,6 @@
 
 #include "kernels/simd.h"
 
-/* Adding this rounds a small value to an integer, which the low bits of the sum then hold. */
-#define ROUNDER 0x1.8p23f
-
 /* Two floats hold enough of pi to reduce arguments below this. */
 #define VCOS_LIMIT 0x1p16f
 

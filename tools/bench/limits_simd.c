@@ -45,10 +45,7 @@ static ALWAYS_INLINE void store(char *dst, size_t from, size_t size, bool stream
 	for (size_t at = 0; at + VBYTES <= size; at += VBYTES) {
 		vu32 v = from ? vload(dst + from + at) : (vu32){ 0 };
 
-		if (stream)
-			vstream(dst + at, v);
-		else
-			vstore(dst + at, v);
+		vput(dst + at, v, stream);
 	}
 	vstream_end();
 }
