@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Each part of the tree has its rules in mk/. `make help` lists the targets.
+# Each part of the tree has its rules in tools/mk/. `make help` lists the targets.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -11,10 +11,11 @@ PYTHON ?= python3
 .SECONDARY:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-include mk/common.mk
-include mk/libqrt.mk
-include $(filter-out mk/common.mk mk/libqrt.mk mk/check.mk,$(sort $(wildcard mk/*.mk)))
-include mk/check.mk
+FIRST_RULES := tools/mk/common.mk tools/mk/libqrt.mk
+LAST_RULES := tools/mk/check.mk
+include $(FIRST_RULES)
+include $(filter-out $(FIRST_RULES) $(LAST_RULES),$(sort $(wildcard tools/mk/*.mk)))
+include $(LAST_RULES)
 
 .PHONY: all clean help
 all: ## Build the library, the tools and the examples; installs nothing

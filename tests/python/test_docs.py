@@ -67,7 +67,8 @@ class Reader:
     def shell(self, command, expected=""):
         bare = re.sub(r"(^|\s)#.*", "", command).strip()
         if any(re.match(pattern, bare) for pattern in NOT_RUN):
-            rules = "".join(path.read_text() for path in (ROOT / "Makefile", *ROOT.glob("mk/*.mk")))
+            makefiles = (ROOT / "Makefile", *ROOT.glob("tools/mk/*.mk"))
+            rules = "".join(path.read_text() for path in makefiles)
             for target in re.findall(r"\bmake ([a-z-]+)", bare):
                 assert f"\n{target}:" in rules, f"no such target: {bare}"
         elif bare:

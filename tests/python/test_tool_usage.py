@@ -182,7 +182,7 @@ def test_digits_example():
 
 
 def test_the_manual_explains_every_cause_that_doctor_names():
-    sources = "".join(path.read_text() for path in (ROOT / "tools/qrt").glob("doctor_*.c"))
+    sources = "".join(path.read_text() for path in (ROOT / "tools/qrt").rglob("doctor_*.c"))
     causes = set(re.findall(r'(?:\(f,|\{ "[\w-]*",)\s+"([a-z-]+)",', sources))
     manual = (ROOT / "docs/troubleshooting.md").read_text()
     assert len(causes) > 25

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The subcommands, each in the file of its name. */
+/* The subcommands, each in the file of its name, in the folder of its job. */
 #ifndef QRT_TOOL_COMMANDS_H
 #define QRT_TOOL_COMMANDS_H
 
-#include "cli.h"
+#include "common/cli.h"
 
 extern const struct cli_command list_command;
 extern const struct cli_command info_command;

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+# The qrt command.
+
+QRT := $(BUILD)/bin/qrt
+QRT_PACKAGES := json-c libkmod libpci
+QRT_OBJECTS := $(call objects,$(wildcard tools/qrt/*.c tools/qrt/*/*.c))
+
+$(BUILD)/obj/tools/qrt/%: private LOCAL_CFLAGS += -Itools/qrt $(call pkg_cflags,$(QRT_PACKAGES) libdrm)
+TIDY_OBJECTS += $(QRT_OBJECTS)
+
+# libqrt.so does not export these.
+QRT_SHARED := $(call objects,uapi/qnpu_fw.c uapi/qnpu_validate.c libqrt/io/file.c)
+
+$(QRT): $(QRT_OBJECTS) $(QRT_SHARED) $(LIBQRT_SO)
+	$(call link,$(LINK_LIBQRT_SO) $(call pkg_libs,$(QRT_PACKAGES)) -lm)
+
+all: $(QRT)
+
+# Its tests on a card run on the host, and boot their own guests. tools/mk/python.mk defines PYTEST.
+GUEST_SUITES += '$(PYTEST) tests/python/guest'
+
+.PHONY: check-tool-vm
+check-tool-vm: all python $(VM_NEEDS) ## Test the qrt command in guests; takes ARGS='-k NAME'
+	$(Q)$(PYTEST) tests/python/guest $(ARGS)

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "commands.h"
+#include "common/bus.h"
+#include "common/report.h"
+
+static void add_device(struct json_object *devices, const char *name, const char *pci_address)
+{
+	struct qrt_device_info info = { .size = sizeof(info) };
+	struct json_object *row = report_row(devices);
+	struct qrt_context *context = NULL;
+	enum qrt_status status = qrt_context_open(name, NULL, &context);
+
+	if (!status)
+		status = qrt_context_get_info(context, &info);
+	report_text(row, "name", name);
+	report_text(row, "pci_address", pci_address);
+	report_text(row, "node", info.node);
+	report_text(row, "serial", info.serial);
+	report_text(row, "firmware_version", info.firmware_version);
+	report_flag(row, "usable", !status);
+	report_text(row, "problem", status ? qrt_error_message() : NULL);
+	qrt_context_close(context);
+}
+
+static int run(const struct cli_args *args)
+{
+	struct json_object *report = json_object_new_object();
+	struct json_object *devices = report_array(report, "devices");
+	struct bus bus;
+
+	bus_scan(&bus);
+	for (size_t i = 0; i < bus.count; i++)
+		add_device(devices, bus.cards[i].name, bus.cards[i].address);
+	bus_close(&bus);
+	add_device(devices, "emu", NULL);
+	add_device(devices, "emu-noflags", NULL);
+	report_print(args, report);
+	return EXIT_SUCCESS;
+}
+
+const struct cli_command list_command = {
+	.name = "list",
+	.summary = "List the cards on the PCI bus, usable or not, and the emulator",
+	.options = { OPTION_JSON },
+	.details = "Example:\n"
+		   "  qrt list --json\n",
+	.run = run,
+};
