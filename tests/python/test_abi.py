@@ -126,3 +126,10 @@ def test_each_header_stands_alone_and_hides_no_padding(compiler):
     flags = ["-fsyntax-only", "-pedantic", "-Wall", "-Wextra", "-Wpadded", "-Werror"]
     headers = [*HEADERS, ROOT / "uapi/qnpu_cmd.h", ROOT / "uapi/qnpu_accel.h"]
     assert complaints(*compiler.split(), *flags, f"-I{ROOT}/libqrt/include", *headers) == ""
+
+
+def test_the_first_release_gains_no_symbol():
+    recorded = set(re.findall(r"(qrt_\w+)\W+QRT_1\b", (ROOT / "tests/abi/baseline.inc").read_text()))
+    exported = set(re.findall(r"(\w+)@@?QRT_1\n", output("nm", "-D", "--defined-only", LIBRARY)))
+    assert len(recorded) == 128
+    assert exported == recorded
