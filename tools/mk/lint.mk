@@ -3,7 +3,7 @@
 # those files and directories.
 
 LINTERS := $(addprefix lint-,format checkpatch tidy sparse shell ruff mypy)
-.PHONY: lint format $(LINTERS)
+.PHONY: lint format lint-includes $(LINTERS)
 
 lint: ## Install what is missing, and run every linter; FILES=... names what to check
 	$(Q)tools/setup build test card vm lint
@@ -65,6 +65,10 @@ ifneq ($(filter kmod/% uapi/%,$(LINT_C)),)
 	$(call kbuild,$(BUILD)/lint/sparse,$(call guest_kdir,amd64),W=1 KCFLAGS=-Werror C=2 \
 		CF=-Wsparse-error)
 endif
+
+# The layers are a property of the whole tree, so FILES does not narrow this one.
+lint-includes:
+	$(Q)$(PYTHON) tools/lint-includes
 
 lint-shell:
 	$(call on,$(LINT_SHELL),shellcheck --external-sources)
