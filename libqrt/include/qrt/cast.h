@@ -15,7 +15,7 @@ struct qrt_cast_options {
 
 struct qrt_cast_report {
 	size_t size;
-	/* Values beyond the new type's range once rounded. An infinity that stays one is not. */
+	/* Values beyond the new type's range once rounded, except infinities that it can hold. */
 	uint64_t overflow;
 	/* Values that were NaN; for float8_e8m0fnu, also those that were zero or negative. */
 	uint64_t nan;
@@ -33,18 +33,22 @@ QRT_API enum qrt_status qrt_tensor_cast(const struct qrt_tensor *src, enum qrt_d
 					const struct qrt_cast_options *options,
 					struct qrt_cast_report *report, struct qrt_tensor **out);
 
-/* Neighbours along the last axis that share one scale. The last block of a row may be shorter. */
+/* How many neighbours along the last axis share a scale. A row's last block may be shorter. */
 #define QRT_MX_BLOCK 32
 
 /*
- * MX block quantisation of a real tensor. @to is float8_e4m3fn, float8_e5m2 or float4_e2m1fn,
- * packed or not, and @scales is float8_e8m0fnu, with one for each block along the last axis. Both
- * results follow the rules for `out`, and must not overlap each other.
+ * Quantises a real tensor in MX blocks, each of which has one scale. @to is float8_e4m3fn,
+ * float8_e5m2 or float4_e2m1fn, packed or not. @scales is float8_e8m0fnu, with one value for each
+ * QRT_MX_BLOCK elements along the last axis. Both results follow the rules for `out` in
+ * <qrt/tensor.h>, and must not overlap each other.
  */
 QRT_API enum qrt_status qrt_mx_quantize(const struct qrt_tensor *src, enum qrt_dtype to,
 					struct qrt_tensor **elements, struct qrt_tensor **scales);
 
-/* Each element times its block's scale, as float32. */
+/*
+ * Multiplies each element by its block's scale, and gives float32. @elements and @scales are as
+ * qrt_mx_quantize() makes them.
+ */
 QRT_API enum qrt_status qrt_mx_dequantize(const struct qrt_tensor *elements,
 					  const struct qrt_tensor *scales, struct qrt_tensor **out);
 

@@ -12,20 +12,31 @@ struct qnpu_cmd;
 struct qrt_cmdlist;
 struct qrt_job;
 
-/* Several threads may submit a list at once, but none may change it meanwhile. */
+/*
+ * Creates an empty command list for @context's device. Several threads may submit a list at once,
+ * but none may change it meanwhile.
+ */
 QRT_API enum qrt_status qrt_cmdlist_create(struct qrt_context *context, struct qrt_cmdlist **list);
+
+/* Releases a command list, and its hold on the buffers that are bound to it. */
 QRT_API void qrt_cmdlist_release(struct qrt_cmdlist *list);
 
-/* Gives the slot by which commands name @buffer; the same one each time. */
+/*
+ * Gives the slot number by which the list's commands name @buffer. Binding the same buffer again
+ * gives the same slot.
+ */
 QRT_API enum qrt_status qrt_cmdlist_bind(struct qrt_cmdlist *list, struct qrt_buffer *buffer,
 					 uint16_t *slot);
 
-/* Checks @cmd and records a copy. If it is refused, the list is unchanged. */
+/* Checks @cmd, and adds a copy of it to the list. If it is refused, the list is unchanged. */
 QRT_API enum qrt_status qrt_cmdlist_append(struct qrt_cmdlist *list, const struct qnpu_cmd *cmd);
 
 /*
- * Queues the list as it is now. A context's jobs and operations run in the order of their
- * submission. Until the job has ended, leave alone what it writes, and do not change what it reads.
+ * Queues the list's present commands as one job, and returns without waiting. The caller waits for
+ * *@job with qrt_job_wait(), and releases it.
+ *
+ * A context's jobs and operations run in the order of their submission. Until the job has ended, do
+ * not touch what it writes, and do not change what it reads.
  */
 QRT_API enum qrt_status qrt_cmdlist_submit(const struct qrt_cmdlist *list, struct qrt_job **job);
 
@@ -39,16 +50,20 @@ struct qrt_job_result {
 #define QRT_WAIT_FOREVER (-1)
 
 /*
- * Waits up to @timeout_ns, and gives QRT_ERR_TIMEOUT if the job has not ended by then. Otherwise
- * it fills in @result, unless that is NULL, and fails if the job did. It may be repeated.
+ * Waits for a job to end. If it has not ended after @timeout_ns, the status is QRT_ERR_TIMEOUT; 0
+ * only polls, and QRT_WAIT_FOREVER sets no limit. Otherwise the call fills in @result, unless that
+ * is NULL, and fails if the job did. It may be repeated.
  */
 QRT_API enum qrt_status qrt_job_wait(struct qrt_job *job, int64_t timeout_ns,
 				     struct qrt_job_result *result);
 
-/* A new descriptor, close-on-exec, that poll() reports readable once the job has ended. */
+/*
+ * Gives a descriptor that poll() reports readable once the job has ended. It is new and
+ * close-on-exec, and the caller closes it.
+ */
 QRT_API enum qrt_status qrt_job_get_fd(struct qrt_job *job, int *fd);
 
-/* Waits for the job first, if it has not ended. */
+/* Releases a job, after waiting for it to end. */
 QRT_API void qrt_job_release(struct qrt_job *job);
 
 #endif /* QRT_CMDLIST_H */

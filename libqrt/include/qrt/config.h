@@ -19,7 +19,7 @@ enum qrt_rounding {
 enum qrt_policy {
 	QRT_POLICY_RAISE = 0, /* fail */
 	QRT_POLICY_WARN = 1,
-	QRT_POLICY_IGNORE = 2, /* as a value of `preflight`: off */
+	QRT_POLICY_IGNORE = 2, /* for `preflight`, this turns the check off */
 };
 
 struct qrt_analog;
@@ -37,12 +37,15 @@ struct qrt_config {
 	 */
 	int (*interrupted)(void *arg);
 	void *interrupted_arg;
-	/* Each an enum qrt_policy: for the sf16 gate, and for the three events of sf16 results. */
+	/*
+	 * Each is an enum qrt_policy. `preflight` is for what an sf16 operation finds before it
+	 * runs; the others are for undefined results, divisions by zero and saturation.
+	 */
 	uint32_t preflight;
 	uint32_t invalid;
 	uint32_t divide;
 	uint32_t over;
-	/* Host sf16 operands go to a device once one has this many elements. Default: never. */
+	/* An sf16 operation on a host array this large moves to the device. Default: never. */
 	uint64_t offload_elements;
 	/* See <qrt/analog.h>. The thread keeps it alive. While it is set, cards refuse all work. */
 	struct qrt_analog *analog;
@@ -51,13 +54,19 @@ struct qrt_config {
 /* Replaces the calling thread's settings. NULL restores the defaults. */
 QRT_API enum qrt_status qrt_config_set(const struct qrt_config *config);
 
-/* The settings in force, with defaults filled in. Fails if an environment variable is wrong. */
+/*
+ * Reads the calling thread's settings, with the defaults filled in. It fails if an environment
+ * variable has a wrong value.
+ */
 QRT_API enum qrt_status qrt_config_get(struct qrt_config *config);
 
-/* The instruction sets that this CPU can run, from "ref" at 0 to the best; NULL past the end. */
+/*
+ * Returns the name of an instruction set that this CPU can run. @index 0 is "ref", and the last is
+ * the best. Past that it returns NULL.
+ */
 QRT_API const char *qrt_config_get_isa(size_t index);
 
-/* Numbered as $QRT_LOG numbers them. */
+/* $QRT_LOG takes these numbers as well as the names. */
 enum qrt_log_level {
 	QRT_LOG_TRACE = 0,
 	QRT_LOG_DEBUG = 1,
@@ -67,10 +76,13 @@ enum qrt_log_level {
 	QRT_LOG_OFF = 5,
 };
 
-/* From now on, the whole process appends its messages of at least @level to the file at @path. */
+/*
+ * Sends the library's log to a file. From now on, the whole process appends its messages of at
+ * least @level to the file at @path.
+ */
 QRT_API enum qrt_status qrt_log_open(const char *path, enum qrt_log_level level);
 
-/* The library's version, such as "1.2.3". */
+/* Returns the library's version, such as "1.2.3". */
 QRT_API const char *qrt_version_get(void);
 
 #endif /* QRT_CONFIG_H */

@@ -16,7 +16,10 @@
 
 #define QRT_NAME_SIZE 64
 
-/* Lists the devices, cards first, usable or not. Gives QRT_ERR_NO_DEVICE past the last. */
+/*
+ * Gives the name of the device at @index. Cards come first, whether they are usable or not. Past
+ * the last device, the status is QRT_ERR_NO_DEVICE.
+ */
 QRT_API enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE]);
 
 struct qrt_context;
@@ -35,7 +38,8 @@ struct qrt_context_options {
 };
 
 /*
- * Opens the device called @device, or if that is NULL the one in $QRT_DEVICE, or else "auto".
+ * Opens a context on a device. If @device is NULL, the name comes from $QRT_DEVICE, or else is
+ * "auto". @options may be NULL.
  *
  * "auto" is the first card, or the emulator if the machine has no card. A card that is present but
  * unusable is an error, and a device asked for by name is never replaced by another.
@@ -44,12 +48,19 @@ QRT_API enum qrt_status qrt_context_open(const char *device,
 					 const struct qrt_context_options *options,
 					 struct qrt_context **context);
 
-/* Frees the context's idle memory. Its tensors, buffers and jobs stay valid until released. */
+/*
+ * Closes a context, and frees its idle memory. Its tensors, buffers and jobs stay valid until they
+ * are released.
+ */
 QRT_API void qrt_context_close(struct qrt_context *context);
 
+/* Returns the name of the context's device, such as "npu0" or "emu". */
 QRT_API const char *qrt_context_get_name(const struct qrt_context *context);
 
-/* qrt_tensor_create(), in pooled memory that the device reaches with no copy and no pinning. */
+/*
+ * Creates a tensor that the context's device reaches with no copy and no pinning. Its memory comes
+ * from the context's pool; otherwise this is like qrt_tensor_create().
+ */
 QRT_API enum qrt_status qrt_context_create_tensor(struct qrt_context *context, enum qrt_dtype dtype,
 						  size_t rank, const int64_t *shape,
 						  struct qrt_tensor **tensor);
@@ -64,7 +75,7 @@ struct qrt_device_info {
 	size_t size;
 	uint32_t caps; /* QRT_CAP_* */
 	uint32_t reset_count;
-	/* The limits of one job. Operations split larger work; command lists are refused. */
+	/* The limits of one job. Operations split larger work; a larger command list is refused. */
 	uint32_t max_commands;
 	uint32_t max_slots;
 	uint64_t max_work;
@@ -75,6 +86,7 @@ struct qrt_device_info {
 	char firmware_version[QRT_NAME_SIZE];
 };
 
+/* Fills in @info with the device's capabilities, limits and identity. */
 QRT_API enum qrt_status qrt_context_get_info(struct qrt_context *context,
 					     struct qrt_device_info *info);
 
@@ -88,6 +100,7 @@ struct qrt_counters {
 	uint64_t copied_bytes;
 };
 
+/* Fills in @counters with how much work the context has submitted, pinned and copied. */
 QRT_API enum qrt_status qrt_context_get_counters(struct qrt_context *context,
 						 struct qrt_counters *counters);
 
@@ -97,7 +110,7 @@ QRT_API enum qrt_status qrt_context_get_counters(struct qrt_context *context,
 
 struct qrt_sensors {
 	size_t size;
-	/* QRT_SENSOR_* for the next three. Emulators have none, nor do kernels without hwmon. */
+	/* Which of the next three are valid: QRT_SENSOR_*. None are, without a card and hwmon. */
 	uint64_t present;
 	int64_t temperature_mc; /* of the die, in millidegrees Celsius */
 	int64_t voltage_mv, current_ma; /* of the core's supply */
@@ -105,7 +118,7 @@ struct qrt_sensors {
 	int64_t busy_us, idle_us;
 };
 
-/* Wakes a card that is suspended. */
+/* Reads the device's temperature, supply and busy time. This wakes a card that is suspended. */
 QRT_API enum qrt_status qrt_context_read_sensors(struct qrt_context *context,
 						 struct qrt_sensors *sensors);
 
@@ -139,7 +152,11 @@ struct qrt_sticky_status {
 
 #define QRT_CLEAR_ALL 0xffffffffu
 
-/* Reads the status, and in the same atomic step clears the bits in the two masks. */
+/*
+ * Reads the events and faults that the context's jobs have met. In the same atomic step it clears
+ * those whose bits are set in @clear_events (for enum qrt_event) and @clear_faults (for enum
+ * qrt_fault). QRT_CLEAR_ALL has every bit.
+ */
 QRT_API enum qrt_status qrt_context_read_status(struct qrt_context *context, uint32_t clear_events,
 						uint32_t clear_faults,
 						struct qrt_sticky_status *status);

@@ -12,22 +12,29 @@ struct DLManagedTensorVersioned;
 struct DLManagedTensor;
 
 /*
- * On success the tensor owns @managed, and calls its deleter once, on any thread, when the memory
- * is no longer used. On failure the caller still owns it. The memory must be the host's.
+ * Creates a tensor over a DLPack tensor's memory, which must be the host's. On success the tensor
+ * owns @managed, and calls its deleter once, on any thread, when the memory is no longer used. On
+ * failure the caller still owns it.
  */
 QRT_API enum qrt_status qrt_tensor_from_dlpack(struct DLManagedTensorVersioned *managed,
 					       struct qrt_tensor **tensor);
 
 /*
- * *@managed keeps @tensor's memory alive until its deleter is called. DLPack has no name for sf16,
- * which goes out as its int16 codes, nor for tfloat32 and float32r, which go out as float32.
+ * Describes a tensor as a DLPack tensor. *@managed keeps the memory alive until its deleter is
+ * called. DLPack has no name for sf16, which goes out as its int16 codes, nor for tfloat32 and
+ * float32r, which go out as float32.
  */
 QRT_API enum qrt_status qrt_tensor_to_dlpack(const struct qrt_tensor *tensor,
 					     struct DLManagedTensorVersioned **managed);
 
-/* The same for DLPack 0.x. It has no flags, so a read-only or unpacked float4 tensor is refused. */
+/* Creates a tensor over a DLPack 0.x tensor's memory, as qrt_tensor_from_dlpack() does. */
 QRT_API enum qrt_status qrt_tensor_from_dlpack_unversioned(struct DLManagedTensor *managed,
 							   struct qrt_tensor **tensor);
+
+/*
+ * Describes a tensor as a DLPack 0.x tensor, as qrt_tensor_to_dlpack() does. That version has no
+ * flags, so a read-only tensor and an unpacked float4 tensor are refused.
+ */
 QRT_API enum qrt_status qrt_tensor_to_dlpack_unversioned(const struct qrt_tensor *tensor,
 							 struct DLManagedTensor **managed);
 

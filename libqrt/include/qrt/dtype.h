@@ -40,25 +40,34 @@ enum qrt_dtype {
 	QRT_FLOAT4_E2M1FN_X4 = 27,
 };
 
-/* NULL for an unknown type. */
+/* Returns a type's name, or NULL for an unknown type. */
 QRT_API const char *qrt_dtype_get_name(enum qrt_dtype dtype);
 
-/* Bytes in one element; 0 for an unknown type. */
+/* Returns the number of bytes in one element, or 0 for an unknown type. */
 QRT_API size_t qrt_dtype_get_size(enum qrt_dtype dtype);
 
-/* Takes a name or an alias. The message for any other text lists the names. */
+/*
+ * Finds the type that has this name or alias. For any other text, the error message lists the
+ * names.
+ */
 QRT_API enum qrt_status qrt_dtype_parse(const char *name, enum qrt_dtype *dtype);
 
-/* Packed types are floats. bool, sf16 and the complex types are neither floats nor integers. */
+/* Tells whether a type is a real floating-point type. The packed types are; sf16 is not. */
 QRT_API bool qrt_dtype_is_float(enum qrt_dtype dtype);
+
+/* Tells whether a type is a signed or unsigned integer type. bool and sf16 are not. */
 QRT_API bool qrt_dtype_is_int(enum qrt_dtype dtype);
+
+/* Tells whether a type is complex64 or complex128. */
 QRT_API bool qrt_dtype_is_complex(enum qrt_dtype dtype);
+
+/* Tells whether one element of a type holds four values. */
 QRT_API bool qrt_dtype_is_packed(enum qrt_dtype dtype);
 
-/* The type of a packed type's values; for any other type, itself. */
+/* Returns the type of the values in a packed type. Any other type is returned as it is. */
 QRT_API enum qrt_dtype qrt_dtype_get_unpacked(enum qrt_dtype dtype);
 
-/* Describes one value of a type: a lane if the type is packed, a part if it is complex. */
+/* Describes one value: one of the four in a packed element, or one part of a complex number. */
 struct qrt_dtype_info {
 	size_t size;
 	const char *alias; /* NULL if there is none */
@@ -74,6 +83,7 @@ struct qrt_dtype_info {
 	uint32_t has_nan;
 };
 
+/* Fills in @info with a type's bit layout and range. */
 QRT_API enum qrt_status qrt_dtype_get_info(enum qrt_dtype dtype, struct qrt_dtype_info *info);
 
 #endif /* QRT_DTYPE_H */

@@ -21,10 +21,13 @@ enum qrt_encoding {
 	QRT_ENCODING_IQP = 5, /* n + n * (n - 1) / 2 values */
 };
 
-/* Such as "iqp-z"; NULL past the last. */
+/* Returns an encoding's name, such as "iqp-z". Past the last encoding it returns NULL. */
 QRT_API const char *qrt_encoding_get_name(enum qrt_encoding encoding);
 
-/* Takes a name in any letter case. The message for any other text lists the names. */
+/*
+ * Finds the encoding that has this name, in any letter case. For any other text, the error message
+ * lists the names.
+ */
 QRT_API enum qrt_status qrt_encoding_parse(const char *name, enum qrt_encoding *encoding);
 
 struct qrt_encode_options {
@@ -34,14 +37,16 @@ struct qrt_encode_options {
 };
 
 /*
- * Encodes (batch, width) @features of any real type as (batch, 2^@qubits) states. A vector is one
- * sample, except for the basis encoding, where it holds one index for each sample.
+ * Encodes rows of features as quantum state vectors. (batch, width) @features of any real type give
+ * (batch, 2^@qubits) states, for up to QRT_MAX_QUBITS qubits. A vector is one sample, except for
+ * the basis encoding, where it holds one index for each sample.
  *
  * On "host" each state is within a Euclidean distance of 1e-6 of its formula, or 1e-13 in
- * complex128. Other devices run commands, and an exact one comes within 1e-5.
+ * complex128. Other devices run commands, and come within 1e-5 if their arithmetic is exact.
  *
- * A row that has no state (it is not finite, has no norm, or is no index) gives QRT_ERR_ARGUMENT
- * and a message with the number of the first such row. The caller's *@out is then untouched.
+ * A row cannot be encoded if it is not finite, if its norm is zero (amplitude), or if it is not a
+ * valid index (basis). The status is then QRT_ERR_ARGUMENT, the message has the number of the first
+ * such row, and the caller's *@out is untouched.
  */
 QRT_API enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt_tensor *features,
 				   uint32_t qubits, const struct qrt_encode_options *options,

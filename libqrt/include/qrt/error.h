@@ -29,13 +29,14 @@ enum qrt_status {
 	QRT_ERR_FORMAT = 15, /* a file's contents are damaged or not understood */
 	QRT_ERR_PLACEMENT = 16, /* the operands are not all on the device that is to use them */
 	QRT_ERR_SATURATED = 17, /* an sf16 result is clamped, and the policy is to fail */
-	QRT_ERR_DIV0 = 18, /* the same for a division by zero */
-	QRT_ERR_INVALID = 19, /* the same for an undefined result */
+	QRT_ERR_DIV0 = 18, /* an sf16 division by zero, and the policy is to fail */
+	QRT_ERR_INVALID = 19, /* an undefined sf16 result, and the policy is to fail */
 };
 
 /*
- * One line on the calling thread's last failure, naming the argument and the values at fault.
- * It stays valid until the thread's next call into the library.
+ * Returns one line that explains the calling thread's last failure. It names the argument and the
+ * values at fault, while the enum qrt_status that the call returned gives the kind of failure. The
+ * text stays valid until the thread's next call into the library.
  */
 QRT_API const char *qrt_error_message(void);
 

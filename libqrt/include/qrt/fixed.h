@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Saturating fixed point, with a gate before each launch and a status after it.
- * docs/fixed-point.md gives the arithmetic and the rules in full.
+ * Saturating fixed point. An operation first checks whether its operands would saturate or give an
+ * undefined result, which is called the gate, and afterwards reports what did. docs/fixed-point.md
+ * gives the arithmetic and the rules in full.
  *
  * An array holds sf16 values on one device. It never changes, so it can remember its range, and
- * any number of threads may use it. Each call makes a new one in *@result, which the caller
- * releases, and which a failure leaves untouched.
+ * any number of threads may use it. An operation puts a new array in *@result, which the caller
+ * releases. A failure leaves *@result untouched.
  *
- * The operands of a call must all be on one device, and @context must be open on it. Operands on
- * "host" need no context, so it may be NULL, and they are computed there whatever it is, unless
- * qrt_config.offload_elements sends them to its device.
+ * The operands of a call must all be on one device, and @context must be open on it. For operands on
+ * "host", @context may be NULL. They are computed on the host in any case, unless
+ * qrt_config.offload_elements sends them to @context's device.
  */
 #ifndef QRT_FIXED_H
 #define QRT_FIXED_H
@@ -33,88 +34,137 @@ struct qrt_fixed_status {
 	uint32_t warnings; /* bit e is set if there is a warning about enum qrt_event e */
 };
 
-/* The text of a warning that the thread's last call gave, or "". Valid until its next call. */
+/*
+ * Returns the warning about @event that the thread's last sf16 call gave. If there was none, it
+ * returns "". The text is valid until the thread's next call.
+ */
 QRT_API const char *qrt_fixed_warning_message(enum qrt_event event);
 
 /*
- * Quantises @values, of any real type, on the host, and puts them on @context's device; with NULL,
- * on the host. The policies apply to the values that saturate or are NaN.
+ * Creates an sf16 array from a tensor of any real type. The values are quantised on the host, and
+ * put on @context's device, or on the host if that is NULL. The policies in struct qrt_config apply
+ * to the values that saturate or are NaN.
  */
 QRT_API enum qrt_status qrt_fixed_create(struct qrt_context *context,
 					 const struct qrt_tensor *values, struct qrt_fixed **result,
 					 struct qrt_fixed_status *status);
 
-/* The same values on @context's device; with NULL, on the host. */
+/* Gives an array of the same values on @context's device. NULL stands for the host. */
 QRT_API enum qrt_status qrt_fixed_move(struct qrt_context *context, const struct qrt_fixed *array,
 				       struct qrt_fixed **result);
 
-/* qrt_tensor_view() of the array's codes, on the same device. */
+/*
+ * Creates a slice, a transpose or a reshape of an array, on the same device. The arguments are
+ * those of qrt_tensor_view().
+ */
 QRT_API enum qrt_status qrt_fixed_view(const struct qrt_fixed *array, int64_t offset, size_t rank,
 				       const int64_t *shape, const int64_t *strides,
 				       struct qrt_fixed **result);
 
+/* Releases an sf16 array. */
 QRT_API void qrt_fixed_release(struct qrt_fixed *array);
 
+/* Returns the name of the device that the array is on. */
 QRT_API const char *qrt_fixed_get_device(const struct qrt_fixed *array);
 
-/* Lends the array's read-only QRT_SF16 tensor. To keep it longer than the array, retain it. */
+/*
+ * Gives the read-only QRT_SF16 tensor that holds the array's values. It belongs to the array; to
+ * keep it longer, call qrt_tensor_retain().
+ */
 QRT_API enum qrt_status qrt_fixed_get_codes(const struct qrt_fixed *array,
 					    const struct qrt_tensor **codes);
 
-/* These pass the gate, run on the device, and follow the policies. They broadcast as numpy does. */
+/*
+ * The arithmetic operations pass the gate, run on the operands' device, and follow the policies in
+ * struct qrt_config. Shapes broadcast as in numpy.
+ */
 
+/* Computes a + b for sf16 arrays, with saturation. */
 QRT_API enum qrt_status qrt_fixed_add(struct qrt_context *context, const struct qrt_fixed *a,
 				      const struct qrt_fixed *b, struct qrt_fixed **result,
 				      struct qrt_fixed_status *status);
+
+/* Computes a - b for sf16 arrays, with saturation. */
 QRT_API enum qrt_status qrt_fixed_sub(struct qrt_context *context, const struct qrt_fixed *a,
 				      const struct qrt_fixed *b, struct qrt_fixed **result,
 				      struct qrt_fixed_status *status);
+
+/* Computes a * b for sf16 arrays, with rounding and saturation. */
 QRT_API enum qrt_status qrt_fixed_mul(struct qrt_context *context, const struct qrt_fixed *a,
 				      const struct qrt_fixed *b, struct qrt_fixed **result,
 				      struct qrt_fixed_status *status);
+
+/*
+ * Computes a / b for sf16 arrays, with rounding and saturation. Dividing by zero gives the limit of
+ * a's sign and counts as `div0`, except that 0 / 0 gives 0 and counts as `invalid`.
+ */
 QRT_API enum qrt_status qrt_fixed_div(struct qrt_context *context, const struct qrt_fixed *a,
 				      const struct qrt_fixed *b, struct qrt_fixed **result,
 				      struct qrt_fixed_status *status);
 
-/* a * b + c */
+/* Computes a * b + c for sf16 arrays, with rounding and saturation. */
 QRT_API enum qrt_status qrt_fixed_fma(struct qrt_context *context, const struct qrt_fixed *a,
 				      const struct qrt_fixed *b, const struct qrt_fixed *c,
 				      struct qrt_fixed **result, struct qrt_fixed_status *status);
 
+/* Computes the square roots of an sf16 array. A negative value gives 0, and counts as `invalid`. */
 QRT_API enum qrt_status qrt_fixed_sqrt(struct qrt_context *context, const struct qrt_fixed *a,
 				       struct qrt_fixed **result, struct qrt_fixed_status *status);
 
-/* The most terms that one sum may have. Up to this, it is exact. */
+/* The most terms that one sum may have. No precision is lost while they are added. */
 #define QRT_FIXED_MAX_TERMS (UINT64_C(1) << 32)
 
 #define QRT_FIXED_ALL_AXES UINT64_MAX
 
-/* Sums over each axis whose bit is set in @axes. Those axes are dropped. */
+/*
+ * Sums an sf16 array over each axis whose bit is set in @axes. Those axes are dropped.
+ * QRT_FIXED_ALL_AXES sums everything. One sum may have up to QRT_FIXED_MAX_TERMS terms.
+ */
 QRT_API enum qrt_status qrt_fixed_sum(struct qrt_context *context, const struct qrt_fixed *a,
 				      uint64_t axes, struct qrt_fixed **result,
 				      struct qrt_fixed_status *status);
 
-/* As numpy.dot() and numpy.matmul(), for operands that have at least one axis. */
+/*
+ * Computes the dot product of sf16 arrays, with the shape rules of numpy.dot(). Each operand needs
+ * at least one axis.
+ */
 QRT_API enum qrt_status qrt_fixed_dot(struct qrt_context *context, const struct qrt_fixed *a,
 				      const struct qrt_fixed *b, struct qrt_fixed **result,
 				      struct qrt_fixed_status *status);
+
+/*
+ * Computes the matrix product of sf16 arrays, with the shape rules of numpy.matmul(). Each operand
+ * needs at least one axis.
+ */
 QRT_API enum qrt_status qrt_fixed_matmul(struct qrt_context *context, const struct qrt_fixed *a,
 					 const struct qrt_fixed *b, struct qrt_fixed **result,
 					 struct qrt_fixed_status *status);
 
-/* c + a @ b, clamped only once. @c must broadcast to the product. */
+/*
+ * Adds @c to the matrix product of @a and @b, and saturates only the final result. @c must
+ * broadcast to the product's shape.
+ */
 QRT_API enum qrt_status qrt_fixed_addmm(struct qrt_context *context, const struct qrt_fixed *c,
 					const struct qrt_fixed *a, const struct qrt_fixed *b,
 					struct qrt_fixed **result, struct qrt_fixed_status *status);
 
-/* These meet no events, and run on the host. An array result lies on the operands' device. */
+/*
+ * Selections and comparisons cannot saturate, so they have no status. They run on the host, and a
+ * resulting array is on the operands' device.
+ */
 
+/* Takes the larger of each pair of elements of two sf16 arrays. */
 QRT_API enum qrt_status qrt_fixed_maximum(struct qrt_context *context, const struct qrt_fixed *a,
 					  const struct qrt_fixed *b, struct qrt_fixed **result);
+
+/* Takes the smaller of each pair of elements of two sf16 arrays. */
 QRT_API enum qrt_status qrt_fixed_minimum(struct qrt_context *context, const struct qrt_fixed *a,
 					  const struct qrt_fixed *b, struct qrt_fixed **result);
 
-/* a where @condition, a QRT_BOOL tensor, is true, and b elsewhere. */
+/*
+ * Takes the elements of @a where @condition is true, and those of @b elsewhere. @condition is a
+ * QRT_BOOL tensor.
+ */
 QRT_API enum qrt_status qrt_fixed_where(struct qrt_context *context,
 					const struct qrt_tensor *condition,
 					const struct qrt_fixed *a, const struct qrt_fixed *b,
@@ -124,7 +174,11 @@ QRT_API enum qrt_status qrt_fixed_where(struct qrt_context *context,
 #define QRT_FIXED_EQUAL (1u << 1)
 #define QRT_FIXED_GREATER (1u << 2)
 
-/* A QRT_BOOL tensor: whether a stands to b in one of @relations. <qrt/tensor.h> describes `out`. */
+/*
+ * Compares two sf16 arrays element by element. @relations is an OR of QRT_FIXED_LESS,
+ * QRT_FIXED_EQUAL and QRT_FIXED_GREATER. The result is a QRT_BOOL tensor, which is true where one
+ * of them holds between @a and @b. <qrt/tensor.h> describes `out`.
+ */
 QRT_API enum qrt_status qrt_fixed_compare(const struct qrt_fixed *a, const struct qrt_fixed *b,
 					  uint32_t relations, struct qrt_tensor **out);
 

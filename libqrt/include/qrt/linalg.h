@@ -19,11 +19,11 @@ struct qrt_scalar {
 
 struct qrt_operands {
 	size_t size;
-	const struct qrt_tensor
-		*inputs[QRT_LINALG_INPUTS]; /* the third makes a contraction ternary */
+	/* Two, or for a contraction two or three. */
+	const struct qrt_tensor *inputs[QRT_LINALG_INPUTS];
 	const struct qrt_tensor *addend; /* optional; broadcasts to the result */
 	const struct qrt_scalar *alpha; /* default 1 */
-	const struct qrt_scalar *beta; /* comes with an addend, which is not read if this is 0 */
+	const struct qrt_scalar *beta; /* needed with an addend, which is not read if this is 0 */
 };
 
 /* The matrix that an operand stands for. Elements that do not define it are never used. */
@@ -36,7 +36,7 @@ enum qrt_structure {
 };
 
 #define QRT_QUALIFIER_CONJUGATE (1u << 0)
-#define QRT_QUALIFIER_UPPER (1u << 1) /* that triangle is the stored one, not the lower */
+#define QRT_QUALIFIER_UPPER (1u << 1) /* the upper triangle is stored, not the lower */
 #define QRT_QUALIFIER_UNIT (1u << 2) /* a triangular matrix has ones on its diagonal */
 
 struct qrt_qualifier {
@@ -61,32 +61,50 @@ struct qrt_linalg_options {
 	struct qrt_qualifier addend_qualifier;
 };
 
-/* a @ b, with numpy's rules for vectors and batches. @options may be NULL, here and below. */
+/*
+ * Computes the matrix product of two inputs. Vectors and batches follow the rules of
+ * numpy.matmul(). @options may be NULL.
+ */
 QRT_API enum qrt_status qrt_linalg_matmul(const struct qrt_operands *operands,
 					  const struct qrt_linalg_options *options,
 					  struct qrt_tensor **out);
 
-/* @expr means what it means to numpy.einsum. */
+/*
+ * Computes a tensor contraction of two or three inputs. @expr means what it means to
+ * numpy.einsum(). @options may be NULL.
+ */
 QRT_API enum qrt_status qrt_linalg_contract(const char *expr, const struct qrt_operands *operands,
 					    const struct qrt_linalg_options *options,
 					    struct qrt_tensor **out);
 
 /*
- * One of those calls, checked and ordered once for operands of given shapes and type. A plan keeps
- * its context alive, holds no operand or workspace, and may be executed by several threads at once.
+ * A plan is a product or a contraction that has been checked and ordered for operands of given
+ * shapes and type. It keeps its context alive, holds no operand or workspace, and may be executed
+ * by several threads at once.
  */
 struct qrt_plan;
 
-/* No element is read, and beta may be left out. */
+/*
+ * Plans qrt_linalg_matmul() once, for qrt_plan_execute() to run often. No element of the operands
+ * is read, and beta may be left out. @options may be NULL.
+ */
 QRT_API enum qrt_status qrt_plan_create_matmul(const struct qrt_operands *operands,
 					       const struct qrt_linalg_options *options,
 					       struct qrt_plan **plan);
+
+/*
+ * Plans qrt_linalg_contract() once, for qrt_plan_execute() to run often. No element of the operands
+ * is read, and beta may be left out. @options may be NULL.
+ */
 QRT_API enum qrt_status qrt_plan_create_contraction(const char *expr,
 						    const struct qrt_operands *operands,
 						    const struct qrt_linalg_options *options,
 						    struct qrt_plan **plan);
 
-/* The tensors must have the planned shapes and type. Their strides, alpha and beta may be new. */
+/*
+ * Runs a plan on some operands. The tensors must have the planned shapes and type. Their strides,
+ * alpha and beta may be new.
+ */
 QRT_API enum qrt_status qrt_plan_execute(const struct qrt_plan *plan,
 					 const struct qrt_operands *operands,
 					 struct qrt_tensor **out);
@@ -95,15 +113,17 @@ struct qrt_plan_info {
 	size_t size;
 	/* Real operations: 2 for a multiply-add, 8 for a complex one, none for a structural zero. */
 	uint64_t flops;
-	/* Bytes that a run borrows, with the planned strides, besides the threads' fixed scratch. */
+	/* Temporary bytes for a run with the planned strides, besides each thread's scratch. */
 	uint64_t workspace;
 	uint32_t input_count;
 	/* Inputs order[0] and order[1] are multiplied first, and their product by any third. */
 	uint32_t order[QRT_LINALG_INPUTS];
 };
 
+/* Fills in @info with a plan's cost and its order of multiplication. */
 QRT_API enum qrt_status qrt_plan_get_info(const struct qrt_plan *plan, struct qrt_plan_info *info);
 
+/* Releases a plan. */
 QRT_API void qrt_plan_release(struct qrt_plan *plan);
 
 #endif /* QRT_LINALG_H */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Loaders: a source of rows in, batches of state vectors out, in memory that follows the batch.
+ * A loader reads rows of features and delivers batches of state vectors. The memory that it needs
+ * depends on the size of a batch, and not on the size of the source.
  *
  * A loader passes once over its source, in order. A thread of its own reads and encodes the next
  * batch while the caller uses this one, with the settings that the opening thread had. One thread
@@ -38,22 +39,28 @@ struct qrt_loader_options {
 	const char *name; /* of the source, for messages; default: a file's path */
 };
 
-/* A .npy file, or a .pb file that holds one TensorFlow TensorProto of floats or doubles. */
+/*
+ * Opens a loader on a file. That is a .npy file, or a .pb file that holds one TensorFlow
+ * TensorProto of floats or doubles.
+ */
 QRT_API enum qrt_status qrt_loader_open_file(struct qrt_context *context, const char *path,
 					     uint32_t qubits,
 					     const struct qrt_loader_options *options,
 					     struct qrt_loader **loader);
 
-/* @features are as for qrt_encode(). The loader keeps a reference to them. */
+/*
+ * Opens a loader on a tensor. @features are as for qrt_encode(), and the loader keeps a reference
+ * to them.
+ */
 QRT_API enum qrt_status qrt_loader_open_tensor(struct qrt_context *context,
 					       const struct qrt_tensor *features, uint32_t qubits,
 					       const struct qrt_loader_options *options,
 					       struct qrt_loader **loader);
 
 /*
- * A stream of Arrow's C interface, with one list column or one numeric column for each feature.
- * A pandas index is no feature. The stream is moved out of *@stream even if the call fails, and
- * its callbacks run on any thread.
+ * Opens a loader on a stream of Arrow's C interface. The stream has one list column, or one numeric
+ * column for each feature; a pandas index column is left out. The loader takes over *@stream even
+ * if the call fails, and may run its callbacks on any thread.
  */
 QRT_API enum qrt_status qrt_loader_open_arrow(struct qrt_context *context,
 					      struct ArrowArrayStream *stream, uint32_t qubits,
@@ -61,24 +68,30 @@ QRT_API enum qrt_status qrt_loader_open_arrow(struct qrt_context *context,
 					      struct qrt_loader **loader);
 
 /*
- * With s = seed + r, value i of row r is ((i + s) mod N) / N for the amplitude encoding, s mod N
- * for the basis encoding, and ((i + s) mod width) * 2 pi / width for the others.
+ * Opens a loader on made-up rows, for benchmarks. With s = seed + r and N = 2^@qubits, value i of
+ * row r is ((i + s) mod N) / N for the amplitude encoding, s mod N for the basis encoding, and ((i
+ * + s) mod width) * 2 pi / width for the others.
  */
 QRT_API enum qrt_status qrt_loader_open_synthetic(struct qrt_context *context, uint32_t qubits,
 						  const struct qrt_loader_options *options,
 						  struct qrt_loader **loader);
 
 /*
- * Gives the next batch as a new tensor, which outlives the loader; or NULL after the last. A
- * failure names the source and the row, comes after every batch before it, and is then repeated.
- * A source with no rows is a failure.
+ * Gives the next batch, or NULL after the last. It is a new tensor, which the caller releases, and
+ * which may outlive the loader.
+ *
+ * If a row is bad, the batches before it are still delivered. The call then fails with a message
+ * that names the source and the row, and so does every later call. A source with no rows fails too.
  */
 QRT_API enum qrt_status qrt_loader_next(struct qrt_loader *loader, struct qrt_tensor **batch);
 
-/* The rows that the loader delivers in all; -1 if the source does not tell beforehand. */
+/*
+ * Returns how many rows the loader delivers in all. It returns -1 if the source does not tell
+ * beforehand.
+ */
 QRT_API int64_t qrt_loader_get_rows(const struct qrt_loader *loader);
 
-/* Waits for a read that is under way. */
+/* Closes a loader, after waiting for any read that is under way. */
 QRT_API void qrt_loader_close(struct qrt_loader *loader);
 
 #endif /* QRT_LOADER_H */

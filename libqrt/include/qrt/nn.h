@@ -10,22 +10,25 @@
 
 #include <qrt/context.h>
 
-/* us * vs, for tensors of one shape. Runs on the device. */
+/* Multiplies two tensors of one shape, element by element. Runs on the device. */
 QRT_API enum qrt_status qrt_nn_mul(struct qrt_context *context, const struct qrt_tensor *us,
 				   const struct qrt_tensor *vs, struct qrt_tensor **out);
 
-/*
- * qrt_nn_mul() for float32, or for int16 in which 1000 stands for 1.0. The values pass through
- * bfloat16, and an int16 product is truncated and clamped.
- */
+/* Multiplies two float32 tensors, as qrt_nn_mul() does. The values pass through bfloat16. */
 QRT_API enum qrt_status qrt_nn_mul_f32(struct qrt_context *context, const struct qrt_tensor *us,
 				       const struct qrt_tensor *vs, struct qrt_tensor **out);
+
+/*
+ * Multiplies two int16 tensors, as qrt_nn_mul() does. In them 1000 stands for 1.0. The values pass
+ * through bfloat16, and each product is truncated and clamped.
+ */
 QRT_API enum qrt_status qrt_nn_mul_i16(struct qrt_context *context, const struct qrt_tensor *us,
 				       const struct qrt_tensor *vs, struct qrt_tensor **out);
 
 /*
- * tcos(features) * weights, for tensors of one shape. Runs on the device. tcos has the period 2 pi,
- * and is the cosine where the device has QRT_CAP_EXACT_COS.
+ * Computes tcos(features) * weights, for tensors of one shape. Runs on the device. tcos is the
+ * device's periodic function. It has the period 2 pi, and is the cosine where the device has
+ * QRT_CAP_EXACT_COS.
  */
 QRT_API enum qrt_status qrt_nn_periodic(struct qrt_context *context,
 					const struct qrt_tensor *features,
@@ -44,9 +47,12 @@ struct qrt_linear_options {
 };
 
 /*
- * activation(features @ weights.T + bias): features (..., n_in) and weights (n_out, n_in) give
- * (..., n_out). Runs on the device. Weights may also be float8, float4 or packed, and are widened
- * exactly.
+ * Computes a fully connected layer:
+ *
+ *	activation(features @ weights.T + bias)
+ *
+ * @features (..., n_in) and @weights (n_out, n_in) give (..., n_out). Runs on the device. Weights
+ * may also be float8, float4 or packed, and are widened exactly. @options may be NULL.
  */
 QRT_API enum qrt_status qrt_nn_linear(struct qrt_context *context,
 				      const struct qrt_tensor *features,
@@ -66,18 +72,22 @@ struct qrt_conv_options {
 	int64_t output_padding[2]; /* for a transposed convolution only */
 };
 
-/* Also the most rows or columns in an image. */
+/* The limit of each option of a convolution, and of an image's rows and columns. */
 #define QRT_NN_MAX_EXTENT (1 << 30)
 
 /*
- * PyTorch's conv2d and conv_transpose2d, for features (C_in, H, W) or (N, C_in, H, W). Kernels are
- * (C_out, C_in / groups, kh, kw), or for the transpose (C_in, C_out / groups, kh, kw). Both run on
- * the device.
+ * Computes a 2-D convolution, as PyTorch's conv2d does. @features are (C_in, H, W) or (N, C_in, H,
+ * W), and @kernels are (C_out, C_in / groups, kh, kw). Runs on the device.
  */
 QRT_API enum qrt_status qrt_nn_conv(struct qrt_context *context, const struct qrt_tensor *features,
 				    const struct qrt_tensor *kernels,
 				    const struct qrt_conv_options *options,
 				    struct qrt_tensor **out);
+
+/*
+ * Computes a transposed 2-D convolution, as PyTorch's conv_transpose2d does. @features are (C_in,
+ * H, W) or (N, C_in, H, W), and @kernels are (C_in, C_out / groups, kh, kw). Runs on the device.
+ */
 QRT_API enum qrt_status qrt_nn_conv_transpose(struct qrt_context *context,
 					      const struct qrt_tensor *features,
 					      const struct qrt_tensor *kernels,
@@ -85,8 +95,12 @@ QRT_API enum qrt_status qrt_nn_conv_transpose(struct qrt_context *context,
 					      struct qrt_tensor **out);
 
 /*
- * (features - means) / sqrt(variances + eps) * weights + bias, for features (C, H, W) or
- * (N, C, H, W) and four vectors (C). The host normalises, and the device multiplies.
+ * Computes batch normalisation:
+ *
+ *	(features - means) / sqrt(variances + eps) * weights + bias
+ *
+ * @features are (C, H, W) or (N, C, H, W), and the other four tensors are vectors (C). The host
+ * normalises, and the device multiplies.
  */
 QRT_API enum qrt_status qrt_nn_batchnorm(struct qrt_context *context,
 					 const struct qrt_tensor *features,
@@ -97,11 +111,12 @@ QRT_API enum qrt_status qrt_nn_batchnorm(struct qrt_context *context,
 					 struct qrt_tensor **out);
 
 /*
- * A Fourier KAN layer: out[j] is the sum over i and l of
+ * Computes a Fourier KAN layer. out[j] is the sum over i and l of
  *
  *	tcos(ks[l] * features[i] + phis[j][i][l]) * ampls[j][i][l]
  *
- * for features (..., n_in), phis and ampls (n_out, n_in, n_k), and ks (n_k). Runs on the device.
+ * for @features (..., n_in), @phis and @ampls (n_out, n_in, n_k), and @ks (n_k). Runs on the
+ * device. qrt_nn_periodic() describes tcos.
  */
 QRT_API enum qrt_status qrt_nn_kan(struct qrt_context *context, const struct qrt_tensor *features,
 				   const struct qrt_tensor *phis, const struct qrt_tensor *ampls,
@@ -113,31 +128,39 @@ enum qrt_layout {
 };
 
 /*
- * A bfloat16 copy of @data that the context's layers read as it is, with no pinning, copying or
- * rearranging. @data has a type that qrt_nn_linear() takes as weights. The copy is an ordinary
- * tensor, which the caller releases.
+ * Prepares weights once, for use in many calls. *@uploaded is a bfloat16 copy of @data that the
+ * context's layers read with no pinning, copying or rearranging. @data has a type that
+ * qrt_nn_linear() takes as weights. The copy is an ordinary tensor, which the caller releases.
  */
 QRT_API enum qrt_status qrt_nn_upload(struct qrt_context *context, const struct qrt_tensor *data,
 				      enum qrt_layout layout, struct qrt_tensor **uploaded);
 
-/* The rest run on the host and set no sticky status. Their results lie in the context's pool. */
+/*
+ * Additions, activations and pools run on the host, and set no sticky status. Their results lie in
+ * the context's memory pool.
+ */
 
-/* Adds bias (C) along the C axis of features (C), (N, C), (C, H, W) or (N, C, H, W). */
+/*
+ * Adds a bias to each channel. @bias is (C), and @features are (C), (N, C), (C, H, W) or (N, C, H,
+ * W).
+ */
 QRT_API enum qrt_status qrt_nn_add_bias(struct qrt_context *context,
 					const struct qrt_tensor *features,
 					const struct qrt_tensor *bias, struct qrt_tensor **out);
 
-/* features + others, for tensors of one shape: a residual connection. */
+/* Adds two tensors of one shape, as in a residual connection. */
 QRT_API enum qrt_status qrt_nn_add(struct qrt_context *context, const struct qrt_tensor *features,
 				   const struct qrt_tensor *others, struct qrt_tensor **out);
 
+/* Computes max(x, 0) for each element x. */
 QRT_API enum qrt_status qrt_nn_relu(struct qrt_context *context, const struct qrt_tensor *features,
 				    struct qrt_tensor **out);
 
+/* Computes 1 / (1 + exp(-x)) for each element x. */
 QRT_API enum qrt_status qrt_nn_sigmoid(struct qrt_context *context,
 				       const struct qrt_tensor *features, struct qrt_tensor **out);
 
-/* Over the last axis. */
+/* Computes the softmax over the last axis. */
 QRT_API enum qrt_status qrt_nn_softmax(struct qrt_context *context,
 				       const struct qrt_tensor *features, struct qrt_tensor **out);
 
@@ -153,12 +176,20 @@ struct qrt_pool2d_options {
 	int64_t padding[2]; /* at most half the kernel's size */
 };
 
-/* PyTorch's pools, for features (C, H, W) or (N, C, H, W). */
+/*
+ * Takes the maximum or the average of each window, as PyTorch's max_pool2d and avg_pool2d do.
+ * @features are (C, H, W) or (N, C, H, W). In each pair, the height comes first.
+ */
 QRT_API enum qrt_status qrt_nn_pool2d(struct qrt_context *context,
 				      const struct qrt_tensor *features, enum qrt_pooling pooling,
 				      const int64_t kernel_size[2],
 				      const struct qrt_pool2d_options *options,
 				      struct qrt_tensor **out);
+
+/*
+ * Pools each image to a given size, as PyTorch's adaptive pools do. @features are (C, H, W) or
+ * (N, C, H, W), and @output_size is a height and a width.
+ */
 QRT_API enum qrt_status qrt_nn_adaptive_pool2d(struct qrt_context *context,
 					       const struct qrt_tensor *features,
 					       enum qrt_pooling pooling,
