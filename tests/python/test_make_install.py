@@ -59,6 +59,7 @@ def test_install_and_uninstall_keep_to_destdir_and_prefix(tmp_path):
         "lib/udev/rules.d/60-qnpu.rules",
         "share/bash-completion/completions/qrt",
         "share/man/man1/qrt.1",
+        "share/man/man3/qrt_nn_linear.3",
         "share/zsh/site-functions/_qrt",
         f"src/qnpu-{qrt.__version__}/dkms.conf",
     }
