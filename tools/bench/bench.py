@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Times qrt beside its peers, through Python. `make bench` supplies the environment.
 
-The ratio is the fastest peer's time over ours. The exit status is 1 if a result is wrong; a missed
-target is only marked, since it depends on the machine.
+The ratio is the fastest peer's time over ours. The exit status is 1 if a result is wrong. Speed
+never fails the run, since it depends on the machine.
 """
 
 import argparse

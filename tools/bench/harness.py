@@ -37,7 +37,7 @@ class Case:
 class Row:
     area: str
     name: str
-    #: The least that the peer's time divided by ours should be.
+    #: The least that the peer's time divided by ours should be. Only the JSON reports it.
     target: float | None
     prepare: Callable[..., Case]
     #: Arguments of `prepare` for neighbouring odd sizes, and for ten times the work.

@@ -18,7 +18,6 @@
 
 struct workload {
 	int batch, inputs, outputs;
-	double target; /* for OpenBLAS's time over ours; 0 for none */
 	struct qrt_context *context;
 	struct qrt_tensor *x, *w; /* bfloat16 */
 	struct qrt_tensor *wide_x, *wide_w, *wide_y; /* float32 */
@@ -115,20 +114,17 @@ static void measure(const struct workload *w, int threads)
 	}
 
 	snprintf(shape, sizeof(shape), "%dx%dx%d", w->batch, w->inputs, w->outputs);
-	printf("%-16s %7d %10.4g %10.4g %8.1f %6.2f", shape, threads, ours, peer,
+	printf("%-16s %7d %10.4g %10.4g %8.1f %6.2f\n", shape, threads, ours, peer,
 	       2e-6 * w->batch * w->inputs * w->outputs / ours, peer / ours);
-	if (w->target)
-		printf(" %6.1f%s", w->target, peer / ours < w->target ? " MISSED" : "");
-	printf("\n");
 }
 
 int main(void)
 {
 	struct workload workloads[] = {
-		{ .batch = 1, .inputs = 4096, .outputs = 4096, .target = 1.5 },
+		{ .batch = 1, .inputs = 4096, .outputs = 4096 },
 		{ .batch = 128, .inputs = 32, .outputs = 64 },
 		{ .batch = 64, .inputs = 1024, .outputs = 1024 },
-		{ .batch = 1024, .inputs = 1024, .outputs = 1024, .target = 0.8 },
+		{ .batch = 1024, .inputs = 1024, .outputs = 1024 },
 	};
 	struct qrt_config config = { .size = sizeof(config) };
 	struct qrt_context *context = NULL;
@@ -136,8 +132,8 @@ int main(void)
 	check(qrt_context_open("emu", NULL, &context));
 	check(qrt_config_get(&config));
 	printf("qrt %s on %s, beside %s\n", qrt_version_get(), config.isa, openblas_get_config());
-	printf("%-16s %7s %10s %10s %8s %6s %6s\n", "linear, from C", "threads", "ours, ms",
-	       "peer, ms", "GFLOP/s", "ratio", "target");
+	printf("%-16s %7s %10s %10s %8s %6s\n", "linear, from C", "threads", "ours, ms", "peer, ms",
+	       "GFLOP/s", "ratio");
 
 	for (struct workload *w = workloads; w < workloads + ARRAY_SIZE(workloads); w++) {
 		w->context = context;

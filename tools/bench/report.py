@@ -6,7 +6,7 @@ from typing import Any
 
 Result = dict[str, Any]
 
-SPEED_COLUMNS = ("Threads", "Ours, ms", "Peer, ms", "Peer", "Ratio", "Target", "Share of limit")
+SPEED_COLUMNS = ("Threads", "Ours, ms", "Peer, ms", "Peer", "Ratio", "Share of limit")
 SCALING_COLUMNS = ("Odd sizes", "Ten times", "Scratch, MiB", "At ten times", "One core busy")
 
 
@@ -35,14 +35,12 @@ def line(result: Result) -> str:
         scratch = [cell(key, ".1f", 2**-20) for key in ("scratch", "tenfold_scratch")]
         times = [cell("odd", ".2f"), cell("tenfold", ".2f"), *scratch, cell("busy", ".2f")]
         return _line(title(result), tuple(times), SCALING_COLUMNS)
-    missed = result["ratio"] < (result["target"] or 0)
     cells = (
         cell("threads", ".0f"),
         cell("seconds", ".3g", 1e3),
         f"{result['peer_seconds'][result['peer']] * 1e3:.3g}",
         result["peer"],
         cell("ratio", ".2f"),
-        cell("target", "g") + " MISSED" * missed,
         f"{result['share']:.0%} {'FMA' if result['flops'] else 'memory'}" * bool(result["share"]),
     )
     return _line(title(result), cells, SPEED_COLUMNS)
@@ -62,14 +60,11 @@ def draw(results: list[Result], path: Path) -> None:
     axes.grid(axis="y", linewidth=0.3)
     axes.axvline(1, color="grey", linewidth=0.8)
 
-    def plot(points: list[Result], key: str, **style: Any) -> None:
-        axes.scatter([p[key] for p in points], [names.index(title(p)) for p in points], **style)
-
     for threads in dict.fromkeys(result["threads"] for result in results):
         label = f"{threads} thread{'s' * (threads > 1)}"
-        plot([r for r in results if r["threads"] == threads], "ratio", label=label, alpha=0.8)
-    targets = {title(result): result for result in results if result["target"]}
-    plot(list(targets.values()), "target", label="target", marker="|", s=150, color="black")
+        points = [result for result in results if result["threads"] == threads]
+        rows = [names.index(title(point)) for point in points]
+        axes.scatter([point["ratio"] for point in points], rows, label=label, alpha=0.8)
     figure.legend(loc="outside upper right", ncols=3)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "qrt"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
