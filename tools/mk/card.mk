@@ -16,7 +16,7 @@ FIRMWARE_PORTABLE := $(addprefix firmware/,job.c log.c ring.c shared.c)
 FIRMWARE_OBJECTS := $(patsubst %,$(BUILD)/obj/rv32/%.o,\
 	firmware/start.S firmware/board.c $(FIRMWARE_PORTABLE) uapi/qnpu_validate.c)
 
-$(BUILD)/obj/rv32/%.o: % | $(call need,card)
+$(BUILD)/obj/rv32/%.o: % | $(call need,firmware)
 	$(call say,RVCC,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(RISCV)gcc $(FIRMWARE_CFLAGS) -MMD -MP -c $< -o $@
@@ -37,12 +37,12 @@ $(FIRMWARE): $(BUILD)/firmware/qnpu.elf $(BUILD)/firmware/pack
 	$(Q)$(BUILD)/firmware/pack <$(<:.elf=.payload) >$@
 
 # The card without QEMU, which tests drive directly.
-CARD_OBJECTS := $(call objects,uapi/qnpu_fw.c \
-	$(patsubst %,tools/sim/%.c,board card cpu datapath dma faults pci stage))
+MODEL_OBJECTS := $(call objects,$(patsubst %,tools/sim/%.c,board card cpu datapath dma faults pci stage))
+CARD_OBJECTS := $(MODEL_OBJECTS) $(call objects,uapi/qnpu_fw.c)
 CARD_LIBS = $(call pkg_libs,unicorn) $(LIBQRT_LIBS)
 
 $(BUILD)/obj/tools/sim/%: private LOCAL_CFLAGS += -Ifirmware $(call pkg_cflags,unicorn)
-$(CARD_OBJECTS): | $(call need,card)
+$(MODEL_OBJECTS): | $(call need,card)
 TIDY_OBJECTS += $(call objects,$(wildcard firmware/*.c tools/sim/*.c) uapi/qnpu_fw.c)
 
 $(SIM): $(call objects,$(patsubst %,tools/sim/%.c,main memory proxy qtest setting)) \
@@ -53,8 +53,8 @@ $(SIMCTL): $(call objects,tools/sim/simctl.c tools/sim/setting.c)
 	$(call link)
 
 .PHONY: firmware sim vm-needs
-firmware: $(FIRMWARE) ## Build the card's firmware image
-sim: $(SIM) $(SIMCTL) ## Build the simulated card
+firmware: $(call need,firmware) $(FIRMWARE) ## Build the card's firmware image
+sim: $(call need,card) $(SIM) $(SIMCTL) ## Build the simulated card
 
 VM_NEEDS := firmware sim module
 vm-needs: $(VM_NEEDS) ## Build all that tools/vm/run needs

@@ -11,10 +11,11 @@ SUBMAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 pkg_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $1 2>/dev/null))
 pkg_libs = $(shell pkg-config --libs $1 2>/dev/null)
 
-# An order-only prerequisite that names the missing packages of a group in tools/setup.
-need = $(BUILD)/have/$1
+# A prerequisite that names the missing packages of some groups in tools/setup. An object needs its
+# own group. A target that users ask for needs all of its groups first, so that they are told once.
+need = $(BUILD)/have/$(subst $() ,+,$(sort $1))
 $(BUILD)/have/%:
-	$(Q)tools/setup --check $*
+	$(Q)tools/setup --check $(subst +, ,$*)
 	$(Q)mkdir -p $(@D) && touch $@
 
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wvla \
@@ -41,7 +42,9 @@ define link
 	$(Q)$(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) $1
 endef
 
-$(BUILD)/obj/%.o: %.c | $(call need,build)
+all: $(call need,build)
+
+$(BUILD)/obj/%.o: %.c | $(call need,cc)
 	$(compile)
 
 # Each object in TIDY_OBJECTS has a twin that runs clang-tidy with the same flags. So set

@@ -20,7 +20,7 @@ FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
 
 .PHONY: fuzz
 fuzz: ## Run each of FUZZERS for FUZZ_SECONDS, under the sanitizers
-	$(Q)tools/setup build fuzz
+	$(Q)tools/setup library fuzz
 	$(Q)+$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g -Wno-pass-failed' \
 		SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_PROGRAMS)
 	$(Q)tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_PROGRAMS)

@@ -3,7 +3,7 @@
 
 .PHONY: check-models
 check-models: ## Download ResNet-18 and MiniLM, and compare them with float32 PyTorch
-	$(Q)tools/setup build test
+	$(Q)tools/setup python
 	$(Q)PYTHON=$(PYTHON) tools/python-env --torch $(BUILD)/venv/torch \
 		tools/requirements/test.txt tools/requirements/models.txt
 	$(Q)+$(SUBMAKE) TORCH=1 python

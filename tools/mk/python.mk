@@ -14,15 +14,23 @@ PY_ENV := $(BUILD)/venv/$(if $(TORCH),torch,test)
 run_python = env PYTHONPATH=$(abspath $(BUILD)/python) QRT_BUILD=$(abspath $(BUILD)) $1/bin/python
 PYTEST = $(call run_python,$(PY_ENV)) -m pytest
 
-.PHONY: python python-env check-python check-python-vm bench bench-python
-python-env:
-	$(Q)PYTHON=$(PYTHON) tools/python-env $(if $(TORCH),--torch) $(PY_ENV) tools/requirements/test.txt
+# $(call pip_install,NAME) adds tools/requirements/NAME.txt to the environment.
+pip_install = PYTHON=$(PYTHON) tools/python-env $(if $(TORCH),--torch) $(PY_ENV) \
+	tools/requirements/$1.txt
+
+.PHONY: python python-env python-tests check-python check-python-vm bench bench-python
+python-env: $(call need,python)
+	$(Q)$(call pip_install,python)
+
+# What a suite that runs pytest needs.
+python-tests: python
+	$(Q)$(call pip_install,test)
 
 # setup.py supplies the headers of the interpreter that it runs under.
 ifndef PYTHON_CFLAGS
 PYTHON_CFLAGS = $(shell $(PY_ENV)/bin/python -c 'import numpy, sysconfig; \
 	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())')
-$(PY_OBJECTS): | python-env $(call need,test)
+$(PY_OBJECTS): | python-env
 endif
 
 $(BUILD)/obj/libqrt/python/%: private LOCAL_CFLAGS += $(PYTHON_CFLAGS)
@@ -42,22 +50,26 @@ PYTEST_ON_HOST = $(PYTEST) -m "not card"
 PYTEST_IN_GUEST = tools/vm/run --build $(BUILD) --cards 2 --timeout 1200 --env QRT_DEVICE=npu0 -- \
 	$(PYTEST)
 
-HOST_NEEDS += python
+HOST_NEEDS += python-tests
 HOST_SUITES += '$(PYTEST_ON_HOST) tests/python' '$(PYTEST) tests/python/install.py'
 HOST_SUITES += '$(PYTEST_ON_HOST) --after-fork tests/python/card tests/python/test_layers.py'
-GUEST_NEEDS += python $(VM_NEEDS)
+GUEST_NEEDS += python-tests $(VM_NEEDS)
 GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card' '$(PYTEST) tests/python/vm_runner.py'
 
-check-python: all python ## Run the Python tests alone; takes TORCH=1 and ARGS='pytest arguments'
+check-python: ## Run the Python tests alone; takes TORCH=1 and ARGS='pytest arguments'
+	$(Q)tools/setup build test firmware
+	$(Q)+$(SUBMAKE) all firmware python-tests
 	$(Q)$(PYTEST) $(or $(ARGS),tests/python)
 
-check-python-vm: all python $(VM_NEEDS) ## The same for those that run on a card in the guest
+check-python-vm: ## The same for those that run on a card in the guest
+	$(Q)tools/setup build python card vm
+	$(Q)+$(SUBMAKE) all python-tests $(VM_NEEDS)
 	$(Q)$(PYTEST_IN_GUEST) $(or $(ARGS),tests/python/card)
 
 BENCH_ENV := $(BUILD)/venv/torch
 bench: bench-python ## Install the peers, and time each workload beside them
 bench-python: ## The part of `bench` that goes through Python; ARGS=--help shows its options
-	$(Q)tools/setup build test bench
+	$(Q)tools/setup python bench
 	$(Q)PYTHON=$(PYTHON) tools/python-env --torch $(BENCH_ENV) tools/requirements/test.txt \
 		tools/requirements/bench.txt
 	$(Q)+$(SUBMAKE) TORCH=1 python $(BUILD)/bench/loops.so

@@ -5,7 +5,7 @@ UNIT := $(BUILD)/tests/unit
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
 
 $(BUILD)/obj/tests/unit/%: private LOCAL_CFLAGS += $(call pkg_cflags,check)
-$(UNIT_OBJECTS): | $(call need,test)
+$(UNIT_OBJECTS): | $(call need,unit)
 TIDY_OBJECTS += $(UNIT_OBJECTS)
 
 $(UNIT): $(UNIT_OBJECTS) $(LIBQRT_A)

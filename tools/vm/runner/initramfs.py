@@ -98,6 +98,7 @@ def settings_script(options: argparse.Namespace, modules: list[str]) -> str:
         "cards": " ".join(map(str, range(options.cards))),
         "iommu": "yes" if options.has_iommu else "",
         "load": "" if options.no_load else "yes",
+        "parameters": " ".join(map("=".join, options.param)),
         "standalone": "yes" if options.standalone else "",
         "user": options.user,
         "shares": "".join(f"{path}\n" for path in options.share),

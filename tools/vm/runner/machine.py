@@ -87,9 +87,10 @@ class Machine:
         self.plug_socket, far = socket.socketpair()
         command = [str(built(self.options.build / "bin/qnpu-sim"))]
         command += [f"--qtest={qtest.fileno()}", f"--plug={far.fileno()}"]
-        command += ["--iommu"] * self.options.has_iommu + [
-            f"--set={text}" for text in self.options.set
-        ]
+        command += ["--iommu"] * self.options.has_iommu
+        command += [f"--set={text}" for text in self.options.set]
+        command += [f"--plugin={text}" for text in self.options.plugin]
+        command += [f"--log={self.options.bus_log}"] * bool(self.options.bus_log)
         command += [f"--analog={self.options.analog}"] * bool(self.options.analog)
         with far, qtest:
             self.processes["sim"] = spawn(

@@ -89,6 +89,8 @@ def make_parser() -> Parser:
 
     one("--cards", "N", "simulated cards", number(0, MAX_CARDS), "1")
     many("--set", "[CARD:]NAME=VALUE", "a fault or other control; see qnpu-sim --help", str)
+    many("--plugin", "[CARD:]FILE[,ARGUMENT]", "a library that stands in for a unit or a card", str)
+    one("--bus-log", "FILE", "save a log of the cards' register accesses and DMA", Path, "")
     one("--analog", "PROFILE", "an analog model for the cards to follow", existing, "")
     one(
         "--memory", "MIB", "RAM, of which half or more lies above 4 GiB", number(256, 2**20), "1024"
@@ -100,6 +102,7 @@ def make_parser() -> Parser:
     many("--append", "ARGS", "more kernel arguments", str)
     one("--build", "DIR", "where make put its output, if not in build/", directory, "")
     one("--module", "FILE", "the driver, if not kmod/qnpu.ko there", existing, "")
+    many("--param", "NAME=VALUE", "a parameter of the driver, such as a time limit", variable)
     parser.add_argument("--no-load", action="store_true", help="leave the driver unloaded")
     parser.add_argument(
         "--user",
@@ -134,10 +137,13 @@ def parse() -> argparse.Namespace:
         raise RunError("the debug kernel cannot see the host's files; it needs --standalone")
     if options.copy and not options.standalone:
         raise RunError("--copy needs --standalone")
-    for setting in options.set:
-        card = re.match("([0-9]+):", setting)
-        if card and int(card[1]) >= options.cards:
-            raise RunError(f"--set {setting}: there is no card {card[1]}")
+    if options.param and options.no_load:
+        raise RunError("--param is for a driver that is loaded, so cannot go with --no-load")
+    for name in "set", "plugin":
+        for text in getattr(options, name):
+            card = re.match("([0-9]+):", text)
+            if card and int(card[1]) >= options.cards:
+                raise RunError(f"--{name} {text}: there is no card {card[1]}")
 
     options.build = options.build or TOOLS.parents[1] / "build"
     options.module = options.module or options.build / "kmod/qnpu.ko"
