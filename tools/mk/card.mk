@@ -4,6 +4,7 @@
 FIRMWARE := $(BUILD)/firmware/qnpu/qnpu.bin
 SIM := $(BUILD)/bin/qnpu-sim
 SIMCTL := $(BUILD)/bin/qnpu-simctl
+NO_KVM := $(BUILD)/vm/no-kvm.so
 
 RISCV ?= riscv64-unknown-elf-
 # SRAM starts at address 0, so a null pointer is a valid one.
@@ -52,9 +53,15 @@ $(SIM): $(call objects,$(patsubst %,tools/sim/%.c,main memory proxy qtest settin
 $(SIMCTL): $(call objects,tools/sim/simctl.c tools/sim/setting.c)
 	$(call link)
 
+$(BUILD)/obj/tools/vm/%: private LOCAL_CFLAGS += -fPIC
+TIDY_OBJECTS += $(call objects,tools/vm/no-kvm.c)
+
+$(NO_KVM): $(call objects,tools/vm/no-kvm.c)
+	$(call link,-shared)
+
 .PHONY: firmware sim vm-needs
 firmware: $(call need,firmware) $(FIRMWARE) ## Build the card's firmware image
-sim: $(call need,card) $(SIM) $(SIMCTL) ## Build the simulated card
+sim: $(call need,card) $(SIM) $(SIMCTL) $(NO_KVM) ## Build the simulated card
 
 VM_NEEDS := firmware sim module
 vm-needs: $(VM_NEEDS) ## Build all that tools/vm/run needs

@@ -44,7 +44,7 @@ endef
 
 all: $(call need,build)
 
-$(BUILD)/obj/%.o: %.c | $(call need,cc)
+$(BUILD)/obj/%.o: %.c
 	$(compile)
 
 # Each object in TIDY_OBJECTS has a twin that runs clang-tidy with the same flags. So set

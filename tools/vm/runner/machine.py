@@ -57,7 +57,7 @@ class Machine:
         self.options = options
         self.files = {
             name: unnamed_file(name)
-            for name in ("ram", "initramfs", "log", "stdout", "stderr", "qemu", "sim")
+            for name in ("ram", "initramfs", "log", "stdout", "stderr", "qemu", "sim", "preload")
         }
         self.sockets: dict[str, socket.socket] = {}
         self.qemu_ends: list[socket.socket] = []
@@ -165,12 +165,16 @@ class Machine:
         self.start_sim()
         command = ["qemu-system-x86_64", *self.board_arguments(image), *self.channel_arguments()]
         command += self.share_arguments() + self.slot_arguments()
+        # A copy, since LD_PRELOAD cannot hold a path with a space.
+        self.files["preload"].write(built(self.options.build / "vm/no-kvm.so").read_bytes())
+        self.files["preload"].flush()
         files = [file.fileno() for file in self.files.values()]
         self.processes["qemu"] = spawn(
             command,
             pass_fds=files + [end.fileno() for end in self.qemu_ends],
             stdout=self.files["qemu"],
             stderr=subprocess.STDOUT,
+            env=os.environ | {"LD_PRELOAD": self.path("preload")},
         )
         for end in self.qemu_ends:
             end.close()
