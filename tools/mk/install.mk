@@ -15,10 +15,18 @@ PARTS = library tools firmware driver
 
 INSTALL_NEEDS_library := $(LIBQRT_SO) $(LIBQRT_A)
 INSTALL_NEEDS_tools := $(BUILD)/bin/qrt
-INSTALL_NEEDS_firmware := firmware
+INSTALL_NEEDS_firmware := $(FIRMWARE)
 INSTALL_NEEDS_driver := Kbuild
 install_needs = $(or $(INSTALL_NEEDS_$1),\
 	$(error PARTS has '$1'; the parts are library, tools, firmware and driver))
+
+# The groups of tools/setup that the parts need, so that all that is missing is named at once.
+INSTALL_GROUP_library := library
+INSTALL_GROUP_tools := build
+INSTALL_GROUP_firmware := firmware
+INSTALL_GROUPS := $(strip $(foreach part,$(PARTS),$(INSTALL_GROUP_$(part))))
+INSTALL_NEEDS := $(if $(INSTALL_GROUPS),$(call need,$(INSTALL_GROUPS))) \
+	$(foreach part,$(PARTS),$(call install_needs,$(part)))
 
 PRIVATE_LIBS = $(strip $(LIBQRT_LIBS) -pthread)
 installer = $(foreach name,BUILD VERSION PRIVATE_LIBS DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR \
@@ -26,7 +34,7 @@ installer = $(foreach name,BUILD VERSION PRIVATE_LIBS DESTDIR PREFIX BINDIR LIBD
 	tools/install
 
 .PHONY: install uninstall deb check-deb abi-baseline
-install: $(foreach part,$(PARTS),$(call install_needs,$(part))) ## Install under PREFIX and DESTDIR
+install: $(INSTALL_NEEDS) ## Install under PREFIX and DESTDIR
 	$(Q)$(installer) add $(PARTS)
 
 uninstall: ## Remove what `install` put there, given the same variables
@@ -35,7 +43,7 @@ uninstall: ## Remove what `install` put there, given the same variables
 # dpkg writes in the source tree and beside it, so it gets a copy, and none of this make's flags.
 DEB_TREE := $(BUILD)/deb/qrt-$(VERSION)
 deb: ## Install what is missing, build Debian packages in build/deb, and run lintian
-	$(Q)tools/setup build card deb
+	$(Q)tools/setup build firmware deb
 	$(Q)rm -rf $(BUILD)/deb && mkdir -p $(DEB_TREE)
 	$(Q)cp -a Kbuild Makefile $(wildcard *.md) debian docs firmware kmod libqrt tools uapi $(DEB_TREE)
 	$(Q)cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage -b --no-sign
@@ -43,7 +51,7 @@ deb: ## Install what is missing, build Debian packages in build/deb, and run lin
 	$(Q)lintian --fail-on error $(BUILD)/deb/*.changes
 
 check-deb: deb ## Install the packages in a scratch Debian root and boot its module; needs root
-	$(Q)tools/setup vm root
+	$(Q)tools/setup card vm root
 	$(Q)+$(SUBMAKE) firmware sim
 	$(Q)tests/install/packages $(BUILD)
 

@@ -6,7 +6,7 @@ LINTERS := $(addprefix lint-,format checkpatch tidy sparse shell ruff mypy)
 .PHONY: lint format lint-includes $(LINTERS)
 
 lint: ## Install what is missing, and run every linter; FILES=... names what to check
-	$(Q)tools/setup build test card vm lint
+	$(Q)tools/setup build python unit card vm bench lint
 	$(Q)+$(SUBMAKE) --keep-going --output-sync=target $(LINTERS)
 
 # Listing the tree is left until it is needed. TIDY_OBJECTS is complete only after this file.
