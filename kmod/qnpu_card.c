@@ -175,6 +175,18 @@ static int qnpu_check_firmware(struct qnpu_device *qdev)
 	return 0;
 }
 
+static int qnpu_boot_crashed(struct qnpu_device *qdev)
+{
+	u32 cause = qnpu_read(qdev, QNPU_REG_CRASH_CAUSE);
+	u32 detail = qnpu_read(qdev, QNPU_REG_CRASH_DETAIL);
+	u32 pc = qnpu_read(qdev, QNPU_REG_CRASH_PC);
+
+	if (!qnpu_answers(qdev))
+		return qnpu_no_answer(qdev);
+	return qnpu_fail(qdev, -EIO, "boot: the firmware crashed (cause %u, detail %#x) at pc %#x",
+			 cause, detail, pc);
+}
+
 static int qnpu_start_firmware(struct qnpu_device *qdev)
 {
 	u32 state;
@@ -194,9 +206,7 @@ static int qnpu_start_firmware(struct qnpu_device *qdev)
 	case U32_MAX:
 		return qnpu_no_answer(qdev);
 	case QNPU_STATE_CRASHED:
-		return qnpu_fail(qdev, -EIO, "boot: the firmware crashed (cause %u, detail %#x)",
-				 qnpu_read(qdev, QNPU_REG_CRASH_CAUSE),
-				 qnpu_read(qdev, QNPU_REG_CRASH_DETAIL));
+		return qnpu_boot_crashed(qdev);
 	default:
 		return qnpu_fail(qdev, -ETIMEDOUT, "boot: the firmware did not start (state %u)",
 				 state);

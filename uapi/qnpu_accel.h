@@ -62,6 +62,8 @@ struct qnpu_query {
 
 /* A reset did not cure the card. Submits give EIO until an administrator's reset succeeds. */
 #define QNPU_DEVICE_FAILED (1u << 0)
+/* The last reading was at the critical temperature or above. Submits give EIO until it falls. */
+#define QNPU_DEVICE_TOO_HOT (1u << 1)
 
 /**
  * struct qnpu_device_info - what the card is

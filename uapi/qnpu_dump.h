@@ -9,7 +9,7 @@
 #ifndef QNPU_DUMP_H
 #define QNPU_DUMP_H
 
-#include <linux/types.h>
+#include "qnpu_hw.h"
 
 #define QNPU_DUMP_MAGIC "QNPUDUMP"
 #define QNPU_DUMP_VERSION 1
@@ -19,6 +19,10 @@ enum qnpu_reset_reason {
 	QNPU_RESET_CRASH = 2, /* the card reported a crash, or stopped answering */
 	QNPU_RESET_FAULT = 3, /* a job ended with QNPU_FAULT_UNIT, or with an unknown fault */
 	QNPU_RESET_REQUEST = 4, /* an administrator asked; this saves no dump */
+	QNPU_RESET_LOST_COMPLETION = 5, /* the firmware ended a job, but no completion came */
+	QNPU_RESET_WRONG_TAG = 6, /* a job's completion came, with another tag than the job's */
+	QNPU_RESET_BOOT = 7, /* the firmware crashed while it started, or never became ready */
+	QNPU_RESET_LINK = 8, /* the PCI core reported an error on the link; this saves no dump */
 };
 
 /**
@@ -55,6 +59,29 @@ struct qnpu_dump_header {
 	struct qnpu_dump_part shared;
 	struct qnpu_dump_part slots;
 	struct qnpu_dump_part commands;
+};
+
+/**
+ * struct qnpu_dump_job - more about the running job; all zero if none was running
+ * @tag: the tag in its descriptor
+ * @sequence: its number in the ring
+ * @pid: the process that submitted it, in the host's PID namespace
+ * @uid: the user who opened its context, in the host's user namespace
+ * @pad: zero
+ * @comm: that process's name, padded with NULs; it may hold any bytes
+ * @completion: the job's entry of the completion ring, as the card left it
+ *
+ * It follows the header at once. The first drivers wrote none, so it exists only if
+ * qnpu_dump_header.registers starts after its end.
+ */
+struct qnpu_dump_job {
+	__u64 tag;
+	__u32 sequence;
+	__u32 pid;
+	__u32 uid;
+	__u32 pad;
+	__u8 comm[16];
+	struct qnpu_completion completion;
 };
 
 #endif /* QNPU_DUMP_H */

@@ -132,6 +132,21 @@ TEST_F(probe, all_ones_from_any_read_of_probe_is_a_clean_error)
 	EXPECT_TRUE(binds_and_works());
 }
 
+/* A card that loses its link as it boots also crashes, since it cannot read its firmware. */
+TEST_F(probe, all_ones_after_a_crash_at_boot_is_not_taken_for_its_cause)
+{
+	int n = 0;
+
+	card_unbind(0);
+	card_set(0, SIM_FAIL_BOOT, SIM_ALWAYS);
+	do {
+		card_set(0, SIM_ONES_FROM, ++n);
+		ASSERT_EQ(EIO, card_bind(0));
+	} while (strstr(read_text(DRIVER "probe_failures"), "no-response: "));
+	EXPECT_TRUE(blames("boot", "crashed (cause 3, detail 0x0) at pc 0x"));
+	EXPECT_EQ(NULL, strstr(read_text(DRIVER "probe_failures"), "0xffffffff"));
+}
+
 /* The submit that reads registers is the one that wakes the card. No job's time limit passes. */
 TEST_F(probe, all_ones_from_any_read_of_a_submit_is_a_clean_error)
 {
