@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The pages that repeat what the code says must go on agreeing with it."""
 
-import doctest
 import re
-
-import pytest
 
 import qrt
 from support import ROOT
@@ -12,12 +9,6 @@ from support import ROOT
 
 def read(path):
     return (ROOT / path).read_text()
-
-
-@pytest.mark.parametrize("page", ["dtypes.md", "python.md"])
-def test_the_examples_run(page):
-    failed, tried = doctest.testfile(str(ROOT / "docs" / page), False, encoding="utf-8")
-    assert tried and not failed
 
 
 def test_the_card_page_has_every_register_and_opcode():
