@@ -92,9 +92,9 @@ static void after_fork(void)
 
 static void host_init(void)
 {
-	static const struct qrt_pool_ops ops = { host_create, host_destroy };
+	static const struct qrt_allocator allocator = { host_create, host_destroy };
 
-	qrt_pool_init(&host_pool, &ops);
+	qrt_pool_init(&host_pool, &allocator);
 	host_pool.generation = 0;
 	pthread_atfork(before_fork, after_fork, after_fork);
 }
@@ -105,10 +105,10 @@ struct qrt_pool *qrt_host_pool(void)
 	return &host_pool;
 }
 
-void qrt_pool_init(struct qrt_pool *pool, const struct qrt_pool_ops *ops)
+void qrt_pool_init(struct qrt_pool *pool, const struct qrt_allocator *allocator)
 {
 	*pool = (struct qrt_pool){
-		.ops = ops,
+		.allocator = allocator,
 		.generation = qrt_process_generation(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.max_idle_bytes = MIN(MAX_IDLE_BYTES, machine_memory() / 8),
@@ -126,7 +126,7 @@ static void take_idle(struct qrt_pool *pool, struct qrt_block *block)
 static void destroy(struct qrt_block *block)
 {
 	ASAN_UNPOISON_MEMORY_REGION(block->data, block->size);
-	block->pool->ops->destroy(block);
+	block->pool->allocator->destroy(block);
 	free(block);
 }
 
@@ -177,10 +177,10 @@ static enum qrt_status create(struct qrt_pool *pool, size_t size, struct qrt_blo
 	block->pool = pool;
 	block->size = size;
 
-	status = pool->ops->create(block);
+	status = pool->allocator->create(block);
 	if (status == QRT_ERR_MEMORY) {
 		trim(pool);
-		status = pool->ops->create(block);
+		status = pool->allocator->create(block);
 	}
 	if (status) {
 		free(block);

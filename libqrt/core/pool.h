@@ -25,7 +25,7 @@ struct qrt_block {
 	TAILQ_ENTRY(qrt_block) by_age;
 };
 
-struct qrt_pool_ops {
+struct qrt_allocator {
 	/* Gives block->size bytes of memory to @block. */
 	enum qrt_status (*create)(struct qrt_block *block);
 	/* May free the pool itself, if that is closed and this was its last block. */
@@ -33,7 +33,7 @@ struct qrt_pool_ops {
 };
 
 struct qrt_pool {
-	const struct qrt_pool_ops *ops;
+	const struct qrt_allocator *allocator;
 	unsigned int generation; /* of the only process that may use it; 0 for any */
 	pthread_mutex_t lock; /* guards all below */
 	LIST_HEAD(, qrt_block) idle[QRT_POOL_CLASSES];
@@ -44,7 +44,7 @@ struct qrt_pool {
 
 struct qrt_pool *qrt_host_pool(void);
 
-void qrt_pool_init(struct qrt_pool *pool, const struct qrt_pool_ops *ops);
+void qrt_pool_init(struct qrt_pool *pool, const struct qrt_allocator *allocator);
 
 /* Destroys the idle blocks, and from now on each block as it is put back. */
 void qrt_pool_close(struct qrt_pool *pool);

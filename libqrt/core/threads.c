@@ -20,7 +20,8 @@
 
 #define TICKET_TASKS UINT32_MAX
 
-struct batch {
+/* The tasks of one call of qrt_parallel(). */
+struct round {
 	qrt_task_fn *fn;
 	void *arg;
 	size_t end;
@@ -39,12 +40,12 @@ struct worker {
 };
 
 static struct {
-	atomic_bool taken; /* by the caller that may write batch and started */
-	struct batch batch; /* read only while holding one of its tasks */
+	atomic_bool taken; /* by the caller that may write round and started */
+	struct round round; /* read only while holding one of its tasks */
 	unsigned int started;
 	/* Tasks not yet claimed in the low half; how many workers may claim them in the high. */
 	_Atomic uint64_t tickets;
-	struct signal posted; /* counts batches */
+	struct signal posted; /* counts rounds */
 	struct signal unfinished; /* counts tasks */
 } team;
 
@@ -145,8 +146,8 @@ static void *worker_main(void *arg)
 		uint32_t left;
 
 		while ((left = claim(self->index))) {
-			qrt_settings_adopt(&team.batch.settings);
-			team.batch.fn(team.batch.arg, team.batch.end - left, self->scratch->data);
+			qrt_settings_adopt(&team.round.settings);
+			team.round.fn(team.round.arg, team.round.end - left, self->scratch->data);
 			if (!--team.unfinished.value)
 				wake(&team.unfinished);
 		}
@@ -208,7 +209,7 @@ static enum qrt_status run_shared(size_t count, qrt_task_fn *fn, void *arg, void
 	uint32_t left;
 
 	start_workers(helpers);
-	team.batch = (struct batch){ fn, arg, count, *settings };
+	team.round = (struct round){ fn, arg, count, *settings };
 	team.unfinished.value = count;
 	team.tickets = (uint64_t)helpers << 32 | count;
 	team.posted.value++;

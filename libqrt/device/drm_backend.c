@@ -177,7 +177,7 @@ enum qrt_status qrt_drm_open(const struct qrt_card *card, enum qrt_priority prio
 	if (!drm)
 		return qrt_fail_memory(sizeof(*drm));
 	qrt_context_init(&drm->context, &backend, card->name);
-	qrt_pool_init(&drm->pool, &qrt_drm_pool_ops);
+	qrt_pool_init(&drm->pool, &qrt_drm_allocator);
 	drm->context.pool = &drm->pool;
 	drm->context.is_card = true;
 	memcpy(drm->context.info.pci_address, card->address, sizeof(card->address));

@@ -35,7 +35,7 @@ static inline struct qrt_drm *to_drm(struct qrt_context *context)
 /* Turns errno into a status and a message. @action is what could not be done. */
 enum qrt_status qrt_drm_fail(const struct qrt_drm *drm, const char *action);
 
-extern const struct qrt_pool_ops qrt_drm_pool_ops;
+extern const struct qrt_allocator qrt_drm_allocator;
 
 enum qrt_status qrt_drm_create(struct qrt_context *context, struct qrt_memory *memory);
 bool qrt_drm_pin(struct qrt_context *context, struct qrt_memory *memory);

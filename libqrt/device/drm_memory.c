@@ -171,4 +171,4 @@ static void destroy_block(struct qrt_block *block)
 	qrt_context_drop(pool_context(block));
 }
 
-const struct qrt_pool_ops qrt_drm_pool_ops = { create_block, destroy_block };
+const struct qrt_allocator qrt_drm_allocator = { create_block, destroy_block };

@@ -6,7 +6,7 @@
 
 struct elementwise {
 	struct qrt_command *command;
-	enum qrt_elementwise_op op;
+	enum qrt_elementwise_fn fn;
 };
 
 enum qrt_status qrt_engine_copy(struct qrt_command *command)
@@ -31,7 +31,7 @@ static void run(void *arg, void *const data[], size_t count)
 {
 	const struct elementwise *e = arg;
 
-	if (qrt_elementwise_kernels()->apply(e->op, data[0], data[1], data[2], count))
+	if (qrt_elementwise_kernels()->apply(e->fn, data[0], data[1], data[2], count))
 		qrt_command_settle(e->command, data[0], count);
 }
 
@@ -43,7 +43,7 @@ enum qrt_status qrt_engine_elementwise(struct qrt_command *command)
 	if (qrt_settings()->config.analog)
 		return qrt_analog_elementwise(command);
 	if (command->cmd->opcode == QNPU_OP_PERIODIC)
-		e.op = command->cmd->flags & QNPU_CMD_STEPWISE ? QRT_EW_PERIODIC_STEPWISE :
+		e.fn = command->cmd->flags & QNPU_CMD_STEPWISE ? QRT_EW_PERIODIC_STEPWISE :
 								 QRT_EW_PERIODIC;
 	qrt_command_walk(command, 3, &walk);
 	return qrt_walk_map(&walk, run, &e);

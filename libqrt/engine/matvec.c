@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * MATVEC. The output is cut into blocks, and one task packs, multiplies and finishes a whole block
+ * MATVEC. The output is cut into blocks, and one task arranges, multiplies and finishes a whole block
  * in its own scratch memory. Tasks therefore never wait for each other, and each sum is made by
  * one thread in one order.
  */
@@ -12,20 +12,20 @@
 #include "engine/analog.h"
 #include "kernels/bf16.h"
 
-/* A single vector is not worth packing a matrix for, unless its sums are very short. */
+/* A single vector is not worth arranging a matrix for, unless its sums are very short. */
 #define MIN_DOT_DEPTH 32
 /* Its sums are made in pieces, which bounds the memory for gathering strided operands. */
 #define DOT_DEPTH 8192
 #define GATHERED_ROWS 32
 
-/* Costs, in multiply-adds: packing an element, moving a strided element, and a worthwhile task. */
-#define PACK_COST 8
+/* Costs, in multiply-adds: arranging an element, moving a strided element, and a worthwhile task. */
+#define ARRANGE_COST 8
 #define SCATTER_COST 32
 #define MIN_TASK_COST ((uint64_t)1 << 20)
 
 #define TASKS_PER_THREAD 4
 /* Once the threads have equal shares, another cut may add one part in this many to the work. */
-#define MAX_REPACKING 64
+#define MAX_REARRANGING 64
 #define CACHE_LINE 64
 
 struct workspace {
@@ -133,7 +133,7 @@ static const struct qrt_product *sum_slab(const struct matvec *m, const struct q
 	bool tiny;
 
 	a = gather_unless(a.stride[1] == 1, a, blk->rows, depth, 2, ws->gathered);
-	tiny = product->pack_a(ws->a, a, blk->rows, depth);
+	tiny = product->arrange_a(ws->a, a, blk->rows, depth);
 
 	for (size_t j = 0; j < blk->cols; j += nr) {
 		struct prefetch next =
@@ -143,10 +143,10 @@ static const struct qrt_product *sum_slab(const struct matvec *m, const struct q
 
 		b = gather_unless(b.stride[0] == 1 || b.stride[1] == 1, b, cols, depth, 2,
 				  ws->gathered + QRT_BLOCK_ROWS * QRT_BLOCK_DEPTH);
-		tiny |= kernels->pack_b(ws->b, b, cols, depth);
+		tiny |= kernels->arrange_b(ws->b, b, cols, depth);
 		if (tiny && product->flushes) {
 			product = &kernels->precise;
-			product->pack_a(ws->a, a, blk->rows, depth);
+			product->arrange_a(ws->a, a, blk->rows, depth);
 		}
 		for (size_t i = 0; i < blk->rows; i += mr) {
 			prefetch_slice(&next);
@@ -207,13 +207,13 @@ static void matvec_task(void *arg, size_t task, void *scratch)
 	}
 }
 
-/* Of making @a the factor that is packed by rows, which are gathered first unless they are dense. */
+/* Of making @a the factor that is arranged by rows, which are gathered first unless they are dense. */
 static uint64_t layout_cost(const struct matvec *m, struct qrt_plane a, uint64_t rows,
 			    uint64_t cols, bool scatters)
 {
 	uint64_t moved = (scatters ? rows * cols : 0) + (a.stride[1] != 1 ? rows * m->depth : 0);
 
-	return (rows + PACK_COST) * roundup(cols, m->kernels->nr) * m->depth + moved * SCATTER_COST;
+	return (rows + ARRANGE_COST) * roundup(cols, m->kernels->nr) * m->depth + moved * SCATTER_COST;
 }
 
 /* The factors can trade places, which transposes the output and changes no bit of it. */
@@ -243,13 +243,13 @@ static size_t plan_blocks(struct matvec *m)
 	size_t wanted = threads > 1 ? MIN(threads * TASKS_PER_THREAD, worthwhile) : 1;
 
 	while (down * across < wanted || (wanted >= threads && down * across % threads)) {
-		/* Cutting across repacks a, which is cheaper than cutting down and repacking b. */
+		/* Cutting across rearranges a, which is cheaper than cutting down and rearranging b. */
 		bool cuts_across = m->cols / (across + 1) >= 2 * nr ||
 				   m->rows / (down + 1) < 2 * mr;
-		size_t repacking = cuts_across && m->a.stride[1] != 1 ? SCATTER_COST : PACK_COST;
+		size_t rearranging = cuts_across && m->a.stride[1] != 1 ? SCATTER_COST : ARRANGE_COST;
 
 		if (down * across % threads == 0 &&
-		    repacking * MAX_REPACKING > (cuts_across ? m->cols : m->rows))
+		    rearranging * MAX_REARRANGING > (cuts_across ? m->cols : m->rows))
 			break;
 		if (cuts_across)
 			across++;

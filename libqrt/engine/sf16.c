@@ -7,12 +7,12 @@
 #include "core/threads.h"
 #include "engine/command.h"
 
-/* A single vector is not worth packing a matrix for, unless its sums are very short. */
+/* A single vector is not worth arranging a matrix for, unless its sums are very short. */
 #define MIN_DOT_DEPTH 32
 #define DOT_DEPTH 4096
 
 struct workspace {
-	char packed[QRT_SF16_SCRATCH];
+	char arranged[QRT_SF16_SCRATCH];
 	uint64_t sums[QRT_SF16_ROWS * QRT_SF16_SUM_STRIDE];
 	int16_t codes[QRT_SF16_ROWS * QRT_SF16_COLS];
 	int16_t x[DOT_DEPTH];
@@ -113,7 +113,7 @@ static void add_slabs(const struct matvec *blk, struct workspace *ws)
 			.shift = blk->shift,
 		};
 
-		qrt_sf16_kernels()->product(&slab, ws->packed);
+		qrt_sf16_kernels()->product(&slab, ws->arranged);
 	}
 }
 

@@ -5,7 +5,7 @@
 
 #include "kernels/dispatch.h"
 
-enum qrt_elementwise_op {
+enum qrt_elementwise_fn {
 	QRT_EW_MUL,
 	QRT_EW_ADD,
 	QRT_EW_PERIODIC, /* cos(a) * b */
@@ -16,9 +16,9 @@ enum qrt_elementwise_op {
 	QRT_EW_SIGMOID_STEPWISE,
 };
 
-static inline bool qrt_elementwise_is_unary(enum qrt_elementwise_op op)
+static inline bool qrt_elementwise_is_unary(enum qrt_elementwise_fn fn)
 {
-	return op >= QRT_EW_RELU;
+	return fn >= QRT_EW_RELU;
 }
 
 /* Precise: (x - mean) * scale + shift. Stepwise: the rounded x - mean, divided by deviation. */
@@ -29,7 +29,7 @@ struct qrt_normal {
 
 struct qrt_elementwise_kernels {
 	/* Returns whether any result is infinite or NaN. A NaN may have any payload. */
-	bool (*apply)(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
+	bool (*apply)(enum qrt_elementwise_fn fn, uint16_t *out, const uint16_t *a,
 		      const uint16_t *b, size_t count);
 	/* Of one row. Only the precise one subtracts the row's maximum. */
 	void (*softmax)(uint16_t *out, const uint16_t *in, size_t count);

@@ -8,9 +8,9 @@ static float exp_stepwise(float x)
 	return bf16_round((float)exp((double)x));
 }
 
-static float compute(enum qrt_elementwise_op op, float a, float b)
+static float compute(enum qrt_elementwise_fn fn, float a, float b)
 {
-	switch (op) {
+	switch (fn) {
 	case QRT_EW_MUL:
 		return a * b;
 	case QRT_EW_ADD:
@@ -29,15 +29,15 @@ static float compute(enum qrt_elementwise_op op, float a, float b)
 	return a < 0 ? 0 : a;
 }
 
-static bool apply(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a, const uint16_t *b,
+static bool apply(enum qrt_elementwise_fn fn, uint16_t *out, const uint16_t *a, const uint16_t *b,
 		  size_t count)
 {
 	bool nonfinite = false;
 
 	for (size_t i = 0; i < count; i++) {
-		float second = qrt_elementwise_is_unary(op) ? 0 : bf16_to_f32(b[i]);
+		float second = qrt_elementwise_is_unary(fn) ? 0 : bf16_to_f32(b[i]);
 
-		out[i] = bf16_from_f32(compute(op, bf16_to_f32(a[i]), second));
+		out[i] = bf16_from_f32(compute(fn, bf16_to_f32(a[i]), second));
 		nonfinite |= (out[i] & BF16_MAGNITUDE) >= BF16_INFINITY;
 	}
 	return nonfinite;

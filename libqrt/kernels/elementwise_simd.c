@@ -8,9 +8,9 @@
 #define SOFTMAX_CHUNK ((size_t)256 * VLEN_BF16)
 
 /* For the periodic operations, @a is the cosine already. */
-static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_op op, vf32 a, vf32 b)
+static ALWAYS_INLINE vf32 compute(enum qrt_elementwise_fn fn, vf32 a, vf32 b)
 {
-	switch (op) {
+	switch (fn) {
 	case QRT_EW_MUL:
 	case QRT_EW_PERIODIC:
 		return a * b;
@@ -43,19 +43,19 @@ static ALWAYS_INLINE void cosines(vu32 pairs, vf32 *even, vf32 *odd)
 }
 
 /* The lanes past @bytes compute on zeros, which gives finite values. */
-static ALWAYS_INLINE vu32 step(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
+static ALWAYS_INLINE vu32 step(enum qrt_elementwise_fn fn, uint16_t *out, const uint16_t *a,
 			       const uint16_t *b, size_t at, size_t bytes)
 {
 	vu32 x = vload_some(a + at, bytes), y, result;
 	vf32 even = vbf16_even(x), odd = vbf16_odd(x);
 
-	if (op == QRT_EW_PERIODIC || op == QRT_EW_PERIODIC_STEPWISE)
+	if (fn == QRT_EW_PERIODIC || fn == QRT_EW_PERIODIC_STEPWISE)
 		cosines(x, &even, &odd);
-	y = qrt_elementwise_is_unary(op) ? x : vload_some(b + at, bytes);
-	even = compute(op, even, vbf16_even(y));
-	odd = compute(op, odd, vbf16_odd(y));
+	y = qrt_elementwise_is_unary(fn) ? x : vload_some(b + at, bytes);
+	even = compute(fn, even, vbf16_even(y));
+	odd = compute(fn, odd, vbf16_odd(y));
 	/* A true product with a cosine is never a tie, so that case needs no care. */
-	if (op == QRT_EW_PERIODIC)
+	if (fn == QRT_EW_PERIODIC)
 		result = ((vu32)even + 0x8000) >> 16 | (vu32)vbf16_odd((vu32)odd + 0x8000);
 	else
 		result = vbf16_join(even, odd);
@@ -63,23 +63,23 @@ static ALWAYS_INLINE vu32 step(enum qrt_elementwise_op op, uint16_t *out, const 
 	return result;
 }
 
-static ALWAYS_INLINE bool run(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a,
+static ALWAYS_INLINE bool run(enum qrt_elementwise_fn fn, uint16_t *out, const uint16_t *a,
 			      const uint16_t *b, size_t count)
 {
 	vu16 top = { 0 };
 	size_t at = 0;
 
 	for (; at + VLEN_BF16 <= count; at += VLEN_BF16)
-		top = vbf16_track(top, step(op, out, a, b, at, VBYTES));
+		top = vbf16_track(top, step(fn, out, a, b, at, VBYTES));
 	if (at < count)
-		top = vbf16_track(top, step(op, out, a, b, at, 2 * (count - at)));
+		top = vbf16_track(top, step(fn, out, a, b, at, 2 * (count - at)));
 	return vbf16_any_nonfinite(top);
 }
 
-static bool apply(enum qrt_elementwise_op op, uint16_t *out, const uint16_t *a, const uint16_t *b,
+static bool apply(enum qrt_elementwise_fn fn, uint16_t *out, const uint16_t *a, const uint16_t *b,
 		  size_t count)
 {
-	switch (op) {
+	switch (fn) {
 	case QRT_EW_MUL:
 		return run(QRT_EW_MUL, out, a, b, count);
 	case QRT_EW_ADD:

@@ -3,7 +3,7 @@
  * The pieces of a bfloat16 matrix product, sums[i][j] = sum of a[i][k] * b[j][k], which
  * engine/matvec.c puts together.
  *
- * Rows of a are packed QRT_A_STRIDE elements apart. Rows of b are packed in panels of `nr`: for
+ * Rows of a are arranged QRT_A_STRIDE elements apart. Rows of b are arranged in panels of `nr`: for
  * each pair of k, one 32-bit word for each row, with the even k in the low half. Both are padded
  * with zeros to an even depth, and b also to a whole panel.
  */
@@ -13,7 +13,7 @@
 #include "core/plane.h"
 #include "kernels/dispatch.h"
 
-/* The largest block: the packed part of a stays in L2, and a panel of b in L1. */
+/* The largest block: the arranged part of a stays in L2, and a panel of b in L1. */
 #define QRT_BLOCK_ROWS 192
 #define QRT_BLOCK_COLS 512
 #define QRT_BLOCK_DEPTH 512
@@ -26,14 +26,14 @@
 #define QRT_DOT_ROWS 4
 
 struct qrt_product {
-	size_t a_size; /* of a packed element */
+	size_t a_size; /* of an arranged element */
 	/*
-	 * Whether it flushes subnormals. It may then be used only on operands in which no packing
+	 * Whether it flushes subnormals. It may then be used only on operands in which no arranging
 	 * function found a tiny value; there no subnormal can arise, and it gives `precise`'s bits.
 	 */
 	bool flushes;
 	/* Takes rows that are dense in k. Returns whether it found a tiny value. */
-	bool (*pack_a)(void *packed, struct qrt_plane a, size_t rows, size_t depth);
+	bool (*arrange_a)(void *arranged, struct qrt_plane a, size_t rows, size_t depth);
 	/* Adds to up to `mr` rows of `nr` sums, QRT_SUM_STRIDE apart; if @first, from zero. */
 	void (*tile)(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
 		     bool first);
@@ -58,7 +58,7 @@ struct qrt_matvec_kernels {
 	struct qrt_product native;
 	enum qrt_isa native_isa;
 	/* Takes up to `nr` rows, dense in k or in j. Returns whether it found a tiny value. */
-	bool (*pack_b)(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth);
+	bool (*arrange_b)(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth);
 	/* Adds to each of @rows sums the product of @x with a row of @b, which is dense in k. */
 	void (*dots)(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows, size_t depth);
 	/*

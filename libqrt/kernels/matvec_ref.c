@@ -13,9 +13,9 @@ static uint16_t element(struct qrt_plane plane, size_t row, size_t col)
 	return *(const uint16_t *)qrt_plane_at(plane, row, col, 2).data;
 }
 
-static bool pack_a(void *packed, struct qrt_plane a, size_t rows, size_t depth)
+static bool arrange_a(void *arranged, struct qrt_plane a, size_t rows, size_t depth)
 {
-	float *out = packed;
+	float *out = arranged;
 
 	for (size_t i = 0; i < rows; i++)
 		for (size_t k = 0; k < roundup(depth, 2); k++)
@@ -23,12 +23,12 @@ static bool pack_a(void *packed, struct qrt_plane a, size_t rows, size_t depth)
 	return false;
 }
 
-static bool pack_b(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+static bool arrange_b(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth)
 {
-	memset(packed, 0, howmany(depth, 2) * NR * sizeof(*packed));
+	memset(arranged, 0, howmany(depth, 2) * NR * sizeof(*arranged));
 	for (size_t j = 0; j < rows; j++)
 		for (size_t k = 0; k < depth; k++)
-			packed[k / 2 * NR + j] |= (uint32_t)element(b, j, k) << (k % 2 * 16);
+			arranged[k / 2 * NR + j] |= (uint32_t)element(b, j, k) << (k % 2 * 16);
 	return false;
 }
 
@@ -117,9 +117,9 @@ static bool finish(const struct qrt_epilogue *e, const float *sums, size_t rows,
 const struct qrt_matvec_kernels qrt_matvec_kernels_ref = {
 	.mr = MR,
 	.nr = NR,
-	.precise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_precise },
-	.stepwise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_stepwise },
-	.pack_b = pack_b,
+	.precise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_precise },
+	.stepwise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_stepwise },
+	.arrange_b = arrange_b,
 	.dots = dots,
 	.finish = finish,
 };

@@ -38,18 +38,18 @@ static ALWAYS_INLINE bool any_tiny(vu16 least)
 	return vany((vi32)(least < TINY - 1));
 }
 
-static ALWAYS_INLINE vu16 pack_vector(bool widen, void *packed, size_t at, vu32 v, vu16 least)
+static ALWAYS_INLINE vu16 arrange_vector(bool widen, void *arranged, size_t at, vu32 v, vu16 least)
 {
 	if (!widen) {
-		vstore((uint16_t *)packed + at, v);
+		vstore((uint16_t *)arranged + at, v);
 		return track_least(least, v);
 	}
-	vstore((float *)packed + at, vwiden_u16(v, 0) << 16);
-	vstore((float *)packed + at + VLEN, vwiden_u16(v, 1) << 16);
+	vstore((float *)arranged + at, vwiden_u16(v, 0) << 16);
+	vstore((float *)arranged + at + VLEN, vwiden_u16(v, 1) << 16);
 	return least;
 }
 
-static ALWAYS_INLINE bool pack_rows(bool widen, void *packed, struct qrt_plane a, size_t rows,
+static ALWAYS_INLINE bool arrange_rows(bool widen, void *arranged, struct qrt_plane a, size_t rows,
 				    size_t depth)
 {
 	vu16 least = NONE_SEEN;
@@ -59,29 +59,29 @@ static ALWAYS_INLINE bool pack_rows(bool widen, void *packed, struct qrt_plane a
 		size_t k = 0;
 
 		for (; k + VLEN_BF16 <= depth; k += VLEN_BF16)
-			least = pack_vector(widen, packed, at + k, vload(row + k), least);
+			least = arrange_vector(widen, arranged, at + k, vload(row + k), least);
 		if (k == depth)
 			continue;
 		if (!k || HAS_MASKS) {
-			least = pack_vector(widen, packed, at + k,
+			least = arrange_vector(widen, arranged, at + k,
 					    vload_part(row + k, 2 * (depth - k)), least);
 			continue;
 		}
 		/* The last whole vector, after the zero that pads it. */
 		k = depth - VLEN_BF16;
-		pack_vector(widen, packed, at + depth, (vu32){ 0 }, least);
-		least = pack_vector(widen, packed, at + k, vload(row + k), least);
+		arrange_vector(widen, arranged, at + depth, (vu32){ 0 }, least);
+		least = arrange_vector(widen, arranged, at + k, vload(row + k), least);
 	}
 	return any_tiny(least);
 }
 
-static bool pack_a(void *packed, struct qrt_plane a, size_t rows, size_t depth)
+static bool arrange_a(void *arranged, struct qrt_plane a, size_t rows, size_t depth)
 {
-	return pack_rows(true, packed, a, rows, depth);
+	return arrange_rows(true, arranged, a, rows, depth);
 }
 
-/* Packs a square of VLEN rows by VLEN pairs, of which @rows and @bytes exist. */
-static ALWAYS_INLINE vu16 pack_square(uint32_t *packed, struct qrt_plane b, size_t rows,
+/* Arranges a square of VLEN rows by VLEN pairs, of which @rows and @bytes exist. */
+static ALWAYS_INLINE vu16 arrange_square(uint32_t *arranged, struct qrt_plane b, size_t rows,
 				      size_t bytes, vu16 least)
 {
 	vu32 v[VLEN];
@@ -94,11 +94,11 @@ static ALWAYS_INLINE vu16 pack_square(uint32_t *packed, struct qrt_plane b, size
 	vtranspose(v);
 	UNROLL
 	for (size_t p = 0; p < VLEN; p++)
-		vstore(packed + p * NR, v[p]);
+		vstore(arranged + p * NR, v[p]);
 	return least;
 }
 
-static bool pack_b_transposing(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+static bool arrange_b_transposing(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth)
 {
 	vu16 least = NONE_SEEN;
 
@@ -107,35 +107,35 @@ static bool pack_b_transposing(uint32_t *packed, struct qrt_plane b, size_t rows
 		struct qrt_plane half = qrt_plane_at(b, left ? j : 0, 0, 2);
 
 		for (; left >= VLEN && k + VLEN_BF16 <= depth; k += VLEN_BF16)
-			least = pack_square(packed + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
+			least = arrange_square(arranged + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
 					    VLEN, VBYTES, least);
 		for (; k < depth; k += VLEN_BF16)
-			least = pack_square(packed + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
+			least = arrange_square(arranged + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
 					    left, 2 * (depth - k), least);
 	}
 	return any_tiny(least);
 }
 
-static bool pack_b_zipping(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+static bool arrange_b_zipping(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth)
 {
 	vu16 least = NONE_SEEN;
 
-	for (size_t k = 0; k < depth; k += 2, packed += NR) {
+	for (size_t k = 0; k < depth; k += 2, arranged += NR) {
 		vu32 even = vload_some(qrt_plane_at(b, 0, k, 2).data, 2 * rows), odd = { 0 }, v[2];
 
 		if (k + 1 < depth)
 			odd = vload_some(qrt_plane_at(b, 0, k + 1, 2).data, 2 * rows);
 		least = track_least(track_least(least, even), odd);
 		vzip_u16(v, even, odd);
-		vstore(packed, v[0]);
-		vstore(packed + VLEN, v[1]);
+		vstore(arranged, v[0]);
+		vstore(arranged + VLEN, v[1]);
 	}
 	return any_tiny(least);
 }
 
-static bool pack_b(uint32_t *packed, struct qrt_plane b, size_t rows, size_t depth)
+static bool arrange_b(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth)
 {
-	return (b.stride[1] == 1 ? pack_b_transposing : pack_b_zipping)(packed, b, rows, depth);
+	return (b.stride[1] == 1 ? arrange_b_transposing : arrange_b_zipping)(arranged, b, rows, depth);
 }
 
 /* Adds the products of one k, of the pair at @b, to a tile. */
@@ -236,9 +236,9 @@ static void tile_stepwise(float *sums, const void *a, const uint32_t *b, size_t 
 }
 
 #if HAS_NATIVE
-static bool pack_a_native(void *packed, struct qrt_plane a, size_t rows, size_t depth)
+static bool arrange_a_native(void *arranged, struct qrt_plane a, size_t rows, size_t depth)
 {
-	return pack_rows(false, packed, a, rows, depth);
+	return arrange_rows(false, arranged, a, rows, depth);
 }
 
 static void tile_native(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
@@ -393,13 +393,13 @@ static bool finish(const struct qrt_epilogue *e, const float *sums, size_t rows,
 const struct qrt_matvec_kernels ISA_NAME(qrt_matvec_kernels) = {
 	.mr = MR,
 	.nr = NR,
-	.precise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_precise },
-	.stepwise = { .a_size = sizeof(float), .pack_a = pack_a, .tile = tile_stepwise },
+	.precise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_precise },
+	.stepwise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_stepwise },
 #if HAS_NATIVE
-	.native = { .a_size = 2, .flushes = true, .pack_a = pack_a_native, .tile = tile_native },
+	.native = { .a_size = 2, .flushes = true, .arrange_a = arrange_a_native, .tile = tile_native },
 	.native_isa = QRT_ISA_AVX512_BF16,
 #endif
-	.pack_b = pack_b,
+	.arrange_b = arrange_b,
 	.dots = dots,
 	.finish = finish,
 };

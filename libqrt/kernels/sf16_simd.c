@@ -246,15 +246,15 @@ static int64_t dot(const int16_t *a, const int16_t *b, size_t count)
 	return (int64_t)sum + qrt_sf16_kernels_ref.dot(a + at, b + at, count - at);
 }
 
-/* The packed factors, as kernels/matvec.h lays them out. */
-struct packed {
+/* The arranged factors, as kernels/matvec.h lays them out. */
+struct arranged {
 	int16_t a[QRT_SF16_ROWS * A_STRIDE];
 	uint32_t b[QRT_SF16_DEPTH / 2 * PANEL_COLS];
 	uint32_t high[QRT_SF16_DEPTH / 2 * PANEL_COLS];
 	int16_t gathered[QRT_SF16_DEPTH * PANEL_COLS];
 };
 
-_Static_assert(sizeof(struct packed) <= QRT_SF16_SCRATCH, "the factors must fit in scratch");
+_Static_assert(sizeof(struct arranged) <= QRT_SF16_SCRATCH, "the factors must fit in scratch");
 
 /* The largest magnitude in @rows rows of @count codes, A_STRIDE apart; at least 1. */
 static int64_t magnitude(const int16_t *codes, size_t rows, size_t count)
@@ -316,7 +316,7 @@ static void run_tiles(uint64_t *sums, const int16_t *a, const uint32_t *b, size_
 }
 
 /* Leaves the low bytes of the panel where they are, and moves the high ones. */
-static void split_panel(struct packed *p, size_t pairs)
+static void split_panel(struct arranged *p, size_t pairs)
 {
 	for (size_t at = 0; at < pairs * PANEL_COLS; at += VLEN) {
 		vi16 v = (vi16)vload(p->b + at);
@@ -326,7 +326,7 @@ static void split_panel(struct packed *p, size_t pairs)
 	}
 }
 
-static void pack_panel(struct packed *p, struct qrt_plane b, size_t cols, size_t depth)
+static void arrange_panel(struct arranged *p, struct qrt_plane b, size_t cols, size_t depth)
 {
 	struct qrt_plane dense = qrt_plane_dense(p->gathered, depth);
 
@@ -334,13 +334,13 @@ static void pack_panel(struct packed *p, struct qrt_plane b, size_t cols, size_t
 		qrt_plane_copy(dense, b, cols, depth, 2);
 		b = dense;
 	}
-	qrt_matvec_kernels()->pack_b(p->b, b, cols, depth);
+	qrt_matvec_kernels()->arrange_b(p->b, b, cols, depth);
 }
 
 static void product(const struct qrt_sf16_slab *slab, void *scratch)
 {
 	size_t rows = slab->rows, pairs = howmany(slab->depth, 2);
-	struct packed *p = scratch;
+	struct arranged *p = scratch;
 	int64_t a_top;
 
 	/* At an odd depth, whatever follows a row meets the zeros that pad b. */
@@ -351,7 +351,7 @@ static void product(const struct qrt_sf16_slab *slab, void *scratch)
 		uint64_t *sums = slab->sums + j;
 		size_t safe;
 
-		pack_panel(p, qrt_plane_at(slab->b, j, 0, 2), MIN(PANEL_COLS, slab->cols - j),
+		arrange_panel(p, qrt_plane_at(slab->b, j, 0, 2), MIN(PANEL_COLS, slab->cols - j),
 			   slab->depth);
 		safe = INT32_MAX /
 		       (2 * a_top * magnitude((int16_t *)p->b, 1, 2 * pairs * PANEL_COLS));

@@ -10,7 +10,7 @@
 #include "core/walk.h"
 #include "kernels/cast.h"
 
-struct job {
+struct call {
 	struct qrt_cast cast;
 	char *dst;
 	size_t lanes; /* values in an element of the source */
@@ -42,15 +42,15 @@ enum qrt_status qrt_cast_shape(const struct qrt_tensor *src, const char *name, e
 
 static void cast_run(void *arg, void *const data[], size_t count)
 {
-	struct job *job = arg;
-	struct qrt_cast cast = job->cast;
-	size_t at = ((uintptr_t)data[0] - (uintptr_t)job->dst) * job->lanes;
+	struct call *call = arg;
+	struct qrt_cast cast = call->cast;
+	size_t at = ((uintptr_t)data[0] - (uintptr_t)call->dst) * call->lanes;
 
-	qrt_cast_run(&cast, job->dst + qrt_values_size(cast.to, at), data[1], count * job->lanes);
+	qrt_cast_run(&cast, call->dst + qrt_values_size(cast.to, at), data[1], count * call->lanes);
 	if (cast.overflow)
-		job->overflow += cast.overflow;
+		call->overflow += cast.overflow;
 	if (cast.nan)
-		job->nan += cast.nan;
+		call->nan += cast.nan;
 }
 
 /*
@@ -58,7 +58,7 @@ static void cast_run(void *arg, void *const data[], size_t count)
  * of a dense output with a byte for each, and cast_run() takes only a position from it. Runs begin
  * at multiples of 4 whenever the last axis is one.
  */
-static enum qrt_status cast_elements(struct job *job, const struct qrt_tensor *dst,
+static enum qrt_status cast_elements(struct call *call, const struct qrt_tensor *dst,
 				     const struct qrt_tensor *src)
 {
 	struct qrt_tensor positions = { .data = dst->data, .dtype = QRT_UINT8, .rank = src->rank };
@@ -70,18 +70,18 @@ static enum qrt_status cast_elements(struct job *job, const struct qrt_tensor *d
 		positions.shape[axis] = src->shape[axis];
 		positions.strides[axis] = (int64_t)count;
 	}
-	job->dst = dst->data;
-	job->lanes = qrt_dtype_is_packed(src->dtype) ? QRT_PACKED_LANES : 1;
+	call->dst = dst->data;
+	call->lanes = qrt_dtype_is_packed(src->dtype) ? QRT_PACKED_LANES : 1;
 	bytes = count * qrt_dtype_get_size(src->dtype) + qrt_tensor_span(dst).size;
-	job->cast.stream = bytes >= QRT_STREAM_BYTES;
+	call->cast.stream = bytes >= QRT_STREAM_BYTES;
 
 	qrt_walk_init(&walk, src->rank, src->shape, tensors, 2);
-	return qrt_walk_map(&walk, cast_run, job);
+	return qrt_walk_map(&walk, cast_run, call);
 }
 
-static enum qrt_status write_report(struct qrt_cast_report *report, const struct job *job)
+static enum qrt_status write_report(struct qrt_cast_report *report, const struct call *call)
 {
-	struct qrt_cast_report ours = { .overflow = job->overflow, .nan = job->nan };
+	struct qrt_cast_report ours = { .overflow = call->overflow, .nan = call->nan };
 
 	return report ? qrt_struct_write(report, &ours, sizeof(ours), "report") : QRT_OK;
 }
@@ -107,18 +107,18 @@ enum qrt_status qrt_cast_into_pool(struct qrt_pool *pool, const struct qrt_tenso
 	struct qrt_result result = { .out = out, .pool = pool, .inputs = { src } };
 	int64_t shape[QRT_MAX_RANK];
 	enum qrt_status status;
-	struct job job = { 0 };
+	struct call call = { 0 };
 
 	if (!src)
 		return qrt_fail_null("src");
-	job.cast = (struct qrt_cast){ .from = src->dtype, .to = to };
+	call.cast = (struct qrt_cast){ .from = src->dtype, .to = to };
 	status = qrt_dtype_expect_real(src->dtype, "the source");
 	if (!status)
 		status = qrt_dtype_expect_real(to, "the result");
 	if (!status)
-		status = read_options(options, &job.cast);
+		status = read_options(options, &call.cast);
 	if (!status)
-		status = write_report(report, &job);
+		status = write_report(report, &call);
 	if (!status)
 		status = qrt_cast_shape(src, "the source", to, shape);
 	if (!status)
@@ -126,9 +126,9 @@ enum qrt_status qrt_cast_into_pool(struct qrt_pool *pool, const struct qrt_tenso
 	if (status)
 		return status;
 
-	status = cast_elements(&job, result.tensor, src);
+	status = cast_elements(&call, result.tensor, src);
 	if (!status)
-		status = write_report(report, &job);
+		status = write_report(report, &call);
 	return qrt_result_end(&result, status);
 }
 

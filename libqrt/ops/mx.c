@@ -19,9 +19,9 @@ struct scratch {
 };
 
 /* Dense tensors, as rows of values that are cut into pieces. */
-struct job {
+struct call {
 	const struct qrt_tensor *values, *elements, *scales;
-	void (*convert)(const struct job *job, size_t at, uint8_t *scales, size_t count,
+	void (*convert)(const struct call *call, size_t at, uint8_t *scales, size_t count,
 			struct scratch *scratch);
 	int emax;
 	size_t cols, pieces_per_row, pieces, pieces_per_task;
@@ -32,14 +32,14 @@ static void *value_at(const struct qrt_tensor *t, size_t at)
 	return (char *)t->data + qrt_values_size(t->dtype, at);
 }
 
-static void quantize_piece(const struct job *job, size_t at, uint8_t *scales, size_t count,
+static void quantize_piece(const struct call *call, size_t at, uint8_t *scales, size_t count,
 			   struct scratch *s)
 {
 	struct qrt_cast cast = { .from = QRT_FLOAT32,
-				 .to = job->elements->dtype,
+				 .to = call->elements->dtype,
 				 .saturate = true };
-	const struct qrt_type *from = qrt_type(job->values->dtype);
-	const void *src = value_at(job->values, at);
+	const struct qrt_type *from = qrt_type(call->values->dtype);
+	const void *src = value_at(call->values, at);
 
 	if (from->bits == 64 || (from->bits == 32 && from->kind != QRT_KIND_FLOAT)) {
 		cast.from = QRT_FLOAT64;
@@ -47,58 +47,58 @@ static void quantize_piece(const struct job *job, size_t at, uint8_t *scales, si
 			memcpy(s->doubles, src, count * sizeof(double));
 		else
 			qrt_cast_kernels()->to_double(
-				&(struct qrt_cast){ .from = job->values->dtype }, s->doubles, src,
+				&(struct qrt_cast){ .from = call->values->dtype }, s->doubles, src,
 				count);
-		qrt_mx_divide_doubles(s->doubles, scales, count, job->emax);
-		qrt_cast_run(&cast, value_at(job->elements, at), s->doubles, count);
+		qrt_mx_divide_doubles(s->doubles, scales, count, call->emax);
+		qrt_cast_run(&cast, value_at(call->elements, at), s->doubles, count);
 		return;
 	}
 	if (from->bits < 32) {
-		qrt_convert(s->floats, QRT_FLOAT32, src, job->values->dtype, count);
+		qrt_convert(s->floats, QRT_FLOAT32, src, call->values->dtype, count);
 		src = s->floats;
 	}
-	qrt_mx_kernels()->divide(s->floats, scales, src, count, job->emax);
-	qrt_cast_run(&cast, value_at(job->elements, at), s->floats, count);
+	qrt_mx_kernels()->divide(s->floats, scales, src, count, call->emax);
+	qrt_cast_run(&cast, value_at(call->elements, at), s->floats, count);
 }
 
-static void dequantize_piece(const struct job *job, size_t at, uint8_t *scales, size_t count,
+static void dequantize_piece(const struct call *call, size_t at, uint8_t *scales, size_t count,
 			     struct scratch *s)
 {
 	qrt_convert(s->scales, QRT_FLOAT32, scales, QRT_FLOAT8_E8M0FNU,
 		    howmany(count, QRT_MX_BLOCK));
-	qrt_convert(s->floats, QRT_FLOAT32, value_at(job->elements, at), job->elements->dtype,
+	qrt_convert(s->floats, QRT_FLOAT32, value_at(call->elements, at), call->elements->dtype,
 		    count);
-	qrt_mx_kernels()->multiply(value_at(job->values, at), s->scales, s->floats, count);
+	qrt_mx_kernels()->multiply(value_at(call->values, at), s->scales, s->floats, count);
 }
 
 static void run_task(void *arg, size_t task, void *scratch)
 {
-	const struct job *job = arg;
-	size_t end = MIN((task + 1) * job->pieces_per_task, job->pieces);
+	const struct call *call = arg;
+	size_t end = MIN((task + 1) * call->pieces_per_task, call->pieces);
 
-	for (size_t piece = task * job->pieces_per_task; piece < end; piece++) {
-		size_t row = piece / job->pieces_per_row, col = piece % job->pieces_per_row * PIECE;
-		size_t block = row * howmany(job->cols, QRT_MX_BLOCK) + col / QRT_MX_BLOCK;
+	for (size_t piece = task * call->pieces_per_task; piece < end; piece++) {
+		size_t row = piece / call->pieces_per_row, col = piece % call->pieces_per_row * PIECE;
+		size_t block = row * howmany(call->cols, QRT_MX_BLOCK) + col / QRT_MX_BLOCK;
 
-		job->convert(job, row * job->cols + col, value_at(job->scales, block),
-			     MIN(PIECE, job->cols - col), scratch);
+		call->convert(call, row * call->cols + col, value_at(call->scales, block),
+			     MIN(PIECE, call->cols - col), scratch);
 	}
 }
 
 /* @cols counts the values along the last axis. */
-static enum qrt_status run(struct job *job, size_t cols)
+static enum qrt_status run(struct call *call, size_t cols)
 {
-	size_t blocks = qrt_tensor_get_count(job->scales), rows;
+	size_t blocks = qrt_tensor_get_count(call->scales), rows;
 
 	if (!blocks)
 		return QRT_OK;
 	/* Rows of whole blocks are as good as one long row. */
-	job->cols = cols % QRT_MX_BLOCK ? cols : blocks * QRT_MX_BLOCK;
-	rows = blocks / howmany(job->cols, QRT_MX_BLOCK);
-	job->pieces_per_row = howmany(job->cols, PIECE);
-	job->pieces = rows * job->pieces_per_row;
-	job->pieces_per_task = TASK_VALUES / MIN(job->cols, PIECE);
-	return qrt_parallel(howmany(job->pieces, job->pieces_per_task), run_task, job);
+	call->cols = cols % QRT_MX_BLOCK ? cols : blocks * QRT_MX_BLOCK;
+	rows = blocks / howmany(call->cols, QRT_MX_BLOCK);
+	call->pieces_per_row = howmany(call->cols, PIECE);
+	call->pieces = rows * call->pieces_per_row;
+	call->pieces_per_task = TASK_VALUES / MIN(call->cols, PIECE);
+	return qrt_parallel(howmany(call->pieces, call->pieces_per_task), run_task, call);
 }
 
 static enum qrt_status check_element_type(enum qrt_dtype dtype)
@@ -135,7 +135,7 @@ static enum qrt_status quantize(const struct qrt_tensor *src, const struct qrt_t
 				const struct qrt_tensor *scales, size_t cols)
 {
 	const struct qrt_type *t = qrt_type(elements->dtype);
-	struct job job = {
+	struct call call = {
 		.elements = elements,
 		.scales = scales,
 		.convert = quantize_piece,
@@ -146,8 +146,8 @@ static enum qrt_status quantize(const struct qrt_tensor *src, const struct qrt_t
 
 	if (status)
 		return status;
-	job.values = dense;
-	status = run(&job, cols);
+	call.values = dense;
+	status = run(&call, cols);
 	qrt_tensor_release(dense);
 	return status;
 }
@@ -203,7 +203,7 @@ static enum qrt_status dequantize(const struct qrt_tensor *values,
 	if (!status)
 		status = qrt_tensor_densify(qrt_host_pool(), scales, &dense_scales);
 	if (!status)
-		status = run(&(struct job){ values, dense_elements, dense_scales,
+		status = run(&(struct call){ values, dense_elements, dense_scales,
 					    .convert = dequantize_piece },
 			     values->shape[values->rank - 1]);
 	qrt_tensor_release(dense_scales);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs one command, with each operand in a buffer of its own that is as small as can be. */
-#ifndef TESTS_RIG_H
-#define TESTS_RIG_H
+#ifndef TESTS_UNIT_RIG_H
+#define TESTS_UNIT_RIG_H
 
 #include <qnpu_cmd.h>
 
@@ -42,4 +42,4 @@ void rig_run_and_compare(struct rig *rig);
 
 void rig_release(struct rig *rig);
 
-#endif /* TESTS_RIG_H */
+#endif /* TESTS_UNIT_RIG_H */

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "core/threads.h"
 #include "kernels/cast.h"
-#include "ops/encode/job.h"
+#include "ops/encode/call.h"
 
 /* Short enough to stay in the cache, and for a plain sum of its squares to be accurate. */
 #define PIECE 2048
@@ -24,13 +24,13 @@ struct piece_buffers {
 _Static_assert(sizeof(struct piece_buffers) <= AMPLITUDE_SCRATCH, "callers provide it");
 
 /* The values of a row from column @at, up to a piece of them or to column @end. */
-static ALWAYS_INLINE struct qrt_reals read_piece(const struct qrt_encode_job *job, size_t row,
+static ALWAYS_INLINE struct qrt_reals read_piece(const struct qrt_encode_call *call, size_t row,
 						 size_t at, size_t end, double prescale,
 						 struct piece_buffers *buffers)
 {
-	enum qrt_dtype type = job->feature_type;
-	size_t size = job->feature_size, count = MIN(PIECE, end - at);
-	struct qrt_plane from = qrt_plane_at(job->features, row, at, size);
+	enum qrt_dtype type = call->feature_type;
+	size_t size = call->feature_size, count = MIN(PIECE, end - at);
+	struct qrt_plane from = qrt_plane_at(call->features, row, at, size);
 	struct qrt_reals piece = { from.data, size > 2 && type != QRT_FLOAT32, count, prescale, 0 };
 
 	if (from.stride[1] != 1) {
@@ -42,28 +42,28 @@ static ALWAYS_INLINE struct qrt_reals read_piece(const struct qrt_encode_job *jo
 			    type, count);
 		piece.data = (const char *)buffers->converted;
 	}
-	if (piece.data == from.data && !job->norms && row + 1 < job->rows)
+	if (piece.data == from.data && !call->norms && row + 1 < call->rows)
 		piece.ahead = from.stride[0] * (ptrdiff_t)size;
 	return piece;
 }
 
 /* Of the chunk of a row that starts at column @first. */
-static double sum_squares(const struct qrt_encode_job *job, size_t row, size_t first,
+static double sum_squares(const struct qrt_encode_call *call, size_t row, size_t first,
 			  double prescale, void *scratch)
 {
-	size_t end = MIN(first + CHUNK, job->width);
+	size_t end = MIN(first + CHUNK, call->width);
 	double sum = 0;
 
 	for (size_t at = first; at < end; at += PIECE) {
-		struct qrt_reals piece = read_piece(job, row, at, end, prescale, scratch);
+		struct qrt_reals piece = read_piece(call, row, at, end, prescale, scratch);
 
-		sum += job->kernels->sum_squares(&piece);
+		sum += call->kernels->sum_squares(&piece);
 	}
 	return sum;
 }
 
 /* Takes the sum that was found with norm->prescale. Gives false if another is needed. */
-static bool settle(struct qrt_encode_job *job, size_t row, double sum, struct qrt_norm *norm)
+static bool settle(struct qrt_encode_call *call, size_t row, double sum, struct qrt_norm *norm)
 {
 	size_t bad;
 
@@ -75,32 +75,32 @@ static bool settle(struct qrt_encode_job *job, size_t row, double sum, struct qr
 	if (sum > 0 && isfinite(sum))
 		return true;
 
-	bad = job->bad_row;
-	while (row < bad && !atomic_compare_exchange_weak(&job->bad_row, &bad, row))
+	bad = call->bad_row;
+	while (row < bad && !atomic_compare_exchange_weak(&call->bad_row, &bad, row))
 		;
 	return true;
 }
 
-static struct qrt_norm measure_short_row(struct qrt_encode_job *job, size_t row, void *scratch)
+static struct qrt_norm measure_short_row(struct qrt_encode_call *call, size_t row, void *scratch)
 {
 	struct qrt_norm norm = { .prescale = 1 };
 
-	while (!settle(job, row, sum_squares(job, row, 0, norm.prescale, scratch), &norm))
+	while (!settle(call, row, sum_squares(call, row, 0, norm.prescale, scratch), &norm))
 		;
 	return norm;
 }
 
 static void measure_short_rows(void *arg, size_t task, void *scratch)
 {
-	struct qrt_encode_job *job = arg;
-	size_t count = qrt_rows_per_task(job->width);
+	struct qrt_encode_call *call = arg;
+	size_t count = qrt_rows_per_task(call->width);
 
-	for (size_t row = task * count; row < MIN((task + 1) * count, job->rows); row++)
-		job->norms[row] = measure_short_row(job, row, scratch);
+	for (size_t row = task * count; row < MIN((task + 1) * count, call->rows); row++)
+		call->norms[row] = measure_short_row(call, row, scratch);
 }
 
 struct long_row {
-	const struct qrt_encode_job *job;
+	const struct qrt_encode_call *call;
 	size_t row;
 	double sums[]; /* one for each chunk */
 };
@@ -110,7 +110,7 @@ static void measure_chunk(void *arg, size_t task, void *scratch)
 	struct long_row *r = arg;
 
 	r->sums[task] =
-		sum_squares(r->job, r->row, task * CHUNK, r->job->norms[r->row].prescale, scratch);
+		sum_squares(r->call, r->row, task * CHUNK, r->call->norms[r->row].prescale, scratch);
 }
 
 static double pairwise_sum(const double *values, size_t count)
@@ -121,94 +121,94 @@ static double pairwise_sum(const double *values, size_t count)
 	       pairwise_sum(values + count / 2, count - count / 2);
 }
 
-static enum qrt_status measure_long_rows(struct qrt_encode_job *job)
+static enum qrt_status measure_long_rows(struct qrt_encode_call *call)
 {
-	size_t chunks = howmany(job->width, CHUNK);
+	size_t chunks = howmany(call->width, CHUNK);
 	size_t size = sizeof(struct long_row) + chunks * sizeof(double);
 	struct long_row *r = calloc(1, size);
 	enum qrt_status status = QRT_OK;
 
 	if (!r)
 		return qrt_fail_memory(size);
-	for (r->job = job; r->row < job->rows && !status; r->row++) {
-		struct qrt_norm *norm = &job->norms[r->row];
+	for (r->call = call; r->row < call->rows && !status; r->row++) {
+		struct qrt_norm *norm = &call->norms[r->row];
 
 		norm->prescale = 1;
 		do {
 			status = qrt_parallel(chunks, measure_chunk, r);
-		} while (!status && !settle(job, r->row, pairwise_sum(r->sums, chunks), norm));
+		} while (!status && !settle(call, r->row, pairwise_sum(r->sums, chunks), norm));
 	}
 	free(r);
 	return status;
 }
 
 /* Says what is wrong with the bad row, if there is one. */
-static enum qrt_status diagnose(const struct qrt_encode_job *job)
+static enum qrt_status diagnose(const struct qrt_encode_call *call)
 {
 	struct piece_buffers buffers;
-	size_t row = job->bad_row;
+	size_t row = call->bad_row;
 
 	if (row == SIZE_MAX)
 		return QRT_OK;
-	for (size_t at = 0; at < job->width; at += PIECE) {
-		struct qrt_reals piece = read_piece(job, row, at, job->width, 1, &buffers);
+	for (size_t at = 0; at < call->width; at += PIECE) {
+		struct qrt_reals piece = read_piece(call, row, at, call->width, 1, &buffers);
 
 		for (size_t i = 0; i < piece.count; i++) {
 			double value = qrt_real_at(&piece, i);
 
 			if (!isfinite(value))
-				return qrt_fail_not_finite(job, row, at + i, value);
+				return qrt_fail_not_finite(call, row, at + i, value);
 		}
 	}
 	return qrt_fail(QRT_ERR_ARGUMENT,
 			"row %" PRIu64 " has zero norm, so it has no amplitude encoding",
-			job->first_row + row);
+			call->first_row + row);
 }
 
-enum qrt_status qrt_measure_norms(struct qrt_encode_job *job)
+enum qrt_status qrt_measure_norms(struct qrt_encode_call *call)
 {
 	enum qrt_status status;
 
-	job->norms = calloc(job->rows, sizeof(*job->norms));
-	if (!job->norms)
-		return qrt_fail_memory(job->rows * sizeof(*job->norms));
-	if (job->width > CHUNK)
-		status = measure_long_rows(job);
+	call->norms = calloc(call->rows, sizeof(*call->norms));
+	if (!call->norms)
+		return qrt_fail_memory(call->rows * sizeof(*call->norms));
+	if (call->width > CHUNK)
+		status = measure_long_rows(call);
 	else
-		status = qrt_parallel(howmany(job->rows, qrt_rows_per_task(job->width)),
-				      measure_short_rows, job);
-	return status ? status : diagnose(job);
+		status = qrt_parallel(howmany(call->rows, qrt_rows_per_task(call->width)),
+				      measure_short_rows, call);
+	return status ? status : diagnose(call);
 }
 
-size_t qrt_scale_chunk(const struct qrt_encode_job *job, const struct qrt_chunk *chunk,
+size_t qrt_scale_chunk(const struct qrt_encode_call *call, const struct qrt_chunk *chunk,
 		       struct qrt_norm norm)
 {
-	size_t end = MIN(chunk->first + CHUNK, job->width);
+	size_t end = MIN(chunk->first + CHUNK, call->width);
 
 	for (size_t at = chunk->first; at < end; at += PIECE) {
 		struct qrt_reals piece =
-			read_piece(job, chunk->row, at, end, norm.prescale, chunk->scratch);
+			read_piece(call, chunk->row, at, end, norm.prescale, chunk->scratch);
 
-		job->kernels->scale(qrt_amplitudes_at(chunk->dst, at - chunk->first), &piece,
+		call->kernels->scale(qrt_amplitudes_at(chunk->dst, at - chunk->first), &piece,
 				    norm.factor);
 	}
 	return MAX(end, chunk->first) - chunk->first;
 }
 
-static void write_chunk(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
+static void write_chunk(struct qrt_encode_call *call, const struct qrt_chunk *chunk)
 {
-	struct qrt_norm norm = job->norms ? job->norms[chunk->row] :
-					    measure_short_row(job, chunk->row, chunk->scratch);
-	size_t filled = qrt_scale_chunk(job, chunk, norm);
+	struct qrt_norm norm = call->norms ? call->norms[chunk->row] :
+					    measure_short_row(call, chunk->row, chunk->scratch);
+	size_t filled = qrt_scale_chunk(call, chunk, norm);
 	size_t padding = ((size_t)1 << chunk->bits) - filled;
 
 	if (padding)
-		job->kernels->zero(qrt_amplitudes_at(chunk->dst, filled), padding);
+		call->kernels->zero(qrt_amplitudes_at(chunk->dst, filled), padding);
 }
 
-enum qrt_status qrt_encode_amplitude(struct qrt_encode_job *job)
+enum qrt_status qrt_encode_amplitude(struct qrt_encode_call *call)
 {
-	enum qrt_status status = qrt_each_chunk(job, write_chunk);
+	enum qrt_status status = qrt_each_chunk(call, write_chunk);
 
-	return status ? status : diagnose(job);
+	return status ? status : diagnose(call);
 }

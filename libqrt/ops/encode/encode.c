@@ -10,14 +10,14 @@
 #include "core/trace.h"
 #include "device/context.h"
 #include "ops/cast.h"
-#include "ops/encode/job.h"
+#include "ops/encode/call.h"
 
 /* Shorter states are never written past the cache. */
 #define STREAM_QUBITS 9
 
 static const struct method {
 	const char *name;
-	enum qrt_status (*compute)(struct qrt_encode_job *job);
+	enum qrt_status (*compute)(struct qrt_encode_call *call);
 	void (*lower)(struct qrt_lowering *l);
 } methods[] = {
 	[QRT_ENCODING_AMPLITUDE] = { "amplitude", qrt_encode_amplitude, qrt_lower_amplitude },
@@ -133,7 +133,7 @@ enum qrt_status qrt_encoder_find_rows(const struct qrt_encoder *encoder, const c
 	return QRT_OK;
 }
 
-static enum qrt_status find_shape(struct qrt_encode_job *job, const struct qrt_tensor *features)
+static enum qrt_status find_shape(struct qrt_encode_call *call, const struct qrt_tensor *features)
 {
 	enum qrt_status status = qrt_dtype_expect_real(features->dtype, "features");
 	int64_t shape[QRT_MAX_RANK];
@@ -141,16 +141,16 @@ static enum qrt_status find_shape(struct qrt_encode_job *job, const struct qrt_t
 	if (!status)
 		status = qrt_cast_shape(features, "features", QRT_FLOAT64, shape);
 	if (!status)
-		status = qrt_encoder_find_rows(&job->encoder, "features", features->rank, shape,
-					       &job->rows, &job->width);
-	return status ? status : qrt_encoder_check_width(&job->encoder, job->first_row, job->width);
+		status = qrt_encoder_find_rows(&call->encoder, "features", features->rank, shape,
+					       &call->rows, &call->width);
+	return status ? status : qrt_encoder_check_width(&call->encoder, call->first_row, call->width);
 }
 
 /* Amplitudes may be many, so are read where they lie. Other rows are short, and become doubles. */
-static enum qrt_status take_features(struct qrt_encode_job *job, const struct qrt_tensor *features,
+static enum qrt_status take_features(struct qrt_encode_call *call, const struct qrt_tensor *features,
 				     struct qrt_tensor **converted)
 {
-	bool as_they_are = job->encoder.encoding == QRT_ENCODING_AMPLITUDE ?
+	bool as_they_are = call->encoder.encoding == QRT_ENCODING_AMPLITUDE ?
 				   !qrt_dtype_is_packed(features->dtype) :
 				   features->dtype == QRT_FLOAT64 && qrt_tensor_is_dense(features);
 
@@ -162,46 +162,46 @@ static enum qrt_status take_features(struct qrt_encode_job *job, const struct qr
 			return status;
 		features = *converted;
 	}
-	job->feature_type = features->dtype;
-	job->feature_size = qrt_dtype_get_size(features->dtype);
-	job->features.data = features->data;
+	call->feature_type = features->dtype;
+	call->feature_size = qrt_dtype_get_size(features->dtype);
+	call->features.data = features->data;
 	for (size_t i = 1; i <= features->rank; i++)
-		job->features.stride[2 - i] = features->strides[features->rank - i];
+		call->features.stride[2 - i] = features->strides[features->rank - i];
 	return QRT_OK;
 }
 
-static enum qrt_status check_values(struct qrt_encode_job *job, bool callers_memory)
+static enum qrt_status check_values(struct qrt_encode_call *call, bool callers_memory)
 {
-	if (job->encoder.encoding != QRT_ENCODING_AMPLITUDE)
-		return qrt_check_rows(job);
+	if (call->encoder.encoding != QRT_ENCODING_AMPLITUDE)
+		return qrt_check_rows(call);
 	/* It is faster to measure each row as it is written, while it is in the cache. */
-	if (!callers_memory && job->encoder.qubits <= CHUNK_BITS &&
-	    !runs_commands(job->encoder.context))
+	if (!callers_memory && call->encoder.qubits <= CHUNK_BITS &&
+	    !runs_commands(call->encoder.context))
 		return QRT_OK;
-	return qrt_measure_norms(job);
+	return qrt_measure_norms(call);
 }
 
-static enum qrt_status encode(struct qrt_encode_job *job, const struct qrt_tensor *features,
+static enum qrt_status encode(struct qrt_encode_call *call, const struct qrt_tensor *features,
 			      const struct qrt_result *result)
 {
-	const struct method *method = &methods[job->encoder.encoding];
+	const struct method *method = &methods[call->encoder.encoding];
 	struct qrt_tensor *converted = NULL;
-	enum qrt_status status = take_features(job, features, &converted);
+	enum qrt_status status = take_features(call, features, &converted);
 
-	job->states = (struct qrt_amplitudes){
+	call->states = (struct qrt_amplitudes){
 		.data = result->tensor->data,
-		.wide = job->encoder.dtype == QRT_COMPLEX128,
-		.stream = job->encoder.qubits >= STREAM_QUBITS &&
+		.wide = call->encoder.dtype == QRT_COMPLEX128,
+		.stream = call->encoder.qubits >= STREAM_QUBITS &&
 			  qrt_tensor_span(result->tensor).size + qrt_tensor_span(features).size >=
 				  QRT_STREAM_BYTES,
 	};
 	if (!status)
-		status = check_values(job, result->tensor == *result->out);
+		status = check_values(call, result->tensor == *result->out);
 	if (!status)
-		status = runs_commands(job->encoder.context) ?
-				 qrt_encode_lowered(job, result->tensor, method->lower) :
-				 method->compute(job);
-	free(job->norms);
+		status = runs_commands(call->encoder.context) ?
+				 qrt_encode_lowered(call, result->tensor, method->lower) :
+				 method->compute(call);
+	free(call->norms);
 	qrt_tensor_release(converted);
 	return status;
 }
@@ -210,17 +210,17 @@ enum qrt_status qrt_encoder_run(const struct qrt_encoder *encoder,
 				const struct qrt_tensor *features, uint64_t first_row,
 				struct qrt_tensor **out)
 {
-	struct qrt_encode_job job = { *encoder, first_row, .kernels = qrt_encode_kernels(),
+	struct qrt_encode_call call = { *encoder, first_row, .kernels = qrt_encode_kernels(),
 				      .bad_row = SIZE_MAX };
 	struct qrt_result result = { out, encoder->context->pool, { features }, NULL };
-	enum qrt_status status = features ? find_shape(&job, features) : qrt_fail_null("features");
+	enum qrt_status status = features ? find_shape(&call, features) : qrt_fail_null("features");
 
 	if (!status)
 		status = qrt_result_begin(&result, encoder->dtype, 2,
-					  (int64_t[]){ job.rows, INT64_C(1) << encoder->qubits });
+					  (int64_t[]){ call.rows, INT64_C(1) << encoder->qubits });
 	if (status)
 		return status;
-	return qrt_result_end(&result, job.rows ? encode(&job, features, &result) : QRT_OK);
+	return qrt_result_end(&result, call.rows ? encode(&call, features, &result) : QRT_OK);
 }
 
 enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt_tensor *features,

@@ -9,7 +9,7 @@
 #include <math.h>
 
 #include "core/threads.h"
-#include "ops/encode/job.h"
+#include "ops/encode/call.h"
 
 /* Columns that one task transforms across chunks. */
 #define STRIP (CHUNK >> QRT_BUTTERFLY_BITS)
@@ -33,10 +33,10 @@ static struct qrt_complex step(const double *x, size_t qubits, size_t k, size_t 
 	return factor;
 }
 
-void qrt_iqp_phases(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
+void qrt_iqp_phases(struct qrt_encode_call *call, const struct qrt_chunk *chunk)
 {
-	const double *x = qrt_job_row(job, chunk->row);
-	unsigned int qubits = job->encoder.qubits;
+	const double *x = qrt_encode_row(call, chunk->row);
+	unsigned int qubits = call->encoder.qubits;
 	struct qrt_complex first = { ldexp(1, -(int)qubits), 0 };
 	struct qrt_amplitudes dst = { .data = chunk->dst.data, .wide = chunk->dst.wide };
 	struct qrt_qubit below[CHUNK_BITS];
@@ -50,15 +50,15 @@ void qrt_iqp_phases(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
 		for (unsigned int i = 0; i < k; i++)
 			below[i] = (struct qrt_qubit){ { 1, 0 }, coupling(x, qubits, i, k) };
 		qrt_product_halves(chunk->scratch, below, k, step(x, qubits, k, chunk->first));
-		job->kernels->outer(qrt_amplitudes_at(dst, (size_t)1 << k), chunk->scratch,
+		call->kernels->outer(qrt_amplitudes_at(dst, (size_t)1 << k), chunk->scratch,
 				    dst.data);
 	}
 }
 
-static void write_chunk(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
+static void write_chunk(struct qrt_encode_call *call, const struct qrt_chunk *chunk)
 {
-	qrt_iqp_phases(job, chunk);
-	job->kernels->hadamard(chunk->dst, chunk->bits);
+	qrt_iqp_phases(call, chunk);
+	call->kernels->hadamard(chunk->dst, chunk->bits);
 }
 
 /* The transform along @bits bits of the index, from bit @done up. */
@@ -77,15 +77,15 @@ static void transform_strip(void *arg, size_t task, void *scratch __attribute__(
 					  stride, STRIP);
 }
 
-static enum qrt_status write_in_passes(struct qrt_encode_job *job)
+static enum qrt_status write_in_passes(struct qrt_encode_call *call)
 {
-	enum qrt_status status = qrt_each_chunk(job, write_chunk);
-	struct pass pass = { .states = job->states, .done = CHUNK_BITS };
-	unsigned int qubits = job->encoder.qubits;
+	enum qrt_status status = qrt_each_chunk(call, write_chunk);
+	struct pass pass = { .states = call->states, .done = CHUNK_BITS };
+	unsigned int qubits = call->encoder.qubits;
 
 	for (; pass.done < qubits && !status; pass.done += pass.bits) {
 		pass.bits = MIN(qubits - pass.done, QRT_BUTTERFLY_BITS);
-		status = qrt_parallel((job->rows << (qubits - pass.bits)) / STRIP, transform_strip,
+		status = qrt_parallel((call->rows << (qubits - pass.bits)) / STRIP, transform_strip,
 				      &pass);
 	}
 	return status;
@@ -94,24 +94,24 @@ static enum qrt_status write_in_passes(struct qrt_encode_job *job)
 /* The same steps for one state of a few chunks, which then stays in the cache between them. */
 static void write_state(void *arg, size_t row, void *scratch)
 {
-	struct qrt_encode_job *job = arg;
-	unsigned int qubits = job->encoder.qubits;
-	struct qrt_amplitudes state = qrt_amplitudes_at(job->states, row << qubits);
+	struct qrt_encode_call *call = arg;
+	unsigned int qubits = call->encoder.qubits;
+	struct qrt_amplitudes state = qrt_amplitudes_at(call->states, row << qubits);
 	struct qrt_chunk chunk = { .row = row, .bits = CHUNK_BITS, .scratch = scratch };
 
 	for (; !(chunk.first >> qubits); chunk.first += CHUNK) {
 		chunk.dst = qrt_amplitudes_at(state, chunk.first);
-		write_chunk(job, &chunk);
+		write_chunk(call, &chunk);
 	}
-	job->kernels->butterflies(state, qubits - CHUNK_BITS, CHUNK, CHUNK);
+	call->kernels->butterflies(state, qubits - CHUNK_BITS, CHUNK, CHUNK);
 }
 
-enum qrt_status qrt_encode_iqp(struct qrt_encode_job *job)
+enum qrt_status qrt_encode_iqp(struct qrt_encode_call *call)
 {
-	unsigned int qubits = job->encoder.qubits;
+	unsigned int qubits = call->encoder.qubits;
 
 	if (qubits > CHUNK_BITS && qubits <= CHUNK_BITS + QRT_BUTTERFLY_BITS &&
-	    job->rows >= ROWS_TO_SHARE)
-		return qrt_parallel(job->rows, write_state, job);
-	return write_in_passes(job);
+	    call->rows >= ROWS_TO_SHARE)
+		return qrt_parallel(call->rows, write_state, call);
+	return write_in_passes(call);
 }

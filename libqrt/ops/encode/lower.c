@@ -9,7 +9,7 @@
 
 #include "kernels/bf16.h"
 #include "ops/bf16x3.h"
-#include "ops/encode/job.h"
+#include "ops/encode/call.h"
 
 /* The Hadamard transform takes at most this many qubits in one product. */
 #define BLOCK_BITS 6
@@ -18,7 +18,7 @@
 #define GROUP ((size_t)1 << 20)
 
 struct qrt_lowering {
-	struct qrt_encode_job *job;
+	struct qrt_encode_call *call;
 	struct qrt_launch launch;
 	struct qrt_bf16x3 x3;
 	struct qrt_matrix states;
@@ -50,9 +50,9 @@ static void fill(struct qrt_lowering *l, size_t first, size_t rows, size_t cols,
 
 void qrt_lower_basis(struct qrt_lowering *l)
 {
-	fill(l, 0, l->job->rows, 2 * l->length, 0);
-	for (size_t row = 0; row < l->job->rows && !l->launch.status; row++)
-		fill(l, 2 * (row * l->length + (size_t)*qrt_job_row(l->job, row)), 1, 1, 1);
+	fill(l, 0, l->call->rows, 2 * l->length, 0);
+	for (size_t row = 0; row < l->call->rows && !l->launch.status; row++)
+		fill(l, 2 * (row * l->length + (size_t)*qrt_encode_row(l->call, row)), 1, 1, 1);
 }
 
 /* For each chunk with any of the first @count amplitudes, emits the outer product that @fn gives. */
@@ -61,12 +61,12 @@ static void emit_chunks(struct qrt_lowering *l, size_t count,
 				   struct qrt_bf16x3_product *product))
 {
 	struct qrt_chunk chunk = {
-		.bits = MIN(l->job->encoder.qubits, CHUNK_BITS),
+		.bits = MIN(l->call->encoder.qubits, CHUNK_BITS),
 		.dst.data = (char *)l->host->values,
 		.scratch = l->host->scratch,
 	};
 
-	for (; chunk.row < l->job->rows; chunk.row++) {
+	for (; chunk.row < l->call->rows; chunk.row++) {
 		for (chunk.first = 0; chunk.first < count; chunk.first += CHUNK) {
 			struct qrt_bf16x3_product p = { .depth = 1,
 							.scale = 1,
@@ -86,12 +86,12 @@ static void emit_chunks(struct qrt_lowering *l, size_t count,
 static void amplitude_factors(struct qrt_lowering *l, const struct qrt_chunk *chunk,
 			      struct qrt_bf16x3_product *product)
 {
-	struct qrt_norm norm = l->job->norms[chunk->row];
+	struct qrt_norm norm = l->call->norms[chunk->row];
 	float *fraction = (float *)l->host->scratch;
 	double power = ldexp(1, ilogb(norm.factor));
 
 	product->rows = 1;
-	product->cols = qrt_scale_chunk(l->job, chunk, (struct qrt_norm){ norm.prescale, power });
+	product->cols = qrt_scale_chunk(l->call, chunk, (struct qrt_norm){ norm.prescale, power });
 	*fraction = (float)(norm.factor / power);
 	product->a.plane = qrt_plane_dense(fraction, 1);
 	product->b.plane = qrt_plane_dense(l->host->values, 2);
@@ -99,9 +99,9 @@ static void amplitude_factors(struct qrt_lowering *l, const struct qrt_chunk *ch
 
 void qrt_lower_amplitude(struct qrt_lowering *l)
 {
-	size_t width = l->job->width;
+	size_t width = l->call->width;
 
-	fill(l, 2 * width, l->job->rows, 2 * (l->length - width), 0);
+	fill(l, 2 * width, l->call->rows, 2 * (l->length - width), 0);
 	emit_chunks(l, width, amplitude_factors);
 }
 
@@ -118,7 +118,7 @@ static void product_factors(struct qrt_lowering *l, const struct qrt_chunk *chun
 {
 	struct qrt_halves *halves = &l->host->halves;
 
-	qrt_product_split(l->job, chunk, halves);
+	qrt_product_split(l->call, chunk, halves);
 	product->rows = (size_t)1 << halves->high_bits;
 	product->cols = (size_t)1 << halves->low_bits;
 	product->a = narrow(chunk->dst, halves->high, product->rows);
@@ -160,7 +160,7 @@ static void emit_hadamard(struct qrt_lowering *l, struct qrt_matrix to, float *f
 }
 
 /* @group's states are the first of two @buffers, between which the stages go back and forth. */
-static void lower_iqp_group(struct qrt_lowering *l, struct qrt_encode_job *group,
+static void lower_iqp_group(struct qrt_lowering *l, struct qrt_encode_call *group,
 			    const struct qrt_matrix buffers[2], struct qrt_matrix result)
 {
 	unsigned int qubits = group->encoder.qubits, stages = howmany(qubits, BLOCK_BITS);
@@ -179,9 +179,9 @@ static void lower_iqp_group(struct qrt_lowering *l, struct qrt_encode_job *group
 
 void qrt_lower_iqp(struct qrt_lowering *l)
 {
-	size_t rows = MIN(howmany(GROUP, l->length), l->job->rows);
-	struct qrt_encode_job group = { l->job->encoder, .width = l->job->width,
-					.kernels = l->job->kernels };
+	size_t rows = MIN(howmany(GROUP, l->length), l->call->rows);
+	struct qrt_encode_call group = { l->call->encoder, .width = l->call->width,
+					.kernels = l->call->kernels };
 	struct qrt_matrix buffers[2];
 
 	for (unsigned int i = 0; i < BLOCK * BLOCK; i++)
@@ -190,24 +190,24 @@ void qrt_lower_iqp(struct qrt_lowering *l)
 		buffers[i] = qrt_launch_scratch(&l->launch, QNPU_DTYPE_F32, rows, 2 * l->length);
 
 	group.states.data = buffers[0].plane.data;
-	for (size_t row = 0; row < l->job->rows && !l->launch.status; row += rows) {
-		group.rows = MIN(rows, l->job->rows - row);
-		group.features.data = (double *)qrt_job_row(l->job, row);
+	for (size_t row = 0; row < l->call->rows && !l->launch.status; row += rows) {
+		group.rows = MIN(rows, l->call->rows - row);
+		group.features.data = (double *)qrt_encode_row(l->call, row);
 		lower_iqp_group(l, &group, buffers, complex_rows(l->states, row * l->length, 0));
 	}
 }
 
-enum qrt_status qrt_encode_lowered(struct qrt_encode_job *job, const struct qrt_tensor *states,
+enum qrt_status qrt_encode_lowered(struct qrt_encode_call *call, const struct qrt_tensor *states,
 				   void (*lower)(struct qrt_lowering *l))
 {
-	struct qrt_lowering l = { .job = job, .length = (size_t)1 << job->encoder.qubits };
+	struct qrt_lowering l = { .call = call, .length = (size_t)1 << call->encoder.qubits };
 	struct qrt_block *block;
 	enum qrt_status status = qrt_pool_get(qrt_host_pool(), sizeof(*l.host), &block);
 
 	if (status)
 		return status;
 	l.host = block->data;
-	qrt_launch_begin(&l.launch, job->encoder.context);
+	qrt_launch_begin(&l.launch, call->encoder.context);
 	l.states = qrt_launch_write(&l.launch, states);
 	qrt_bf16x3_begin(&l.x3, &l.launch);
 	lower(&l);

@@ -2,7 +2,7 @@
 /* States without entanglement, each of which is the outer product of two small halves. */
 #include <math.h>
 
-#include "ops/encode/job.h"
+#include "ops/encode/call.h"
 
 /* A low half of this many qubits fills any vector. */
 #define MIN_LOW_BITS 3
@@ -51,30 +51,30 @@ void qrt_product_halves(struct qrt_halves *halves, const struct qrt_qubit *qubit
 	expand(halves->high, qubits + halves->low_bits, halves->high_bits, factor);
 }
 
-void qrt_product_split(const struct qrt_encode_job *job, const struct qrt_chunk *chunk,
+void qrt_product_split(const struct qrt_encode_call *call, const struct qrt_chunk *chunk,
 		       struct qrt_halves *halves)
 {
-	const double *x = qrt_job_row(job, chunk->row);
+	const double *x = qrt_encode_row(call, chunk->row);
 	struct qrt_qubit qubits[CHUNK_BITS];
 	struct qrt_complex factor = { 1, 0 };
 
 	for (unsigned int k = 0; k < chunk->bits; k++)
-		qubits[k] = make_qubit(job->encoder.encoding, x[k]);
-	for (unsigned int k = chunk->bits; k < job->encoder.qubits; k++) {
-		struct qrt_qubit fixed = make_qubit(job->encoder.encoding, x[k]);
+		qubits[k] = make_qubit(call->encoder.encoding, x[k]);
+	for (unsigned int k = chunk->bits; k < call->encoder.qubits; k++) {
+		struct qrt_qubit fixed = make_qubit(call->encoder.encoding, x[k]);
 
 		factor = qrt_complex_mul(factor, chunk->first >> k & 1 ? fixed.one : fixed.zero);
 	}
 	qrt_product_halves(halves, qubits, chunk->bits, factor);
 }
 
-static void write_product(struct qrt_encode_job *job, const struct qrt_chunk *chunk)
+static void write_product(struct qrt_encode_call *call, const struct qrt_chunk *chunk)
 {
-	qrt_product_split(job, chunk, chunk->scratch);
-	job->kernels->outer(chunk->dst, chunk->scratch, NULL);
+	qrt_product_split(call, chunk, chunk->scratch);
+	call->kernels->outer(chunk->dst, chunk->scratch, NULL);
 }
 
-enum qrt_status qrt_encode_product(struct qrt_encode_job *job)
+enum qrt_status qrt_encode_product(struct qrt_encode_call *call)
 {
-	return qrt_each_chunk(job, write_product);
+	return qrt_each_chunk(call, write_product);
 }

@@ -90,7 +90,7 @@ static bool as_factor(const struct host *h, struct qrt_view view, int index, str
 	return vector && !index ? !m->conjugate : qrt_blas_takes(m);
 }
 
-static struct qrt_blas_matrix pack_block(const struct tile *t, int index, struct qrt_rect r)
+static struct qrt_blas_matrix gather_block(const struct tile *t, int index, struct qrt_rect r)
 {
 	bool down = qrt_view_runs_down(&t->factor[index]);
 	struct qrt_view view = down ? qrt_view_transpose(t->factor[index]) : t->factor[index];
@@ -140,7 +140,7 @@ static size_t add_block(struct tile *t, size_t k, size_t most)
 	for (int i = 0; i < 2; i++) {
 		r[i].cols = depth;
 		if (!fits[i])
-			m[i] = pack_block(t, i, r[i]);
+			m[i] = gather_block(t, i, r[i]);
 	}
 
 	if (t->host->step.rows == 1) {
@@ -166,7 +166,7 @@ static struct qrt_view as_written(const struct qrt_view factor[2], int index)
 }
 
 /* Begins the sums with the block on the diagonal, and returns the terms which that covers. */
-static struct qrt_range begin_with_routine(struct tile *t)
+static struct qrt_interval begin_with_routine(struct tile *t)
 {
 	struct qrt_blas_square square = t->host->square;
 	struct qrt_blas_matrix general = t->host->other;
@@ -185,14 +185,14 @@ static struct qrt_range begin_with_routine(struct tile *t)
 		qrt_blas_symm(&t->call, &square, &general);
 	}
 	t->begun = true;
-	return (struct qrt_range){ first, first + (square.left ? t->rect.rows : t->rect.cols) };
+	return (struct qrt_interval){ first, first + (square.left ? t->rect.rows : t->rect.cols) };
 }
 
 static void run_tile(const void *arg, size_t batch, struct qrt_rect rect, void *scratch)
 {
 	const struct host *h = arg;
 	struct qrt_ending end = qrt_ending_at(&h->step.end, batch);
-	struct qrt_range terms = qrt_step_terms(&h->step, rect), done = { terms.end, terms.end };
+	struct qrt_interval terms = qrt_step_terms(&h->step, rect), done = { terms.end, terms.end };
 	struct workspace *ws = scratch;
 	struct tile t = {
 		.host = h,
@@ -294,7 +294,7 @@ static double cost(const struct host *h, size_t rows, size_t cols)
 	return (area * depth + (area + (rows + cols) * depth) * MOVE_COST) * weight + CALL_COST;
 }
 
-/* Each cut makes BLAS pack a factor once more, so there are only as many as the threads need. */
+/* Each cut makes BLAS rearrange a factor once more, so there are only as many as the threads need. */
 static struct qrt_tiling plan_tiles(const struct host *h)
 {
 	const struct qrt_step *step = &h->step;
@@ -361,14 +361,14 @@ size_t qrt_host_workspace(const struct qrt_step *step)
 	describe(&h, step);
 	for (int i = 0; i < 2; i++)
 		if (wants_copy(&h, i))
-			size += qrt_packed_size(&step->factor[i], h.dtype);
+			size += qrt_gathered_size(&step->factor[i], h.dtype);
 	return size;
 }
 
 enum qrt_status qrt_host_run(const struct qrt_step *step)
 {
 	enum qrt_status status = QRT_OK;
-	struct qrt_packed copies[2];
+	struct qrt_gathered copies[2];
 	struct qrt_tiling tiling;
 	struct host h;
 
@@ -378,7 +378,7 @@ enum qrt_status qrt_host_run(const struct qrt_step *step)
 	for (int i = 0; i < 2; i++) {
 		copies[i].tensor = NULL;
 		if (!status && wants_copy(&h, i))
-			status = qrt_pack(&h.step.factor[i], h.dtype, qrt_host_pool(), &copies[i]);
+			status = qrt_gather(&h.step.factor[i], h.dtype, qrt_host_pool(), &copies[i]);
 	}
 	if (!status)
 		status = qrt_blas_begin();

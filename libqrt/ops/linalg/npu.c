@@ -70,7 +70,7 @@ size_t qrt_npu_workspace(const struct qrt_step *step)
 	size = n.native ? 0 : QRT_BF16X3_SCRATCH;
 	for (int i = 0; i < 2; i++)
 		if (needs_copy(&n, i))
-			size += qrt_packed_size(&step->factor[i], n.factor_type);
+			size += qrt_gathered_size(&step->factor[i], n.factor_type);
 	if (!n.direct)
 		size += step->batch * step->rows * step->cols * qrt_size_of(n.sum_type);
 	return size;
@@ -108,7 +108,7 @@ static struct qrt_plane plane_at(const struct qrt_view *view, size_t batch, size
 }
 
 /* Only a bf16x3 product can @accumulate. */
-static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct qrt_range terms,
+static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct qrt_interval terms,
 		      bool accumulate)
 {
 	const struct qrt_step *step = &n->step;
@@ -183,8 +183,8 @@ static void emit_slices(struct npu *n, size_t batch, int index)
 
 	for (size_t i = 0; i < count; i++) {
 		size_t first = (by_depth.form.upper ? i : count - 1 - i) * slice;
-		struct qrt_range terms = { first, MIN(first + slice, n->step.depth) };
-		struct qrt_range reach = qrt_view_nonzeros(&by_depth, first, terms.end - first);
+		struct qrt_interval terms = { first, MIN(first + slice, n->step.depth) };
+		struct qrt_interval reach = qrt_view_nonzeros(&by_depth, first, terms.end - first);
 		struct qrt_rect tile = { reach.first, 0, reach.end - reach.first,
 					 n->step.factor[!index].rows->count };
 
@@ -277,7 +277,7 @@ enum qrt_status qrt_npu_run(const struct qrt_step *step)
 {
 	enum qrt_status status = QRT_OK;
 	struct qrt_tensor *sums = NULL;
-	struct qrt_packed copies[2];
+	struct qrt_gathered copies[2];
 	struct npu n;
 
 	describe(&n, step);
@@ -285,7 +285,7 @@ enum qrt_status qrt_npu_run(const struct qrt_step *step)
 	for (int i = 0; i < 2; i++) {
 		copies[i].tensor = NULL;
 		if (!status && needs_copy(&n, i))
-			status = qrt_pack(&n.step.factor[i], n.factor_type, step->context->pool,
+			status = qrt_gather(&n.step.factor[i], n.factor_type, step->context->pool,
 					  &copies[i]);
 	}
 	if (!status && !n.direct)

@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* What the execution spaces share: tiles, endings and packed copies. */
+/* What the execution spaces share: tiles, endings and gathered copies. */
 #include "ops/linalg/step.h"
 
 #include "core/threads.h"
 #include "kernels/blend.h"
 
 #define TASK_ELEMENTS 65536
-#define PACK_ROWS 32
+#define GATHER_ROWS 32
 
-struct packing {
+struct gathering {
 	struct qrt_view src;
 	struct qrt_plane dst;
 	size_t matrix_elements;
 	enum qrt_dtype dtype;
 };
 
-struct qrt_range qrt_step_terms(const struct qrt_step *step, struct qrt_rect tile)
+struct qrt_interval qrt_step_terms(const struct qrt_step *step, struct qrt_rect tile)
 {
-	struct qrt_range a = qrt_view_nonzeros(&step->factor[0], tile.row, tile.rows);
-	struct qrt_range b = qrt_view_nonzeros(&step->factor[1], tile.col, tile.cols);
+	struct qrt_interval a = qrt_view_nonzeros(&step->factor[0], tile.row, tile.rows);
+	struct qrt_interval b = qrt_view_nonzeros(&step->factor[1], tile.col, tile.cols);
 	size_t first = MAX(a.first, b.first), end = MIN(a.end, b.end);
 
-	return first < end ? (struct qrt_range){ first, end } : (struct qrt_range){ 0, 0 };
+	return first < end ? (struct qrt_interval){ first, end } : (struct qrt_interval){ 0, 0 };
 }
 
 struct qrt_ending qrt_ending_at(const struct qrt_ending *end, size_t batch)
@@ -117,7 +117,7 @@ static size_t matrix_elements(const struct qrt_view *view)
 	return (view->rows->count - 1) * row_stride(view) + view->cols->count;
 }
 
-size_t qrt_packed_size(const struct qrt_view *view, enum qrt_dtype dtype)
+size_t qrt_gathered_size(const struct qrt_view *view, enum qrt_dtype dtype)
 {
 	struct qrt_axes distinct;
 
@@ -125,11 +125,11 @@ size_t qrt_packed_size(const struct qrt_view *view, enum qrt_dtype dtype)
 	return distinct.count * matrix_elements(view) * qrt_size_of(dtype);
 }
 
-static void pack_tile(const void *arg, size_t batch, struct qrt_rect tile, void *scratch)
+static void gather_tile(const void *arg, size_t batch, struct qrt_rect tile, void *scratch)
 {
-	const struct packing *p = arg;
+	const struct gathering *p = arg;
 	struct qrt_view src = qrt_view_at(p->src, p->src.batch, batch);
-	struct qrt_range nonzeros = qrt_view_nonzeros(&src, tile.row, tile.rows);
+	struct qrt_interval nonzeros = qrt_view_nonzeros(&src, tile.row, tile.rows);
 
 	(void)scratch;
 	if (src.form.structure) {
@@ -144,7 +144,7 @@ static void pack_tile(const void *arg, size_t batch, struct qrt_rect tile, void 
 
 static enum qrt_status fill(const struct qrt_view *src, const struct qrt_tensor *dst)
 {
-	struct packing p = { *src, qrt_plane_dense(dst->data, row_stride(src)),
+	struct gathering p = { *src, qrt_plane_dense(dst->data, row_stride(src)),
 			     matrix_elements(src), dst->dtype };
 	struct qrt_tiling tiling = {
 		.rows = src->rows->count,
@@ -152,9 +152,9 @@ static enum qrt_status fill(const struct qrt_view *src, const struct qrt_tensor 
 		.tile_rows = src->form.structure == QRT_STRUCTURE_TRIANGULAR ||
 					     src->form.structure == QRT_STRUCTURE_DIAGONAL ?
 				     qrt_view_panel(src) :
-				     PACK_ROWS,
+				     GATHER_ROWS,
 		.tile_cols = src->form.structure ? src->cols->count : TASK_ELEMENTS,
-		.fn = pack_tile,
+		.fn = gather_tile,
 		.arg = &p,
 	};
 	struct qrt_axes distinct;
@@ -165,42 +165,42 @@ static enum qrt_status fill(const struct qrt_view *src, const struct qrt_tensor 
 	return qrt_tiling_run(&tiling);
 }
 
-static void lay_out(struct qrt_packed *packed, const struct qrt_view *src)
+static void lay_out(struct qrt_gathered *gathered, const struct qrt_view *src)
 {
 	int64_t stride = matrix_elements(src);
 
-	packed->batch = *src->batch;
-	for (size_t axis = packed->batch.rank; axis--;) {
-		if (!packed->batch.stride[axis])
+	gathered->batch = *src->batch;
+	for (size_t axis = gathered->batch.rank; axis--;) {
+		if (!gathered->batch.stride[axis])
 			continue;
-		packed->batch.stride[axis] = stride;
-		stride *= packed->batch.extent[axis];
+		gathered->batch.stride[axis] = stride;
+		stride *= gathered->batch.extent[axis];
 	}
-	qrt_axes_init(&packed->rows);
-	qrt_axes_append(&packed->rows, src->rows->count, row_stride(src));
-	qrt_axes_init(&packed->cols);
-	qrt_axes_append(&packed->cols, src->cols->count, 1);
+	qrt_axes_init(&gathered->rows);
+	qrt_axes_append(&gathered->rows, src->rows->count, row_stride(src));
+	qrt_axes_init(&gathered->cols);
+	qrt_axes_append(&gathered->cols, src->cols->count, 1);
 }
 
-enum qrt_status qrt_pack(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
-			 struct qrt_packed *packed)
+enum qrt_status qrt_gather(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
+			 struct qrt_gathered *gathered)
 {
 	bool down = qrt_view_runs_down(view);
 	struct qrt_view src = down ? qrt_view_transpose(*view) : *view;
-	int64_t count = qrt_packed_size(view, dtype) / qrt_size_of(dtype);
-	enum qrt_status status = qrt_tensor_alloc(pool, dtype, 1, &count, &packed->tensor);
+	int64_t count = qrt_gathered_size(view, dtype) / qrt_size_of(dtype);
+	enum qrt_status status = qrt_tensor_alloc(pool, dtype, 1, &count, &gathered->tensor);
 
 	if (!status)
-		status = fill(&src, packed->tensor);
+		status = fill(&src, gathered->tensor);
 	if (status)
 		return status;
-	lay_out(packed, &src);
-	view->tensor = packed->tensor;
-	view->data = packed->tensor->data;
+	lay_out(gathered, &src);
+	view->tensor = gathered->tensor;
+	view->data = gathered->tensor->data;
 	view->dtype = dtype;
 	view->form.conjugate = false;
-	view->batch = &packed->batch;
-	view->rows = down ? &packed->cols : &packed->rows;
-	view->cols = down ? &packed->rows : &packed->cols;
+	view->batch = &gathered->batch;
+	view->rows = down ? &gathered->cols : &gathered->rows;
+	view->cols = down ? &gathered->rows : &gathered->cols;
 	return QRT_OK;
 }

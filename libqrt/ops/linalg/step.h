@@ -43,7 +43,7 @@ static inline enum qrt_dtype qrt_host_type(enum qrt_dtype dtype)
 }
 
 /* The terms of a tile's sums that are not structural zeros. */
-struct qrt_range qrt_step_terms(const struct qrt_step *step, struct qrt_rect tile);
+struct qrt_interval qrt_step_terms(const struct qrt_step *step, struct qrt_rect tile);
 
 /* The same ending, for one matrix of the batch. */
 struct qrt_ending qrt_ending_at(const struct qrt_ending *end, size_t batch);
@@ -71,15 +71,15 @@ struct qrt_tiling {
 enum qrt_status qrt_tiling_run(const struct qrt_tiling *tiling);
 
 /* A dense copy of a factor, with its structure written out wherever a panel has nonzeros. */
-struct qrt_packed {
+struct qrt_gathered {
 	struct qrt_tensor *tensor;
 	struct qrt_axes batch, rows, cols;
 };
 
-size_t qrt_packed_size(const struct qrt_view *view, enum qrt_dtype dtype);
+size_t qrt_gathered_size(const struct qrt_view *view, enum qrt_dtype dtype);
 
-/* Makes @view one of the copy. The caller releases @packed->tensor, even after a failure. */
-enum qrt_status qrt_pack(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
-			 struct qrt_packed *packed);
+/* Makes @view one of the copy. The caller releases @gathered->tensor, even after a failure. */
+enum qrt_status qrt_gather(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
+			 struct qrt_gathered *gathered);
 
 #endif /* QRT_OPS_LINALG_STEP_H */

@@ -232,12 +232,12 @@ static void move(const struct qrt_view *view, struct qrt_rect r, struct qrt_plan
 	}
 }
 
-struct qrt_range qrt_view_nonzeros(const struct qrt_view *view, size_t row, size_t rows)
+struct qrt_interval qrt_view_nonzeros(const struct qrt_view *view, size_t row, size_t rows)
 {
 	bool diagonal = view->form.structure == QRT_STRUCTURE_DIAGONAL;
 	bool triangular = view->form.structure == QRT_STRUCTURE_TRIANGULAR;
 
-	return (struct qrt_range){
+	return (struct qrt_interval){
 		diagonal || (triangular && view->form.upper) ? row : 0,
 		diagonal || (triangular && !view->form.upper) ? row + rows : view->cols->count,
 	};

@@ -70,7 +70,7 @@ struct qrt_rect {
 	size_t row, col, rows, cols;
 };
 
-struct qrt_range {
+struct qrt_interval {
 	size_t first, end;
 };
 
@@ -128,7 +128,7 @@ static inline struct qrt_plane qrt_view_plane(const struct qrt_view *view, size_
 }
 
 /* The columns outside which some rows hold only structural zeros. */
-struct qrt_range qrt_view_nonzeros(const struct qrt_view *view, size_t row, size_t rows);
+struct qrt_interval qrt_view_nonzeros(const struct qrt_view *view, size_t row, size_t rows);
 
 /* How many rows to take at a time, so that few of those zeros are multiplied. */
 size_t qrt_view_panel(const struct qrt_view *view);

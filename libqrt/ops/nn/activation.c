@@ -18,7 +18,7 @@ static enum qrt_status begin(struct qrt_context *context, const struct qrt_tenso
 	return qrt_result_begin(result, QRT_BFLOAT16, features->rank, features->shape);
 }
 
-static enum qrt_status apply(struct qrt_context *context, enum qrt_elementwise_op op,
+static enum qrt_status apply(struct qrt_context *context, enum qrt_elementwise_fn op,
 			     const struct qrt_tensor *features, const struct qrt_tensor *second,
 			     struct qrt_tensor **out)
 {

@@ -114,11 +114,11 @@ struct qrt_tensor qrt_layer_spread(const struct qrt_tensor *vector, size_t after
 
 static void apply_run(void *op, void *const data[], size_t count)
 {
-	qrt_elementwise_kernels()->apply(*(enum qrt_elementwise_op *)op, data[0], data[1], data[2],
+	qrt_elementwise_kernels()->apply(*(enum qrt_elementwise_fn *)op, data[0], data[1], data[2],
 					 count);
 }
 
-enum qrt_status qrt_layer_apply(enum qrt_elementwise_op op, const struct qrt_tensor *out,
+enum qrt_status qrt_layer_apply(enum qrt_elementwise_fn op, const struct qrt_tensor *out,
 				const struct qrt_tensor *a, const struct qrt_tensor *b)
 {
 	struct qrt_walk walk;

@@ -42,7 +42,7 @@ enum qrt_status qrt_layer_begin_images(struct qrt_result *result, const int64_t 
 struct qrt_tensor qrt_layer_spread(const struct qrt_tensor *vector, size_t after);
 
 /* On the host. @a and @b broadcast to @out, and may be @out itself. */
-enum qrt_status qrt_layer_apply(enum qrt_elementwise_op op, const struct qrt_tensor *out,
+enum qrt_status qrt_layer_apply(enum qrt_elementwise_fn op, const struct qrt_tensor *out,
 				const struct qrt_tensor *a, const struct qrt_tensor *b);
 
 /* The same on the device, for MUL or PERIODIC. @out is dense, and apart from @a and @b. */

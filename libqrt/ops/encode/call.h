@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the encodings' files share. */
-#ifndef QRT_OPS_ENCODE_JOB_H
-#define QRT_OPS_ENCODE_JOB_H
+#ifndef QRT_OPS_ENCODE_CALL_H
+#define QRT_OPS_ENCODE_CALL_H
 
 #include "core/plane.h"
 #include "core/tensor.h"
@@ -17,7 +17,7 @@ struct qrt_norm {
 	double prescale, factor;
 };
 
-struct qrt_encode_job {
+struct qrt_encode_call {
 	struct qrt_encoder encoder;
 	uint64_t first_row;
 	size_t rows, width;
@@ -38,29 +38,29 @@ struct qrt_chunk {
 	void *scratch;
 };
 
-typedef void qrt_chunk_fn(struct qrt_encode_job *job, const struct qrt_chunk *chunk);
+typedef void qrt_chunk_fn(struct qrt_encode_call *call, const struct qrt_chunk *chunk);
 
-static inline const double *qrt_job_row(const struct qrt_encode_job *job, size_t row)
+static inline const double *qrt_encode_row(const struct qrt_encode_call *call, size_t row)
 {
-	return (const double *)job->features.data + row * job->width;
+	return (const double *)call->features.data + row * call->width;
 }
 
 /* chunks.c: calls @fn, on several threads, for every chunk of every state. */
-enum qrt_status qrt_each_chunk(struct qrt_encode_job *job, qrt_chunk_fn *fn);
+enum qrt_status qrt_each_chunk(struct qrt_encode_call *call, qrt_chunk_fn *fn);
 size_t qrt_rows_per_task(size_t row_length);
 
 /* rows.c */
-enum qrt_status qrt_fail_not_finite(const struct qrt_encode_job *job, size_t row, size_t column,
+enum qrt_status qrt_fail_not_finite(const struct qrt_encode_call *call, size_t row, size_t column,
 				    double value);
-enum qrt_status qrt_check_rows(const struct qrt_encode_job *job);
+enum qrt_status qrt_check_rows(const struct qrt_encode_call *call);
 
 /* amplitude.c: its tasks need this much scratch memory. */
 #define AMPLITUDE_SCRATCH ((size_t)32 << 10)
-enum qrt_status qrt_measure_norms(struct qrt_encode_job *job);
+enum qrt_status qrt_measure_norms(struct qrt_encode_call *call);
 /* Writes the chunk's values times @norm, and gives how many there are; the rest is padding. */
-size_t qrt_scale_chunk(const struct qrt_encode_job *job, const struct qrt_chunk *chunk,
+size_t qrt_scale_chunk(const struct qrt_encode_call *call, const struct qrt_chunk *chunk,
 		       struct qrt_norm norm);
-enum qrt_status qrt_encode_amplitude(struct qrt_encode_job *job);
+enum qrt_status qrt_encode_amplitude(struct qrt_encode_call *call);
 
 /* product.c */
 struct qrt_qubit {
@@ -71,17 +71,17 @@ struct qrt_qubit {
 void qrt_product_halves(struct qrt_halves *halves, const struct qrt_qubit *qubits,
 			unsigned int count, struct qrt_complex factor);
 /* The same for a chunk of the angle, phase or iqp-z encoding. */
-void qrt_product_split(const struct qrt_encode_job *job, const struct qrt_chunk *chunk,
+void qrt_product_split(const struct qrt_encode_call *call, const struct qrt_chunk *chunk,
 		       struct qrt_halves *halves);
 struct qrt_complex qrt_unit_complex(double angle);
-enum qrt_status qrt_encode_product(struct qrt_encode_job *job);
+enum qrt_status qrt_encode_product(struct qrt_encode_call *call);
 
 /* basis.c */
-enum qrt_status qrt_encode_basis(struct qrt_encode_job *job);
+enum qrt_status qrt_encode_basis(struct qrt_encode_call *call);
 
 /* iqp.c: the first writes exp(i t(y)) / N, of which the state is the Hadamard transform. */
-void qrt_iqp_phases(struct qrt_encode_job *job, const struct qrt_chunk *chunk);
-enum qrt_status qrt_encode_iqp(struct qrt_encode_job *job);
+void qrt_iqp_phases(struct qrt_encode_call *call, const struct qrt_chunk *chunk);
+enum qrt_status qrt_encode_iqp(struct qrt_encode_call *call);
 
 /* lower.c: the same four as card commands, each of which qrt_encode_lowered() can run. */
 struct qrt_lowering;
@@ -90,7 +90,7 @@ void qrt_lower_amplitude(struct qrt_lowering *l);
 void qrt_lower_product(struct qrt_lowering *l);
 void qrt_lower_basis(struct qrt_lowering *l);
 void qrt_lower_iqp(struct qrt_lowering *l);
-enum qrt_status qrt_encode_lowered(struct qrt_encode_job *job, const struct qrt_tensor *states,
+enum qrt_status qrt_encode_lowered(struct qrt_encode_call *call, const struct qrt_tensor *states,
 				   void (*lower)(struct qrt_lowering *l));
 
-#endif /* QRT_OPS_ENCODE_JOB_H */
+#endif /* QRT_OPS_ENCODE_CALL_H */
