@@ -28,7 +28,8 @@ struct rule {
 	__u16 opcode;
 	__u16 variant; /* flags that select this row */
 	__u16 flags; /* other flags that it allows */
-	__u32 unit;
+	__u32 unit; /* the QNPU_CAP_* bit of the unit that runs it */
+	__u32 needs; /* the capabilities that a device must have for it */
 	bool sums;
 	bool same_dtype;
 	struct operand_rule operand[QNPU_MAX_OPERANDS];
@@ -110,50 +111,55 @@ static bool window_ok(const struct qnpu_cmd *cmd)
 static const struct rule rules[] = {
 	{
 		.name = "COPY", .opcode = QNPU_OP_COPY, .variant = QNPU_CMD_WINDOW,
-		.unit = QNPU_CAP_DMA, .same_dtype = true,
+		.unit = QNPU_CAP_DMA, .needs = QNPU_CAP_DMA, .same_dtype = true,
 		.operand = { EACH(ANY), { QNPU_AXES_IMAGE, ANY } },
 		.param_size = sizeof(struct qnpu_window), .param_ok = window_ok,
 	}, {
 		.name = "COPY", .opcode = QNPU_OP_COPY,
-		.unit = QNPU_CAP_DMA, .same_dtype = true,
+		.unit = QNPU_CAP_DMA, .needs = QNPU_CAP_DMA, .same_dtype = true,
 		.operand = { EACH(ANY), EACH(ANY) },
 	}, {
 		.name = "FILL", .opcode = QNPU_OP_FILL,
-		.unit = QNPU_CAP_DMA,
+		.unit = QNPU_CAP_DMA, .needs = QNPU_CAP_DMA,
 		.operand = { EACH(ANY) },
 		.param_size = sizeof(struct qnpu_fill), .param_ok = fill_ok,
 	}, {
 		.name = "MUL", .opcode = QNPU_OP_MUL, .flags = QNPU_CMD_STEPWISE,
-		.unit = QNPU_CAP_BF16,
+		.unit = QNPU_CAP_BF16, .needs = QNPU_CAP_BF16,
 		.operand = { EACH(BF16), EACH(BF16), EACH(BF16) },
 	}, {
 		.name = "PERIODIC", .opcode = QNPU_OP_PERIODIC, .flags = QNPU_CMD_STEPWISE,
-		.unit = QNPU_CAP_BF16,
+		.unit = QNPU_CAP_BF16, .needs = QNPU_CAP_BF16,
 		.operand = { EACH(BF16), EACH(BF16), EACH(BF16) },
 	}, {
 		.name = "MATVEC", .opcode = QNPU_OP_MATVEC, .flags = QNPU_CMD_STEPWISE,
-		.unit = QNPU_CAP_BF16, .sums = true,
+		.unit = QNPU_CAP_BF16, .needs = QNPU_CAP_BF16, .sums = true,
 		.operand = { EACH(BF16 | F32), { QNPU_AXES_ROWS_DEPTH, BF16 },
 			     { QNPU_AXES_COLS_DEPTH, BF16 }, EACH(NONE | BF16 | F32) },
 		.param_size = sizeof(struct qnpu_matvec), .param_ok = matvec_ok,
 	}, {
-		.name = "SF_ADD", .opcode = QNPU_OP_SF_ADD, .unit = QNPU_CAP_SF16,
+		.name = "SF_ADD", .opcode = QNPU_OP_SF_ADD,
+		.unit = QNPU_CAP_SF16, .needs = QNPU_CAP_SF16,
 		.operand = { EACH(SF16), EACH(SF16), EACH(SF16) },
 	}, {
-		.name = "SF_SUB", .opcode = QNPU_OP_SF_SUB, .unit = QNPU_CAP_SF16,
+		.name = "SF_SUB", .opcode = QNPU_OP_SF_SUB,
+		.unit = QNPU_CAP_SF16, .needs = QNPU_CAP_SF16,
 		.operand = { EACH(SF16), EACH(SF16), EACH(SF16) },
 	}, {
-		.name = "SF_MUL", .opcode = QNPU_OP_SF_MUL, .unit = QNPU_CAP_SF16,
+		.name = "SF_MUL", .opcode = QNPU_OP_SF_MUL,
+		.unit = QNPU_CAP_SF16, .needs = QNPU_CAP_SF16,
 		.operand = { EACH(SF16), EACH(SF16), EACH(SF16), EACH(NONE | SF16) },
 	}, {
-		.name = "SF_DIV", .opcode = QNPU_OP_SF_DIV, .unit = QNPU_CAP_SF16,
+		.name = "SF_DIV", .opcode = QNPU_OP_SF_DIV,
+		.unit = QNPU_CAP_SF16, .needs = QNPU_CAP_SF16,
 		.operand = { EACH(SF16), EACH(SF16), EACH(SF16) },
 	}, {
-		.name = "SF_SQRT", .opcode = QNPU_OP_SF_SQRT, .unit = QNPU_CAP_SF16,
+		.name = "SF_SQRT", .opcode = QNPU_OP_SF_SQRT,
+		.unit = QNPU_CAP_SF16, .needs = QNPU_CAP_SF16,
 		.operand = { EACH(SF16), EACH(SF16) },
 	}, {
-		.name = "SF_MATVEC", .opcode = QNPU_OP_SF_MATVEC, .unit = QNPU_CAP_SF16,
-		.sums = true,
+		.name = "SF_MATVEC", .opcode = QNPU_OP_SF_MATVEC,
+		.unit = QNPU_CAP_SF16, .needs = QNPU_CAP_SF16, .sums = true,
 		.operand = { EACH(SF16 | SF64), { QNPU_AXES_ROWS_DEPTH, SF16 },
 			     { QNPU_AXES_COLS_DEPTH, NONE | SF16 }, EACH(NONE | SF16 | SF64) },
 	},
@@ -257,7 +263,7 @@ static enum qnpu_cmd_error check_header(const struct qnpu_validator *v, const st
 {
 	if (!rule)
 		return QNPU_CMD_BAD_OPCODE;
-	if (!(v->caps & rule->unit))
+	if (rule->needs & ~v->caps)
 		return QNPU_CMD_NO_UNIT;
 	if (cmd->flags & ~(rule->variant | rule->flags))
 		return QNPU_CMD_BAD_FLAGS;

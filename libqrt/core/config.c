@@ -14,7 +14,7 @@
 
 #include "core/analog.h"
 #include "core/error.h"
-#include "core/trace.h"
+#include "core/trace_file.h"
 
 static const char *const level_names[] = { "trace", "debug", "info", "warn", "error", "off" };
 
@@ -96,7 +96,7 @@ static void read_environment(void)
 	} variables[] = {
 		{ "QRT_NUM_THREADS", parse_threads }, { "QRT_ISA", parse_isa },
 		{ "QRT_ROUNDING", parse_rounding },   { "QRT_LOG", parse_log },
-		{ "QRT_TRACE", qrt_trace_open },
+		{ "QRT_TRACE", qrt_trace_file_open },
 	};
 
 	defaults.config.size = sizeof(defaults.config);

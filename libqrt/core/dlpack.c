@@ -130,6 +130,8 @@ enum qrt_status qrt_tensor_to_dlpack(const struct qrt_tensor *tensor,
 
 	if (!tensor || !managed)
 		return qrt_fail_null(tensor ? "managed" : "tensor");
+	if (qrt_tensor_expect_host(tensor, "tensor"))
+		return QRT_ERR_UNSUPPORTED;
 	made = malloc(sizeof(*made));
 	if (!made)
 		return qrt_fail_memory(sizeof(*made));
@@ -159,6 +161,8 @@ enum qrt_status qrt_tensor_to_dlpack_unversioned(const struct qrt_tensor *tensor
 
 	if (!tensor || !managed)
 		return qrt_fail_null(tensor ? "managed" : "tensor");
+	if (qrt_tensor_expect_host(tensor, "tensor"))
+		return QRT_ERR_UNSUPPORTED;
 	if (tensor->read_only || is_padded(tensor->dtype))
 		return qrt_fail(QRT_ERR_UNSUPPORTED, "DLPack before 1.0 cannot mark a tensor as %s",
 				tensor->read_only ? "read-only" : "padded to a byte a value");

@@ -13,6 +13,13 @@
 #define QRT_PAGE_SIZE 4096
 #define QRT_POOL_CLASSES 256
 
+/* Where memory is. A DMA buffer is host memory: the CPU reads it like any other. */
+enum qrt_place {
+	QRT_PLACE_HOST,
+	QRT_PLACE_CARD,
+	QRT_PLACE_GPU,
+};
+
 struct qrt_pool;
 
 struct qrt_block {
@@ -34,6 +41,7 @@ struct qrt_allocator {
 
 struct qrt_pool {
 	const struct qrt_allocator *allocator;
+	enum qrt_place place; /* of its blocks */
 	unsigned int generation; /* of the only process that may use it; 0 for any */
 	pthread_mutex_t lock; /* guards all below */
 	LIST_HEAD(, qrt_block) idle[QRT_POOL_CLASSES];

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "core/trace.h"
 #include "core/walk.h"
 
 /* Whether each axis steps over all that the axes with shorter strides reach. */
@@ -57,6 +58,9 @@ enum qrt_status qrt_result_begin(struct qrt_result *result, enum qrt_dtype dtype
 
 	if (!result->out)
 		return qrt_fail_null("out");
+	for (size_t i = 0; i < QRT_MAX_INPUTS; i++)
+		if (result->inputs[i] && qrt_tensor_expect_host(result->inputs[i], "an input"))
+			return QRT_ERR_UNSUPPORTED;
 	out = *result->out;
 	if (out) {
 		enum qrt_status status = check_out(out, dtype, rank, shape);
@@ -85,4 +89,31 @@ enum qrt_status qrt_result_end(struct qrt_result *result, enum qrt_status status
 		status = qrt_copy_elements(out, result->tensor);
 	qrt_tensor_release(result->tensor);
 	return status;
+}
+
+static enum qrt_status copy_from_pool(struct qrt_pool *pool, const struct qrt_tensor *src,
+				      struct qrt_tensor **out)
+{
+	struct qrt_result result = { .out = out, .pool = pool, .inputs = { src } };
+	enum qrt_status status = qrt_result_begin(&result, src->dtype, src->rank, src->shape);
+
+	if (status)
+		return status;
+	return qrt_result_end(&result, qrt_copy_elements(result.tensor, src));
+}
+
+enum qrt_status qrt_tensor_copy(const struct qrt_tensor *src, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(src);
+
+	return src ? copy_from_pool(qrt_host_pool(), src, out) : qrt_fail_null("src");
+}
+
+enum qrt_status qrt_tensor_densify(struct qrt_pool *pool, const struct qrt_tensor *tensor,
+				   struct qrt_tensor **dense)
+{
+	if (qrt_tensor_expect_host(tensor, "an input"))
+		return QRT_ERR_UNSUPPORTED;
+	*dense = qrt_tensor_is_dense(tensor) ? qrt_tensor_retain(tensor) : NULL;
+	return *dense ? QRT_OK : copy_from_pool(pool, tensor, dense);
 }

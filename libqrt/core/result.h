@@ -24,4 +24,8 @@ enum qrt_status qrt_result_begin(struct qrt_result *result, enum qrt_dtype dtype
 /* After a begin that succeeded: hands the result over if @status is QRT_OK, or else drops it. */
 enum qrt_status qrt_result_end(struct qrt_result *result, enum qrt_status status);
 
+/* A reference to @tensor if it is dense, or else a dense copy from @pool. */
+enum qrt_status qrt_tensor_densify(struct qrt_pool *pool, const struct qrt_tensor *tensor,
+				   struct qrt_tensor **dense);
+
 #endif /* QRT_CORE_RESULT_H */

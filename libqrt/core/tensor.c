@@ -7,9 +7,6 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "core/result.h"
-#include "core/trace.h"
-#include "core/walk.h"
 
 /* Leaves room to add two sizes, or to widen an element, without another check. */
 #define MAX_BYTES (PTRDIFF_MAX / 32)
@@ -98,6 +95,7 @@ static enum qrt_status describe(enum qrt_dtype dtype, size_t rank, const int64_t
 		return status;
 	}
 	atomic_init(&t->refs, 1);
+	t->place = QRT_PLACE_HOST;
 	t->read_only = false;
 	*described = t;
 	return QRT_OK;
@@ -123,6 +121,7 @@ enum qrt_status qrt_tensor_alloc(struct qrt_pool *pool, enum qrt_dtype dtype, si
 		return status;
 	}
 	t->data = block->data;
+	t->place = pool->place;
 	t->release = put_block;
 	t->owner = block;
 	*tensor = t;
@@ -229,37 +228,13 @@ enum qrt_status qrt_tensor_view(const struct qrt_tensor *base, int64_t offset, s
 		}
 		t->data = (char *)base->data + offset * (int64_t)qrt_dtype_get_size(base->dtype);
 	}
+	t->place = base->place;
 	t->read_only = base->read_only;
 	t->release = release_base;
 	/* Views of views would otherwise form a chain as long as the program likes. */
 	t->owner = qrt_tensor_retain(base->release == release_base ? base->owner : base);
 	*view = t;
 	return QRT_OK;
-}
-
-static enum qrt_status copy_from_pool(struct qrt_pool *pool, const struct qrt_tensor *src,
-				      struct qrt_tensor **out)
-{
-	struct qrt_result result = { .out = out, .pool = pool, .inputs = { src } };
-	enum qrt_status status = qrt_result_begin(&result, src->dtype, src->rank, src->shape);
-
-	if (status)
-		return status;
-	return qrt_result_end(&result, qrt_copy_elements(result.tensor, src));
-}
-
-enum qrt_status qrt_tensor_copy(const struct qrt_tensor *src, struct qrt_tensor **out)
-{
-	QRT_TRACE_OP(src);
-
-	return src ? copy_from_pool(qrt_host_pool(), src, out) : qrt_fail_null("src");
-}
-
-enum qrt_status qrt_tensor_densify(struct qrt_pool *pool, const struct qrt_tensor *tensor,
-				   struct qrt_tensor **dense)
-{
-	*dense = qrt_tensor_is_dense(tensor) ? qrt_tensor_retain(tensor) : NULL;
-	return *dense ? QRT_OK : copy_from_pool(pool, tensor, dense);
 }
 
 struct qrt_tensor *qrt_tensor_retain(const struct qrt_tensor *tensor)
@@ -355,5 +330,34 @@ enum qrt_status qrt_tensor_expect(const struct qrt_tensor *tensor, const char *n
 	if (tensor->dtype != dtype)
 		return qrt_fail(QRT_ERR_DTYPE, "%s must be of dtype %s but is %s", name,
 				qrt_dtype_get_name(dtype), qrt_dtype_get_name(tensor->dtype));
-	return QRT_OK;
+	return qrt_tensor_expect_host(tensor, name);
+}
+
+enum qrt_status qrt_tensor_expect_host(const struct qrt_tensor *tensor, const char *name)
+{
+	if (tensor->place == QRT_PLACE_HOST)
+		return QRT_OK;
+	return qrt_fail(QRT_ERR_UNSUPPORTED, "%s is in %s, which this operation cannot reach", name,
+			tensor->place == QRT_PLACE_CARD ? "a card's own memory" : "a GPU's memory");
+}
+
+struct qrt_tensor qrt_tensor_borrow(const struct qrt_tensor *tensor)
+{
+	struct qrt_tensor view = { 0 };
+
+	/* The count of references is left out, since other threads may be changing it. */
+	return *(struct qrt_tensor *)memcpy(&view, tensor, offsetof(struct qrt_tensor, refs));
+}
+
+struct qrt_tensor qrt_tensor_dense_at(void *data, enum qrt_dtype dtype, size_t rank,
+				      const int64_t *shape)
+{
+	struct qrt_tensor view = { .data = data, .dtype = dtype, .rank = rank };
+	int64_t stride = 1;
+
+	for (size_t i = rank; i--; stride *= MAX(shape[i], 1)) {
+		view.shape[i] = shape[i];
+		view.strides[i] = stride;
+	}
+	return view;
 }

@@ -7,17 +7,23 @@
 
 #include "core/pool.h"
 
-/* Inside the library, a copy with other shape and strides serves as a borrowed view. */
+/* Inside the library, one that is not on the heap is a borrowed view, and owns nothing. */
 struct qrt_tensor {
 	void *data;
 	enum qrt_dtype dtype;
 	size_t rank;
 	int64_t shape[QRT_MAX_RANK];
 	int64_t strides[QRT_MAX_RANK];
+	enum qrt_place place;
 	bool read_only;
 	atomic_uint refs;
 	void (*release)(void *owner);
 	void *owner;
+};
+
+struct qrt_shape {
+	size_t rank;
+	int64_t extent[QRT_MAX_RANK];
 };
 
 /* The bytes from a tensor's lowest element to the end of its highest. */
@@ -48,13 +54,15 @@ bool qrt_tensor_has_shape(const struct qrt_tensor *tensor, size_t rank, const in
 enum qrt_status qrt_tensor_alloc(struct qrt_pool *pool, enum qrt_dtype dtype, size_t rank,
 				 const int64_t *shape, struct qrt_tensor **tensor);
 
-/* A reference to @tensor if it is dense, or else a dense copy from @pool. */
-enum qrt_status qrt_tensor_densify(struct qrt_pool *pool, const struct qrt_tensor *tensor,
-				   struct qrt_tensor **dense);
-
-/* Fails unless the argument called @name is a tensor of @dtype. */
+/* Fails unless the argument called @name is a tensor of @dtype, in host memory. */
 enum qrt_status qrt_tensor_expect(const struct qrt_tensor *tensor, const char *name,
 				  enum qrt_dtype dtype);
+enum qrt_status qrt_tensor_expect_host(const struct qrt_tensor *tensor, const char *name);
+
+/* Borrowed views: of all of @tensor, and of dense elements in a shape that has been checked. */
+struct qrt_tensor qrt_tensor_borrow(const struct qrt_tensor *tensor);
+struct qrt_tensor qrt_tensor_dense_at(void *data, enum qrt_dtype dtype, size_t rank,
+				      const int64_t *shape);
 
 /* A shape as Python prints it, for messages; valid to the end of the enclosing block. */
 #define QRT_SHAPE_TEXT_SIZE 160

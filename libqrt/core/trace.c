@@ -1,157 +1,32 @@
 // SPDX-License-Identifier: MIT
-/*
- * Events collect in one buffer, which is written out whenever a thread's outermost span ends. Each
- * write replaces the file's closing text and ends with it again. So the file is whole JSON however
- * the process ends, and several processes can add to it.
- */
 #include "core/trace.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/config.h"
-#include "core/error.h"
 #include "core/tensor.h"
-
-#define OPENING "{\"traceEvents\":["
-#define CLOSING "\n],\"otherData\":{\"format\":\"qrt-trace\",\"version\":1}}\n"
-#define LENGTH(literal) ((off_t)sizeof(literal) - 1)
-
-/* Room for the members of one event's arguments, and for the whole event. */
-#define MEMBERS_SIZE 1024
-#define EVENT_SIZE (MEMBERS_SIZE + 512)
-
-/* Bytes of the file that serve as locks: shared by all who have it open; held while writing. */
-enum lock_byte {
-	IN_USE,
-	WRITING,
-};
+#include "core/trace_file.h"
 
 atomic_bool qrt_trace_is_off;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the next four */
-static _Atomic int file = -1;
-static char pending[1 << 16]; /* each event has a comma before it */
-static size_t pending_size;
-static pid_t pid; /* 0 until this process has recorded its name */
-
-static _Thread_local pid_t tid; /* likewise */
-static _Thread_local unsigned int depth;
-
-static int set_lock(int command, short type, enum lock_byte byte)
-{
-	struct flock range = { .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
-
-	return TEMP_FAILURE_RETRY(fcntl(file, command, &range));
-}
-
-static bool write_at(const char *text, size_t size, off_t offset)
-{
-	while (size) {
-		ssize_t done = TEMP_FAILURE_RETRY(pwrite(file, text, size, offset));
-
-		if (done <= 0)
-			return false;
-		text += done;
-		offset += done;
-		size -= done;
-	}
-	return true;
-}
-
-/* The WRITING lock is a process's own, so unlike IN_USE it keeps parent and child apart. */
-static int append_pending(void)
-{
-	off_t end = lseek(file, 0, SEEK_END) - LENGTH(CLOSING);
-	int error;
-
-	/* Somebody has emptied the file. */
-	if (end < LENGTH(OPENING))
-		return ESTALE;
-	if (end == LENGTH(OPENING))
-		pending[0] = ' ';
-	memcpy(pending + pending_size, CLOSING, LENGTH(CLOSING));
-	if (write_at(pending, pending_size + LENGTH(CLOSING), end))
-		return 0;
-
-	error = errno;
-	if (!ftruncate(file, end + LENGTH(CLOSING)))
-		write_at(CLOSING, LENGTH(CLOSING), end);
-	return error;
-}
-
-static void flush(void)
-{
-	int error = 0;
-
-	if (!qrt_trace_is_off) {
-		set_lock(F_SETLKW, F_WRLCK, WRITING);
-		error = append_pending();
-		set_lock(F_SETLK, F_UNLCK, WRITING);
-	}
-	pending_size = 0;
-	if (error) {
-		qrt_trace_is_off = true;
-		qrt_log(QRT_LOG_ERROR, "the trace ends here: %s", strerror(error));
-	}
-}
-
-/* @phase is the event's kind and its times. */
-static void add(const char *phase, const char *category, const char *name, const char *members)
-{
-	if (pending_size + EVENT_SIZE + LENGTH(CLOSING) > sizeof(pending))
-		flush();
-	pending_size += snprintf(
-		pending + pending_size, EVENT_SIZE,
-		",\n{\"name\":\"%.100s\",\"cat\":\"%.20s\",%s,\"pid\":%d,\"tid\":%d,\"args\":{%s}}",
-		name, category, phase, pid, tid, members);
-}
-
-static void add_name(const char *what, const char *name)
-{
-	char members[128], clean[64];
-
-	snprintf(clean, sizeof(clean), "%s", name);
-	for (char *c = clean; *c; c++)
-		if (!isascii(*c) || iscntrl(*c) || *c == '"' || *c == '\\')
-			*c = '?';
-	snprintf(members, sizeof(members), "\"name\":\"%s\"", clean);
-	add("\"ph\":\"M\"", "__metadata", what, members);
-}
+static _Thread_local unsigned int depth; /* of the spans that have begun */
 
 static void record(const char *phase, const char *category, const char *name, const char *members)
 {
-	pthread_mutex_lock(&lock);
-	if (!tid) {
-		char thread_name[16] = "";
+	int error = qrt_trace_file_add(phase, category, name, members, !depth);
 
-		tid = gettid();
-		if (!pid) {
-			pid = getpid();
-			add_name("process_name", program_invocation_short_name);
-		}
-		prctl(PR_GET_NAME, thread_name);
-		add_name("thread_name", thread_name);
-	}
-	add(phase, category, name, members);
-	if (!depth)
-		flush();
-	pthread_mutex_unlock(&lock);
+	if (error && !atomic_exchange(&qrt_trace_is_off, true))
+		qrt_log(QRT_LOG_ERROR, "the trace ends here: %s", strerror(error));
 }
 
 int64_t qrt_trace_enter(void)
 {
-	qrt_settings();
-	if (file < 0) {
+	qrt_settings(); /* reads the environment, which opens the file */
+	if (!qrt_trace_file_is_open()) {
 		qrt_trace_is_off = true;
 		return 0;
 	}
@@ -166,12 +41,12 @@ int64_t qrt_trace_enter(void)
 void qrt_trace_leave(int64_t start, const char *category, const char *name, const char *format, ...)
 {
 	int64_t duration = qrt_now_ns() - start;
-	char phase[96], members[MEMBERS_SIZE];
+	char phase[96], members[QRT_TRACE_MEMBERS_SIZE];
 	int saved_errno = errno;
 	va_list args;
 
 	va_start(args, format);
-	if (vsnprintf(members, sizeof(members), format, args) >= MEMBERS_SIZE)
+	if (vsnprintf(members, sizeof(members), format, args) >= QRT_TRACE_MEMBERS_SIZE)
 		members[0] = '\0';
 	va_end(args);
 	snprintf(phase, sizeof(phase), "\"ph\":\"X\",\"ts\":" TIME ",\"dur\":" TIME, TIME_OF(start),
@@ -192,7 +67,7 @@ void qrt_trace_mark(const char *category, const char *name, const char *members)
 
 void qrt_trace_leave_op(const struct qrt_trace_op *op)
 {
-	char members[MEMBERS_SIZE] = "";
+	char members[QRT_TRACE_MEMBERS_SIZE] = "";
 	const char *names = op->input_names;
 	size_t size = 0;
 
@@ -208,57 +83,4 @@ void qrt_trace_leave_op(const struct qrt_trace_op *op)
 		names += length + strspn(names + length, ", ");
 	}
 	qrt_trace_leave(op->start, "op", op->name, "%s", members);
-}
-
-static void before_fork(void)
-{
-	pthread_mutex_lock(&lock);
-}
-
-static void in_parent(void)
-{
-	pthread_mutex_unlock(&lock);
-}
-
-/* What is pending is the parent's to write. */
-static void in_child(void)
-{
-	pending_size = 0;
-	pid = 0;
-	tid = 0;
-	pthread_mutex_unlock(&lock);
-}
-
-/* Starts the file afresh, unless another process is still recording in it. */
-static bool join_file(void)
-{
-	bool ok = true;
-
-	set_lock(F_SETLKW, F_WRLCK, WRITING);
-	if (!set_lock(F_OFD_SETLK, F_WRLCK, IN_USE) || errno != EAGAIN)
-		ok = !ftruncate(file, 0) && write_at(OPENING CLOSING, LENGTH(OPENING CLOSING), 0);
-	if (ok) {
-		set_lock(F_OFD_SETLK, F_RDLCK, IN_USE);
-		set_lock(F_SETLK, F_UNLCK, WRITING);
-	}
-	return ok;
-}
-
-enum qrt_status qrt_trace_open(const char *path)
-{
-	struct stat about;
-
-	if (!stat(path, &about) && !S_ISREG(about.st_mode))
-		return qrt_fail(QRT_ERR_IO, "QRT_TRACE is '%s', which is not a regular file", path);
-	file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-	if (file >= 0 && join_file()) {
-		pthread_atfork(before_fork, in_parent, in_child);
-		return QRT_OK;
-	}
-
-	qrt_error_set("QRT_TRACE is '%s', which cannot be written: %m", path);
-	if (file >= 0)
-		close(file);
-	file = -1;
-	return QRT_ERR_IO;
 }

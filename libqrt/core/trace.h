@@ -11,9 +11,6 @@
 /* False until the environment has been read. Once true, it is all that a hook looks at. */
 extern atomic_bool qrt_trace_is_off __attribute__((visibility("hidden")));
 
-/* For config.c, while it reads the environment. */
-enum qrt_status qrt_trace_open(const char *path);
-
 int64_t qrt_trace_enter(void);
 
 /* Begins a span, which the same thread must end. Gives 0 if nothing is being traced. */

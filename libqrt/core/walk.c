@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/axes.h"
 #include "core/threads.h"
 #include "core/trace.h"
 
@@ -62,47 +63,23 @@ void qrt_walk_init(struct qrt_walk *walk, size_t rank, const int64_t *shape,
 	qrt_walk_simplify(walk);
 }
 
-static bool can_merge(const struct qrt_walk *walk, size_t outer, size_t inner)
-{
-	for (size_t i = 0; i < walk->count; i++) {
-		const int64_t *strides = walk->operand[i].strides;
-
-		if (strides[outer] != strides[inner] * walk->shape[inner])
-			return false;
-	}
-	return true;
-}
-
-static void move_axis(struct qrt_walk *walk, size_t to, size_t from, int64_t size)
-{
-	walk->shape[to] = size;
-	for (size_t i = 0; i < walk->count; i++)
-		walk->operand[i].strides[to] = walk->operand[i].strides[from];
-}
-
 void qrt_walk_simplify(struct qrt_walk *walk)
 {
-	size_t rank = 0;
+	int64_t *strides[QRT_WALK_OPERANDS];
 
-	for (size_t axis = 0; axis < walk->rank; axis++) {
-		int64_t size = walk->shape[axis];
+	for (size_t i = 0; i < walk->count; i++)
+		strides[i] = walk->operand[i].strides;
+	walk->rank = qrt_merge_axes(walk->rank, walk->shape, strides, walk->count);
 
-		if (size == 1)
-			continue;
-		if (rank && can_merge(walk, rank - 1, axis))
-			move_axis(walk, rank - 1, axis, walk->shape[rank - 1] * size);
-		else
-			move_axis(walk, rank++, axis, size);
-	}
-
-	for (; rank < 2; rank++) {
-		if (rank)
-			move_axis(walk, 1, 0, walk->shape[0]);
+	/* Axes of size 1 go in front, until there is a plane. */
+	for (; walk->rank < 2; walk->rank++) {
+		walk->shape[1] = walk->rank ? walk->shape[0] : 1;
 		walk->shape[0] = 1;
-		for (size_t i = 0; i < walk->count; i++)
-			walk->operand[i].strides[0] = !rank;
+		for (size_t i = 0; i < walk->count; i++) {
+			strides[i][1] = walk->rank ? strides[i][0] : 1;
+			strides[i][0] = !walk->rank;
+		}
 	}
-	walk->rank = rank;
 }
 
 size_t qrt_walk_planes(const struct qrt_walk *walk)

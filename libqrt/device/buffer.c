@@ -43,8 +43,8 @@ static enum qrt_status end(struct qrt_buffer *buffer, enum qrt_buffer_kind kind,
 	}
 	buffer->kind = kind;
 	qrt_context_hold(buffer->context);
-	if (kind != QRT_BUFFER_UNREACHABLE)
-		qrt_context_list_memory(buffer->context, &buffer->memory);
+	if (buffer->context->kind->remember && kind != QRT_BUFFER_UNREACHABLE)
+		buffer->context->kind->remember(buffer->context, &buffer->memory);
 	*out = buffer;
 	return QRT_OK;
 }
@@ -57,7 +57,7 @@ enum qrt_status qrt_buffer_create(struct qrt_context *context, size_t size,
 
 	if (status)
 		return status;
-	return end(b, QRT_BUFFER_CREATED, context->backend->create(context, &b->memory), buffer);
+	return end(b, QRT_BUFFER_CREATED, context->kind->create(context, &b->memory), buffer);
 }
 
 enum qrt_status qrt_buffer_register(struct qrt_context *context, void *data, size_t size,
@@ -77,7 +77,7 @@ enum qrt_status qrt_buffer_register(struct qrt_context *context, void *data, siz
 	if (status)
 		return status;
 	b->memory.span.start = data;
-	reachable = !context->is_card || context->backend->pin(context, &b->memory);
+	reachable = context->kind->pin(context, &b->memory);
 	return end(b, reachable ? QRT_BUFFER_REGISTERED : QRT_BUFFER_UNREACHABLE, QRT_OK, buffer);
 }
 
@@ -89,7 +89,7 @@ static enum qrt_status map_dma_buf(struct qrt_context *context, int fd, struct q
 	memory->span.start = mmap(NULL, memory->span.size, protection, MAP_SHARED, fd, 0);
 	if (memory->span.start == MAP_FAILED)
 		return qrt_fail(QRT_ERR_ARGUMENT, "cannot map fd %d: %m", fd);
-	status = context->is_card ? context->backend->import(context, fd, memory) : QRT_OK;
+	status = context->kind->import ? context->kind->import(context, fd, memory) : QRT_OK;
 	if (status)
 		munmap(memory->span.start, memory->span.size);
 	return status;
@@ -123,10 +123,10 @@ enum qrt_status qrt_buffer_export(struct qrt_buffer *buffer, int *fd)
 		return status;
 	if (!fd)
 		return qrt_fail_null("fd");
-	if (!buffer->context->is_card || buffer->kind != QRT_BUFFER_CREATED)
+	if (!buffer->context->kind->export || buffer->kind != QRT_BUFFER_CREATED)
 		return qrt_fail(QRT_ERR_UNSUPPORTED,
 				"only a buffer that was created on a card can be exported");
-	return buffer->context->backend->export(buffer->context, &buffer->memory, fd);
+	return buffer->context->kind->export(buffer->context, &buffer->memory, fd);
 }
 
 static enum qrt_status announce(struct qrt_buffer *buffer, enum qrt_access access)
@@ -137,7 +137,7 @@ static enum qrt_status announce(struct qrt_buffer *buffer, enum qrt_access acces
 	if (status || buffer->kind == QRT_BUFFER_UNREACHABLE)
 		return status;
 	start = qrt_trace_begin();
-	status = buffer->context->backend->access(buffer->context, &buffer->memory, access);
+	status = buffer->context->kind->access(buffer->context, &buffer->memory, access);
 	qrt_trace_end(start, "wait", access == QRT_ACCESS_END ? "end access" : "begin access",
 		      "\"device\":\"%s\"", buffer->context->name);
 	return status;
@@ -175,10 +175,8 @@ void qrt_buffer_release(struct qrt_buffer *buffer)
 
 	if (!context || qrt_context_is_inherited(context) || --buffer->refs)
 		return;
-	if (context->is_card && buffer->kind != QRT_BUFFER_UNREACHABLE) {
-		qrt_context_unlist_memory(context, &buffer->memory);
-		context->backend->forget(context, &buffer->memory);
-	}
+	if (context->kind->forget && buffer->kind != QRT_BUFFER_UNREACHABLE)
+		context->kind->forget(context, &buffer->memory);
 	if (buffer->kind == QRT_BUFFER_CREATED || buffer->kind == QRT_BUFFER_IMPORTED)
 		munmap(buffer->memory.span.start, buffer->memory.span.size);
 	free(buffer);

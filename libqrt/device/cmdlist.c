@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "device/batch.h"
 #include "device/buffer.h"
+#include "device/draft.h"
 
 struct qrt_cmdlist {
-	struct qrt_batch batch;
+	struct qrt_draft draft;
 	struct qrt_buffer *buffers[QNPU_REF_MAX_SLOTS];
 };
 
@@ -32,7 +32,7 @@ enum qrt_status qrt_cmdlist_create(struct qrt_context *context, struct qrt_cmdli
 	made = malloc(sizeof(*made));
 	if (!made)
 		return qrt_fail_memory(sizeof(*made));
-	status = qrt_batch_init(&made->batch, qrt_context_hold(context));
+	status = qrt_draft_init(&made->draft, qrt_context_hold(context));
 	if (status)
 		qrt_cmdlist_release(made);
 	else
@@ -42,18 +42,18 @@ enum qrt_status qrt_cmdlist_create(struct qrt_context *context, struct qrt_cmdli
 
 void qrt_cmdlist_release(struct qrt_cmdlist *list)
 {
-	if (!list || qrt_context_is_inherited(list->batch.context))
+	if (!list || qrt_context_is_inherited(list->draft.context))
 		return;
-	for (uint32_t i = 0; i < list->batch.validator.slot_count; i++)
+	for (uint32_t i = 0; i < list->draft.validator.slot_count; i++)
 		qrt_buffer_release(list->buffers[i]);
-	qrt_batch_destroy(&list->batch);
-	qrt_context_drop(list->batch.context);
+	qrt_draft_destroy(&list->draft);
+	qrt_context_drop(list->draft.context);
 	free(list);
 }
 
 static enum qrt_status check_list(const struct qrt_cmdlist *list)
 {
-	return list ? qrt_context_check(list->batch.context) : qrt_fail_null("list");
+	return list ? qrt_context_check(list->draft.context) : qrt_fail_null("list");
 }
 
 enum qrt_status qrt_cmdlist_bind(struct qrt_cmdlist *list, struct qrt_buffer *buffer,
@@ -66,15 +66,15 @@ enum qrt_status qrt_cmdlist_bind(struct qrt_cmdlist *list, struct qrt_buffer *bu
 		return status;
 	if (!buffer || !slot)
 		return qrt_fail_null(buffer ? "slot" : "buffer");
-	if (buffer->context != list->batch.context)
+	if (buffer->context != list->draft.context)
 		return qrt_fail(QRT_ERR_ARGUMENT,
 				"buffer belongs to another context (on %s) than the list (on %s)",
-				buffer->context->name, list->batch.context->name);
+				buffer->context->name, list->draft.context->name);
 
-	while (index < list->batch.validator.slot_count && list->buffers[index] != buffer)
+	while (index < list->draft.validator.slot_count && list->buffers[index] != buffer)
 		index++;
-	if (index == list->batch.validator.slot_count) {
-		status = qrt_batch_add_slot(&list->batch, &buffer->memory);
+	if (index == list->draft.validator.slot_count) {
+		status = qrt_draft_add_slot(&list->draft, &buffer->memory);
 		if (status)
 			return status;
 		list->buffers[index] = qrt_buffer_hold(buffer);
@@ -89,7 +89,7 @@ enum qrt_status qrt_cmdlist_append(struct qrt_cmdlist *list, const struct qnpu_c
 
 	if (status)
 		return status;
-	return cmd ? qrt_batch_append(&list->batch, cmd) : qrt_fail_null("cmd");
+	return cmd ? qrt_draft_append(&list->draft, cmd) : qrt_fail_null("cmd");
 }
 
 static bool writes_slot(const struct qrt_submission *job, uint32_t slot)
@@ -103,10 +103,11 @@ static bool writes_slot(const struct qrt_submission *job, uint32_t slot)
 static enum qrt_status copy_in(struct qrt_job *job, uint32_t slot, struct qrt_block **stand_in)
 {
 	struct qrt_span span = job->slots[slot].span;
-	enum qrt_status status = qrt_stand_in_get(job->context, span.size, stand_in);
+	enum qrt_status status = qrt_pool_get(job->context->pool, span.size, stand_in);
 
 	if (status)
 		return status;
+	qrt_stand_in_count(job->context, span.size);
 	qrt_stand_in_copy("copy in", (*stand_in)->data, span.start, span.size);
 	job->slots[slot] = qrt_block_memory(*stand_in, span.size);
 	return QRT_OK;
@@ -129,7 +130,7 @@ static enum qrt_status start(struct qrt_job *job)
 		struct qrt_span span = job->buffers[i]->memory.span;
 
 		if (stand_ins[i] && !status) {
-			job->context->backend->wait(job->context, submission, QRT_NO_DEADLINE);
+			job->context->kind->wait(job->context, submission, QRT_NO_DEADLINE);
 			if (writes_slot(submission, i))
 				qrt_stand_in_copy("copy out", span.start, stand_ins[i]->data,
 						  span.size);
@@ -157,20 +158,20 @@ enum qrt_status qrt_cmdlist_submit(const struct qrt_cmdlist *list, struct qrt_jo
 		return status;
 	if (!job)
 		return qrt_fail_null("job");
-	if (!list->batch.cmd_count)
+	if (!list->draft.cmd_count)
 		return qrt_fail(QRT_ERR_ARGUMENT, "list holds no command");
-	cmd_bytes = list->batch.cmd_count * sizeof(*made->cmds);
+	cmd_bytes = list->draft.cmd_count * sizeof(*made->cmds);
 	made = malloc(sizeof(*made) + cmd_bytes);
 	if (!made)
 		return qrt_fail_memory(sizeof(*made) + cmd_bytes);
 
-	made->context = qrt_context_hold(list->batch.context);
-	made->submission = qrt_batch_job(&list->batch);
+	made->context = qrt_context_hold(list->draft.context);
+	made->submission = qrt_draft_job(&list->draft);
 	made->submission.cmds = memcpy(made->cmds, made->submission.cmds, cmd_bytes);
 	made->submission.slots = made->slots;
 	for (uint32_t i = 0; i < made->submission.slot_count; i++) {
 		made->buffers[i] = qrt_buffer_hold(list->buffers[i]);
-		made->slots[i] = list->batch.slots[i];
+		made->slots[i] = list->draft.slots[i];
 	}
 
 	status = start(made);
@@ -196,7 +197,7 @@ enum qrt_status qrt_job_wait(struct qrt_job *job, int64_t timeout_ns, struct qrt
 	if (timeout_ns < 0 || __builtin_add_overflow(qrt_now_ns(), timeout_ns, &deadline))
 		deadline = QRT_NO_DEADLINE;
 
-	status = job->context->backend->wait(job->context, &job->submission, deadline);
+	status = job->context->kind->wait(job->context, &job->submission, deadline);
 	if (status == QRT_ERR_TIMEOUT)
 		return qrt_fail(status, "the job on %s has not ended after %lld ns",
 				job->context->name, (long long)timeout_ns);
@@ -214,13 +215,13 @@ enum qrt_status qrt_job_get_fd(struct qrt_job *job, int *fd)
 		return status;
 	if (!fd)
 		return qrt_fail_null("fd");
-	return job->context->backend->get_fd(job->context, &job->submission, fd);
+	return job->context->kind->get_fd(job->context, &job->submission, fd);
 }
 
 void qrt_job_release(struct qrt_job *job)
 {
 	if (!job || qrt_context_is_inherited(job->context))
 		return;
-	job->context->backend->wait(job->context, &job->submission, QRT_NO_DEADLINE);
+	job->context->kind->wait(job->context, &job->submission, QRT_NO_DEADLINE);
 	free_job(job);
 }

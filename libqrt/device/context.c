@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "device/context.h"
 
-#include <search.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/error.h"
 
@@ -20,16 +18,14 @@ SAME(EVENT_OVERFLOW);
 SAME(EVENT_CLIPPED);
 SAME(MAX_EVENTS);
 
-void qrt_context_init(struct qrt_context *context, const struct qrt_backend *backend,
+void qrt_context_init(struct qrt_context *context, const struct qrt_device_kind *kind,
 		      const char *name)
 {
 	*context = (struct qrt_context){
-		.backend = backend,
+		.kind = kind,
 		.pool = qrt_host_pool(),
 		.generation = qrt_process_generation(),
 		.refs = 1,
-		.opened_ns = qrt_now_ns(),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	snprintf(context->name, sizeof(context->name), "%s", name);
 }
@@ -43,7 +39,7 @@ struct qrt_context *qrt_context_hold(struct qrt_context *context)
 void qrt_context_drop(struct qrt_context *context)
 {
 	if (!--context->refs)
-		context->backend->destroy(context);
+		context->kind->destroy(context);
 }
 
 bool qrt_context_is_inherited(const struct qrt_context *context)
@@ -56,7 +52,7 @@ void qrt_context_close(struct qrt_context *context)
 {
 	if (!context || qrt_context_is_inherited(context))
 		return;
-	if (context->is_card)
+	if (context->pool != qrt_host_pool())
 		qrt_pool_close(context->pool);
 	qrt_context_drop(context);
 }
@@ -75,7 +71,7 @@ enum qrt_status qrt_context_check(const struct qrt_context *context)
 
 enum qrt_status qrt_context_check_analog(const struct qrt_context *context)
 {
-	if (context->is_card && qrt_settings()->config.analog)
+	if (!context->kind->follows_analog && qrt_settings()->config.analog)
 		return qrt_fail(QRT_ERR_UNSUPPORTED,
 				"%s is a card, and the analog model needs the emulator; choose emu",
 				context->name);
@@ -119,8 +115,8 @@ enum qrt_status qrt_context_get_info(struct qrt_context *context, struct qrt_dev
 	if (status)
 		return status;
 	ours = context->info;
-	if (context->is_card)
-		status = context->backend->refresh(context, &ours);
+	if (context->kind->refresh)
+		status = context->kind->refresh(context, &ours);
 	return status ? status : qrt_struct_write(info, &ours, sizeof(ours), "info");
 }
 
@@ -151,60 +147,16 @@ enum qrt_status qrt_context_read_status(struct qrt_context *context, uint32_t cl
 	if (!status)
 		status = qrt_struct_write(sticky, &ours, sizeof(ours), "status");
 	if (!status)
-		status = context->backend->read_status(context, clear_events, clear_faults, &ours);
+		status = context->kind->read_status(context, clear_events, clear_faults, &ours);
 	return status ? status : qrt_struct_write(sticky, &ours, sizeof(ours), "status");
 }
 
-/* Ranges that overlap compare as equal, so the tree never holds two such. */
-static int compare_memory(const void *left, const void *right)
+enum qrt_status qrt_context_read_sensors(struct qrt_context *context, struct qrt_sensors *sensors)
 {
-	const struct qrt_memory *a = left, *b = right;
+	enum qrt_status status = qrt_context_check(context);
+	struct qrt_sensors ours = { 0 };
 
-	if (qrt_spans_overlap(a->span, b->span))
-		return 0;
-	return (uintptr_t)a->span.start < (uintptr_t)b->span.start ? -1 : 1;
-}
-
-void qrt_context_list_memory(struct qrt_context *context, const struct qrt_memory *memory)
-{
-	struct qrt_memory *entry = context->is_card ? malloc(sizeof(*entry)) : NULL, **node;
-
-	if (!entry)
-		return;
-	*entry = *memory;
-	pthread_mutex_lock(&context->lock);
-	node = tsearch(entry, &context->reachable, compare_memory);
-	if (!node || *node != entry)
-		free(entry);
-	pthread_mutex_unlock(&context->lock);
-}
-
-void qrt_context_unlist_memory(struct qrt_context *context, const struct qrt_memory *memory)
-{
-	struct qrt_memory **node;
-
-	pthread_mutex_lock(&context->lock);
-	node = tfind(memory, &context->reachable, compare_memory);
-	if (node && (*node)->handle == memory->handle) {
-		struct qrt_memory *entry = *node;
-
-		tdelete(entry, &context->reachable, compare_memory);
-		free(entry);
-	}
-	pthread_mutex_unlock(&context->lock);
-}
-
-bool qrt_context_find_memory(struct qrt_context *context, struct qrt_span span,
-			     struct qrt_memory *memory)
-{
-	struct qrt_memory key = { .span = span }, **node;
-	bool found;
-
-	pthread_mutex_lock(&context->lock);
-	node = tfind(&key, &context->reachable, compare_memory);
-	found = node && qrt_span_holds((*node)->span, span);
-	if (found)
-		*memory = **node;
-	pthread_mutex_unlock(&context->lock);
-	return found;
+	if (!status)
+		status = context->kind->read_sensors(context, &ours);
+	return status ? status : qrt_struct_write(sensors, &ours, sizeof(ours), "sensors");
 }

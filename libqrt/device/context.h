@@ -3,35 +3,26 @@
 #define QRT_DEVICE_CONTEXT_H
 
 #include "core/analog.h"
-#include "device/backend.h"
+#include "device/kind.h"
 
-/* A backend embeds this in a struct of its own. */
+/* Each kind of device embeds this in a struct of its own. */
 struct qrt_context {
-	const struct qrt_backend *backend;
+	const struct qrt_device_kind *kind;
 	char name[QRT_NAME_SIZE];
 	struct qrt_device_info info; /* as it was at open */
 	struct qrt_pool *pool; /* for results and scratch memory */
-	bool is_card; /* otherwise the device reaches all of the process's memory */
 	unsigned int generation;
 	atomic_uint refs;
 
-	pthread_mutex_t lock; /* guards reachable */
-	void *reachable; /* a tsearch() tree of struct qrt_memory, by address */
-
 	_Atomic uint64_t jobs, commands, pins, copies, copied_bytes;
-	int64_t opened_ns;
-	_Atomic uint64_t busy_ns; /* of the emulator; a card keeps its own time */
-	/* The sf16 ops that passed their probe, below the reset count at which they did. */
+	/* Low half: a bit for each sf16 op that passed its probe. High half: the reset count then. */
 	_Atomic uint64_t probed;
 };
 
-void qrt_context_init(struct qrt_context *context, const struct qrt_backend *backend,
+void qrt_context_init(struct qrt_context *context, const struct qrt_device_kind *kind,
 		      const char *name);
 struct qrt_context *qrt_context_hold(struct qrt_context *context);
 void qrt_context_drop(struct qrt_context *context);
-
-/* Another context on the same device, whose jobs leave no trace in this one's status. */
-enum qrt_status qrt_context_open_twin(const struct qrt_context *context, struct qrt_context **twin);
 
 bool qrt_context_is_inherited(const struct qrt_context *context);
 
@@ -50,13 +41,7 @@ static inline bool qrt_context_has_exact_cos(const struct qrt_context *context)
 	return context->info.caps & QNPU_CAP_EXACT_COS && !(analog && analog->params.tcos);
 }
 
-/* Fails for a card while the thread has an analog model, which the card could not follow. */
+/* Fails while the thread has an analog model that the device could not follow. */
 enum qrt_status qrt_context_check_analog(const struct qrt_context *context);
-
-/* Lets operations find @memory by address. If it cannot be listed, they pin or copy instead. */
-void qrt_context_list_memory(struct qrt_context *context, const struct qrt_memory *memory);
-void qrt_context_unlist_memory(struct qrt_context *context, const struct qrt_memory *memory);
-bool qrt_context_find_memory(struct qrt_context *context, struct qrt_span span,
-			     struct qrt_memory *memory);
 
 #endif /* QRT_DEVICE_CONTEXT_H */

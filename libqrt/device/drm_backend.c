@@ -2,6 +2,7 @@
 /* Opening a card, and asking it about itself. */
 #include "device/drm_backend.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <qnpu_validate.h>
@@ -99,22 +100,6 @@ static void drm_destroy(struct qrt_context *context)
 	free(drm);
 }
 
-static const struct qrt_backend backend = {
-	.destroy = drm_destroy,
-	.read_status = drm_read_status,
-	.create = qrt_drm_create,
-	.access = qrt_drm_access,
-	.run = qrt_drm_run,
-	.submit = qrt_drm_submit,
-	.wait = qrt_drm_wait,
-	.get_fd = qrt_drm_get_fd,
-	.refresh = drm_refresh,
-	.pin = qrt_drm_pin,
-	.import = qrt_drm_import,
-	.export = qrt_drm_export,
-	.forget = qrt_drm_forget,
-};
-
 static enum qrt_status open_node(struct qrt_drm *drm, const struct qrt_card *card)
 {
 	char *node = drm->context.info.node;
@@ -168,21 +153,21 @@ static enum qrt_status set_priority(struct qrt_drm *drm, enum qrt_priority prior
 	return qrt_drm_fail(drm, "set the priority");
 }
 
-enum qrt_status qrt_drm_open(const struct qrt_card *card, enum qrt_priority priority,
-			     struct qrt_context **context)
+static enum qrt_status open_card(const struct qrt_card *card, enum qrt_priority priority,
+				 struct qrt_context **context)
 {
 	struct qrt_drm *drm = calloc(1, sizeof(*drm));
 	enum qrt_status status;
 
 	if (!drm)
 		return qrt_fail_memory(sizeof(*drm));
-	qrt_context_init(&drm->context, &backend, card->name);
+	qrt_context_init(&drm->context, &qrt_qnpu_kind, card->name);
 	qrt_pool_init(&drm->pool, &qrt_drm_allocator);
 	drm->context.pool = &drm->pool;
-	drm->context.is_card = true;
 	memcpy(drm->context.info.pci_address, card->address, sizeof(card->address));
 	drm->fd = -1;
 	pthread_mutex_init(&drm->handle_lock, NULL);
+	pthread_mutex_init(&drm->lookup_lock, NULL);
 	pthread_mutex_init(&drm->submit_lock, NULL);
 	pthread_mutex_init(&drm->pending_lock, NULL);
 	TAILQ_INIT(&drm->pending);
@@ -198,3 +183,86 @@ enum qrt_status qrt_drm_open(const struct qrt_card *card, enum qrt_priority prio
 		*context = &drm->context;
 	return status;
 }
+
+static enum qrt_status drm_list(size_t index, char name[QRT_NAME_SIZE], size_t *count)
+{
+	struct qrt_card card;
+	enum qrt_status status = qrt_card_find(index, &card, count);
+
+	if (!status && index < *count)
+		memcpy(name, card.name, QRT_NAME_SIZE);
+	return status;
+}
+
+static bool parse_card(const char *name, size_t *index)
+{
+	char *end;
+
+	if (strncmp(name, "npu", 3) || !isdigit((unsigned char)name[3]) || strlen(name) > 9)
+		return false;
+	*index = strtoul(name + 3, &end, 10);
+	return !*end && (name[3] != '0' || !name[4]);
+}
+
+static enum qrt_status drm_open(const char *name, const struct qrt_context_options *options,
+				struct qrt_context **context)
+{
+	bool automatic = !strcmp(name, "auto");
+	size_t index = 0, cards;
+	enum qrt_status status;
+	struct qrt_card card;
+
+	if (!automatic && !parse_card(name, &index))
+		return QRT_OK;
+	index += options->device_id;
+	status = qrt_card_find(index, &card, &cards);
+	if (status)
+		return qrt_fail(status, "%s (QRT_DEVICE=emu chooses the emulator)",
+				qrt_error_message());
+	if (automatic && !cards)
+		return QRT_OK;
+	if (index >= cards)
+		return qrt_fail(QRT_ERR_NO_DEVICE,
+				"there is no npu%zu: this machine has %zu card%s", index, cards,
+				cards == 1 ? "" : "s");
+
+	status = open_card(&card, options->priority, context);
+	if (status)
+		qrt_error_set("cannot use %s at %s: %s (QRT_DEVICE=emu chooses the emulator)",
+			      card.name, card.address, qrt_error_message());
+	return status;
+}
+
+/* The card is found by its address, since unplugging another may have changed its number. */
+static enum qrt_status drm_open_twin(const struct qrt_context *context, struct qrt_context **twin)
+{
+	struct qrt_card card;
+
+	memcpy(card.name, context->name, sizeof(card.name));
+	memcpy(card.address, context->info.pci_address, sizeof(card.address));
+	return open_card(&card, QRT_PRIORITY_NORMAL, twin);
+}
+
+const struct qrt_device_kind qrt_qnpu_kind = {
+	.choices = "a card: npu0, npu1, ...",
+	.numbered = true,
+	.list = drm_list,
+	.open = drm_open,
+	.open_twin = drm_open_twin,
+	.destroy = drm_destroy,
+	.refresh = drm_refresh,
+	.read_sensors = qrt_drm_read_sensors,
+	.read_status = drm_read_status,
+	.find = qrt_drm_find,
+	.create = qrt_drm_create,
+	.pin = qrt_drm_pin,
+	.import = qrt_drm_import,
+	.export = qrt_drm_export,
+	.remember = qrt_drm_remember,
+	.forget = qrt_drm_forget,
+	.access = qrt_drm_access,
+	.run = qrt_drm_run,
+	.submit = qrt_drm_submit,
+	.wait = qrt_drm_wait,
+	.get_fd = qrt_drm_get_fd,
+};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The backend that drives a card through qnpu.ko. */
+/* The parts of qrt_qnpu_kind, which drives a card through qnpu.ko. */
 #ifndef QRT_DEVICE_DRM_BACKEND_H
 #define QRT_DEVICE_DRM_BACKEND_H
 
@@ -19,6 +19,9 @@ struct qrt_drm {
 	uint32_t *handle_refs; /* by handle */
 	size_t handle_count;
 
+	pthread_mutex_t lookup_lock; /* guards reachable */
+	void *reachable; /* a tsearch() tree of struct qrt_memory, by address */
+
 	pthread_mutex_t submit_lock; /* guards the next three, and keeps submits in order */
 	uint32_t timeline; /* a syncobj that asynchronous jobs signal */
 	uint64_t last_point, last_seqno;
@@ -36,6 +39,12 @@ static inline struct qrt_drm *to_drm(struct qrt_context *context)
 enum qrt_status qrt_drm_fail(const struct qrt_drm *drm, const char *action);
 
 extern const struct qrt_allocator qrt_drm_allocator;
+
+enum qrt_status qrt_drm_read_sensors(struct qrt_context *context, struct qrt_sensors *s);
+
+bool qrt_drm_find(struct qrt_context *context, struct qrt_memory *memory);
+void qrt_drm_remember(struct qrt_context *context, const struct qrt_memory *memory);
+void qrt_drm_unlist(struct qrt_drm *drm, const struct qrt_memory *memory);
 
 enum qrt_status qrt_drm_create(struct qrt_context *context, struct qrt_memory *memory);
 bool qrt_drm_pin(struct qrt_context *context, struct qrt_memory *memory);

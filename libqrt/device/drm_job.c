@@ -64,6 +64,7 @@ static enum qrt_status submit(struct qrt_drm *drm, struct qrt_submission *job, b
 	for (uint32_t i = 0; i < job->cmd_count; i++)
 		slots[job->cmds[i].operand[QNPU_OUT].slot].flags = QNPU_SLOT_WRITE;
 
+	qrt_trace_mark_commands(job);
 	make_room(drm);
 	if (drmIoctl(drm->fd, DRM_IOCTL_QNPU_SUBMIT, &args)) {
 		if (args.error)

@@ -46,6 +46,7 @@ void qrt_drm_forget(struct qrt_context *context, const struct qrt_memory *memory
 {
 	struct qrt_drm *drm = to_drm(context);
 
+	qrt_drm_unlist(drm, memory);
 	pthread_mutex_lock(&drm->handle_lock);
 	if (!--drm->handle_refs[memory->handle])
 		drmCloseBufferHandle(drm->fd, memory->handle);
@@ -155,7 +156,7 @@ static enum qrt_status create_block(struct qrt_block *block)
 
 	if (status)
 		return status;
-	qrt_context_list_memory(qrt_context_hold(pool_context(block)), &memory);
+	qrt_drm_remember(qrt_context_hold(pool_context(block)), &memory);
 	block->data = memory.span.start;
 	block->handle = memory.handle;
 	return QRT_OK;
@@ -165,9 +166,8 @@ static void destroy_block(struct qrt_block *block)
 {
 	struct qrt_memory memory = { { block->data, block->size }, block->handle, true };
 
-	qrt_context_unlist_memory(pool_context(block), &memory);
-	munmap(block->data, block->size);
 	qrt_drm_forget(pool_context(block), &memory);
+	munmap(block->data, block->size);
 	qrt_context_drop(pool_context(block));
 }
 

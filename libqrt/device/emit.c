@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Turns a launch's ops into commands, halving those that are too much for one job. */
+/* Turns work into commands: one for each matrix of a batch, halved until it fits in a job. */
 #include "core/error.h"
-#include "core/walk.h"
-#include "device/launch.h"
+#include "device/recording.h"
 
 /* Cuts fall on multiples of this where they can, which keeps the engine's tiles whole. */
 #define CUT_ALIGNMENT 96
@@ -12,43 +11,69 @@ static uint32_t saturate(size_t count)
 	return MIN(count, UINT32_MAX);
 }
 
-static struct qnpu_cmd to_command(const struct qrt_launch *launch, const struct qrt_op *op)
+/* The slots are left for append() to fill in. */
+static struct qnpu_cmd to_command(const struct qrt_work *work)
 {
 	struct qnpu_cmd cmd = {
-		.opcode = op->opcode,
-		.flags = op->flags,
-		.rows = saturate(op->rows),
-		.cols = saturate(op->cols),
-		.depth = saturate(op->depth),
-		.param = op->param,
+		.opcode = work->opcode,
+		.flags = work->flags,
+		.rows = saturate(work->rows),
+		.cols = saturate(work->cols),
+		.depth = saturate(work->depth),
+		.param = work->param,
 	};
 
 	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
-		const struct qrt_matrix *m = &op->operand[i];
-		const struct qrt_region *region = &launch->regions[m->region];
+		const struct qrt_matrix *m = &work->operand[i];
 
 		if (m->plane.data)
 			cmd.operand[i] = (struct qnpu_operand){
-				.slot = m->region,
 				.dtype = m->dtype,
-				.offset =
-					(char *)m->plane.data - region->span.start + region->offset,
+				.offset = (char *)m->plane.data - m->region->span.start,
 				.stride = { m->plane.stride[0], m->plane.stride[1] },
 			};
 	}
 	return cmd;
 }
 
-/* Drops the first rows, columns and terms of @op, which @cmd describes. */
-static void skip(struct qrt_op *op, const struct qnpu_cmd *cmd, size_t rows, size_t cols,
+static void append(struct qrt_recording *rec, const struct qrt_work *work, struct qnpu_cmd *cmd,
+		   uint64_t cost)
+{
+	struct qrt_region *out = work->operand[QNPU_OUT].region;
+	uint32_t *used = &rec->draft.validator.slot_count, slots = *used;
+
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+		slots += work->operand[i].plane.data && work->operand[i].region->slot < 0;
+	if (slots > rec->context->info.max_slots || !qrt_draft_has_room(&rec->draft, cost))
+		qrt_recording_flush(rec);
+
+	for (int i = 0; i < QNPU_MAX_OPERANDS && !rec->status; i++) {
+		struct qrt_region *region = work->operand[i].region;
+
+		if (!work->operand[i].plane.data)
+			continue;
+		if (region->slot < 0) {
+			region->slot = (int)*used;
+			rec->status = qrt_draft_add_slot(&rec->draft, &region->memory);
+		}
+		cmd->operand[i].slot = region->slot;
+	}
+	if (!rec->status)
+		rec->status = qrt_draft_append(&rec->draft, cmd);
+	if (!rec->status)
+		out->dirty = out->kind == QRT_REGION_STAND_IN;
+}
+
+/* Drops the first rows, columns and terms of @work, which @cmd describes. */
+static void skip(struct qrt_work *work, const struct qnpu_cmd *cmd, size_t rows, size_t cols,
 		 size_t depth)
 {
-	op->rows -= rows;
-	op->cols -= cols;
-	op->depth -= depth;
+	work->rows -= rows;
+	work->cols -= cols;
+	work->depth -= depth;
 	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
-		struct qrt_plane *plane = &op->operand[i].plane;
-		size_t size = qnpu_dtype_size(op->operand[i].dtype);
+		struct qrt_plane *plane = &work->operand[i].plane;
+		size_t size = qnpu_dtype_size(work->operand[i].dtype);
 
 		switch (qnpu_operand_axes(cmd, i)) {
 		case QNPU_AXES_ABSENT:
@@ -63,8 +88,8 @@ static void skip(struct qrt_op *op, const struct qnpu_cmd *cmd, size_t rows, siz
 			*plane = qrt_plane_at(*plane, cols, depth, size);
 			break;
 		case QNPU_AXES_IMAGE:
-			op->param.window.first_tap += rows;
-			op->param.window.first_position += cols;
+			work->param.window.first_tap += rows;
+			work->param.window.first_position += cols;
 			break;
 		}
 	}
@@ -75,105 +100,124 @@ static size_t half(size_t count)
 	return count > 2 * CUT_ALIGNMENT ? roundup(count / 2, CUT_ALIGNMENT) : count / 2;
 }
 
-static bool sums(const struct qrt_op *op)
+static bool sums(const struct qrt_work *work)
 {
-	return op->opcode == QNPU_OP_MATVEC || op->opcode == QNPU_OP_SF_MATVEC;
+	return work->opcode == QNPU_OP_MATVEC || work->opcode == QNPU_OP_SF_MATVEC;
 }
 
-/* A matrix of zeros, as a factor of @op. */
-static struct qrt_matrix zero(struct qrt_launch *launch, const struct qrt_op *op)
+/* A matrix of zeros, as a factor of @work. */
+static struct qrt_matrix zero(struct qrt_recording *rec, const struct qrt_work *work)
 {
-	if (!launch->zero.plane.data) {
-		launch->zero = qrt_launch_scratch(launch, QNPU_DTYPE_BF16, 1, 1);
-		if (launch->zero.plane.data)
-			*(uint16_t *)launch->zero.plane.data = 0;
+	if (!rec->zero.plane.data) {
+		rec->zero = qrt_record_lasting(rec, QNPU_DTYPE_BF16, 1);
+		if (rec->zero.plane.data)
+			*(uint16_t *)rec->zero.plane.data = 0;
 	}
-	launch->zero.dtype = op->opcode == QNPU_OP_MATVEC ? QNPU_DTYPE_BF16 : QNPU_DTYPE_SF16;
-	return qrt_matrix_at(launch->zero, 0, 0, 0);
+	rec->zero.dtype = work->opcode == QNPU_OP_MATVEC ? QNPU_DTYPE_BF16 : QNPU_DTYPE_SF16;
+	return qrt_matrix_at(rec->zero, 0, 0, 0);
 }
 
 /* One sum that is too long for a job goes on from a partial result of a wider type. */
-static void cut_sum(struct qrt_launch *launch, const struct qnpu_cmd *cmd, struct qrt_op *first,
-		    struct qrt_op *second)
+static void cut_sum(struct qrt_recording *rec, const struct qnpu_cmd *cmd, struct qrt_work *first,
+		    struct qrt_work *second)
 {
 	if (!sums(first) || first->depth < 2) {
-		launch->status = qrt_fail(QRT_ERR_LIMIT, "one result of %s is too much work for %s",
-					  qnpu_cmd_name(cmd), launch->batch.context->name);
+		rec->status = qrt_fail(QRT_ERR_LIMIT, "one result of %s is too much work for %s",
+				       qnpu_cmd_name(cmd), rec->context->name);
 		return;
 	}
-	if (!launch->partial.plane.data)
-		launch->partial = qrt_launch_scratch(launch, QNPU_DTYPE_SF64, 1, 1);
-	launch->partial.dtype = first->opcode == QNPU_OP_MATVEC ? QNPU_DTYPE_F32 : QNPU_DTYPE_SF64;
+	if (!rec->partial.plane.data)
+		rec->partial = qrt_record_lasting(rec, QNPU_DTYPE_SF64, 1);
+	rec->partial.dtype = first->opcode == QNPU_OP_MATVEC ? QNPU_DTYPE_F32 : QNPU_DTYPE_SF64;
 
 	first->depth = half(first->depth);
-	first->operand[QNPU_OUT] = launch->partial;
+	first->operand[QNPU_OUT] = rec->partial;
 	first->param.matvec.activation = QNPU_ACTIVATION_NONE;
 	skip(second, cmd, 0, 0, first->depth);
-	second->operand[QNPU_IN2] = launch->partial;
+	second->operand[QNPU_IN2] = rec->partial;
 }
 
-static void emit(struct qrt_launch *launch, const struct qrt_op *op)
+static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 {
-	struct qrt_op first, second;
+	struct qrt_work first, second;
 	struct qnpu_cmd cmd;
-	uint64_t work;
+	uint64_t cost;
 
-	if (launch->status)
+	if (rec->status)
 		return;
-	cmd = to_command(launch, op);
-	work = qnpu_cmd_work(&cmd);
-	if (work <= launch->batch.context->info.max_work &&
-	    MAX(op->rows, MAX(op->cols, op->depth)) <= UINT32_MAX) {
-		if (qrt_batch_has_room(&launch->batch, work) || !qrt_launch_flush(launch))
-			launch->status = qrt_batch_append(&launch->batch, &cmd);
+	cmd = to_command(work);
+	cost = qnpu_cmd_work(&cmd);
+	if (cost <= rec->context->info.max_work &&
+	    MAX(work->rows, MAX(work->cols, work->depth)) <= UINT32_MAX) {
+		append(rec, work, &cmd, cost);
 		return;
 	}
 
-	first = *op;
-	second = *op;
-	if (op->rows > op->cols) {
-		first.rows = half(op->rows);
+	first = *work;
+	second = *work;
+	if (work->rows > work->cols) {
+		first.rows = half(work->rows);
 		skip(&second, &cmd, first.rows, 0, 0);
-	} else if (op->cols > 1) {
-		first.cols = half(op->cols);
+	} else if (work->cols > 1) {
+		first.cols = half(work->cols);
 		skip(&second, &cmd, 0, first.cols, 0);
 	} else {
-		cut_sum(launch, &cmd, &first, &second);
+		cut_sum(rec, &cmd, &first, &second);
 	}
-	emit(launch, &first);
-	emit(launch, &second);
+	emit_matrix(rec, &first);
+	emit_matrix(rec, &second);
 }
 
-void qrt_launch_emit(struct qrt_launch *launch, const struct qrt_op *op)
+/* The one loop over a batch. */
+static void emit_batch(struct qrt_recording *rec, const struct qrt_work *work)
 {
-	struct qrt_op empty;
+	struct qrt_work part = *work;
 
-	if (!op->rows || !op->cols)
+	if (!work->batch_rank) {
+		if (sums(work) && !work->depth) {
+			part.depth = 1;
+			part.operand[QNPU_IN0] = zero(rec, work);
+			part.operand[QNPU_IN1] = part.operand[QNPU_IN0];
+		}
+		emit_matrix(rec, &part);
 		return;
-	if (sums(op) && !op->depth) {
-		empty = *op;
-		empty.depth = 1;
-		empty.operand[QNPU_IN0] = zero(launch, op);
-		empty.operand[QNPU_IN1] = empty.operand[QNPU_IN0];
-		op = &empty;
 	}
-	emit(launch, op);
+	part.batch++;
+	part.batch_rank--;
+	for (size_t n = 0; n < work->batch->count && !rec->status; n++) {
+		for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
+			const struct qrt_matrix *m = &work->operand[i];
+
+			part.operand[i] = qrt_matrix_at(*m, (ptrdiff_t)n * work->batch->stride[i],
+							m->plane.stride[0], m->plane.stride[1]);
+		}
+		emit_batch(rec, &part);
+	}
 }
 
-void qrt_launch_each(struct qrt_launch *launch, const struct qrt_op *op,
+void qrt_record_work(struct qrt_recording *rec, const struct qrt_work *work)
+{
+	if (work->rows && work->cols)
+		emit_batch(rec, work);
+}
+
+void qrt_record_each(struct qrt_recording *rec, const struct qrt_work *work,
 		     const struct qrt_tensor *const tensors[], size_t count)
 {
-	struct qrt_op part = *op;
+	struct qrt_batch_axis batch[QRT_MAX_RANK];
+	struct qrt_work all = *work;
 	struct qrt_walk walk;
-	size_t planes;
 
 	qrt_walk_init(&walk, tensors[0]->rank, tensors[0]->shape, tensors, count);
-	planes = qrt_walk_planes(&walk);
-	part.rows = walk.shape[walk.rank - 2];
-	part.cols = walk.shape[walk.rank - 1];
-	for (size_t plane = 0; plane < planes && !launch->status; plane++) {
-		for (size_t i = 0; i < count; i++)
-			part.operand[i].plane = qrt_walk_plane(&walk, i, plane);
-		emit(launch, &part);
-	}
+	if (!qrt_walk_planes(&walk))
+		return;
+	all.batch = batch;
+	all.batch_rank = walk.rank - 2;
+	all.rows = walk.shape[walk.rank - 2];
+	all.cols = walk.shape[walk.rank - 1];
+	for (size_t axis = 0; axis < all.batch_rank; axis++)
+		batch[axis] = qrt_batch_axis_of(&walk, axis);
+	for (size_t i = 0; i < count; i++)
+		all.operand[i].plane = qrt_walk_plane(&walk, i, 0);
+	qrt_record_work(rec, &all);
 }

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * The backend that runs commands on the engine, in the caller's own memory. A job that is waited
+ * The kind of device that runs commands on the engine, in the caller's own memory. A job that is waited
  * for at once runs on the calling thread; the others run in order on a thread that the first of
  * them starts.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <qnpu_validate.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -19,8 +20,19 @@
 #include "device/job_trace.h"
 #include "engine/engine.h"
 
+static const struct {
+	const char *name;
+	uint32_t caps;
+} devices[] = {
+	{ "emu", QRT_ENGINE_CAPS },
+	{ "emu-noflags", QRT_ENGINE_CAPS & ~QNPU_CAP_EVENTS },
+	{ "host", 0 },
+};
+
 struct emulator {
 	struct qrt_context context;
+	int64_t opened_ns;
+	_Atomic uint64_t busy_ns;
 	pthread_mutex_t lock; /* guards all below, and each queued job's done and event_fd */
 	pthread_cond_t changed;
 	struct qrt_submission_queue queue; /* the running job is first */
@@ -49,14 +61,14 @@ static void execute(struct emulator *emu, struct qrt_submission *job)
 		qrt_trace_end_command(traced, job, i);
 	}
 	job->result.engine_ns = qrt_now_ns() - start;
-	emu->context.busy_ns += job->result.engine_ns;
+	emu->busy_ns += job->result.engine_ns;
 
 	if (!(emu->context.info.caps & QNPU_CAP_EVENTS))
 		memset(job->result.events, 0, sizeof(job->result.events));
 }
 
 /* With the lock. */
-static void record(struct emulator *emu, struct qrt_submission *job)
+static void finish(struct emulator *emu, struct qrt_submission *job)
 {
 	for (int i = 0; i < QRT_MAX_EVENTS; i++)
 		emu->sticky[i] += job->result.events[i];
@@ -83,7 +95,7 @@ static void *queue_main(void *arg)
 		pthread_mutex_lock(&emu->lock);
 
 		TAILQ_REMOVE(&emu->queue, job, link);
-		record(emu, job);
+		finish(emu, job);
 		emu->finished++;
 		if (job->event_fd >= 0) {
 			eventfd_write(job->event_fd, 1);
@@ -115,7 +127,7 @@ static enum qrt_status emu_run(struct qrt_context *context, struct qrt_submissio
 	drain(emu);
 	execute(emu, job);
 	pthread_mutex_lock(&emu->lock);
-	record(emu, job);
+	finish(emu, job);
 	pthread_mutex_unlock(&emu->lock);
 	return job->status;
 }
@@ -166,7 +178,7 @@ static enum qrt_status emu_wait(struct qrt_context *context, struct qrt_submissi
 
 	if (!done)
 		return QRT_ERR_TIMEOUT;
-	/* Memory is all that the engine can lack on a thread that nothing interrupts. */
+	/* Nothing interrupts the queue's thread, so its only failure is a lack of memory. */
 	return job->status ? qrt_fail(job->status, "the emulator ran out of memory") : QRT_OK;
 }
 
@@ -238,31 +250,40 @@ static void emu_destroy(struct qrt_context *context)
 	free(emu);
 }
 
-static const struct qrt_backend backend = {
-	.destroy = emu_destroy,
-	.read_status = emu_read_status,
-	.create = emu_create,
-	.access = emu_access,
-	.run = emu_run,
-	.submit = emu_submit,
-	.wait = emu_wait,
-	.get_fd = emu_get_fd,
-};
+static enum qrt_status emu_read_sensors(struct qrt_context *context, struct qrt_sensors *sensors)
+{
+	struct emulator *emu = to_emulator(context);
+	int64_t open_us = (qrt_now_ns() - emu->opened_ns) / 1000;
 
-enum qrt_status qrt_emulator_open(const char *name, uint32_t caps, struct qrt_context **context)
+	/* Jobs from several threads run at once, so their times can add up to more. */
+	sensors->busy_us = MIN((int64_t)(emu->busy_ns / 1000), open_us);
+	sensors->idle_us = open_us - sensors->busy_us;
+	return QRT_OK;
+}
+
+/* The emulator reaches all of the process's memory, as it is. */
+static bool emu_reach(struct qrt_context *context, struct qrt_memory *memory)
+{
+	(void)context;
+	(void)memory;
+	return true;
+}
+
+static enum qrt_status open_with(const char *name, uint32_t caps, struct qrt_context **context)
 {
 	struct emulator *emu = calloc(1, sizeof(*emu));
 	pthread_condattr_t monotonic;
 
 	if (!emu)
 		return qrt_fail_memory(sizeof(*emu));
-	qrt_context_init(&emu->context, &backend, name);
+	qrt_context_init(&emu->context, &qrt_emulator_kind, name);
 	emu->context.info = (struct qrt_device_info){
 		.caps = caps,
 		.max_commands = QNPU_REF_MAX_COMMANDS,
 		.max_slots = QNPU_REF_MAX_SLOTS,
 		.max_work = QNPU_REF_MAX_WORK,
 	};
+	emu->opened_ns = qrt_now_ns();
 	pthread_mutex_init(&emu->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -272,3 +293,50 @@ enum qrt_status qrt_emulator_open(const char *name, uint32_t caps, struct qrt_co
 	*context = &emu->context;
 	return QRT_OK;
 }
+
+static enum qrt_status emu_list(size_t index, char name[QRT_NAME_SIZE], size_t *count)
+{
+	*count = ARRAY_SIZE(devices);
+	if (index < *count)
+		snprintf(name, QRT_NAME_SIZE, "%s", devices[index].name);
+	return QRT_OK;
+}
+
+static enum qrt_status emu_open(const char *name, const struct qrt_context_options *options,
+				struct qrt_context **context)
+{
+	(void)options;
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
+		if (!strcmp(name, devices[i].name) || !strcmp(name, "auto"))
+			return open_with(devices[i].name, devices[i].caps, context);
+	return QRT_OK;
+}
+
+static enum qrt_status emu_open_twin(const struct qrt_context *context, struct qrt_context **twin)
+{
+	return open_with(context->name, context->info.caps, twin);
+}
+
+enum qrt_status qrt_emulator_open_for_host(struct qrt_context **context)
+{
+	return open_with("host", QRT_ENGINE_CAPS, context);
+}
+
+const struct qrt_device_kind qrt_emulator_kind = {
+	.choices = "emu, emu-noflags, host",
+	.follows_analog = true,
+	.list = emu_list,
+	.open = emu_open,
+	.open_twin = emu_open_twin,
+	.destroy = emu_destroy,
+	.read_sensors = emu_read_sensors,
+	.read_status = emu_read_status,
+	.find = emu_reach,
+	.create = emu_create,
+	.pin = emu_reach,
+	.access = emu_access,
+	.run = emu_run,
+	.submit = emu_submit,
+	.wait = emu_wait,
+	.get_fd = emu_get_fd,
+};

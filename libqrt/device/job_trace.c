@@ -19,19 +19,21 @@ static const char *describe(char text[COMMAND_TEXT_SIZE], const struct qrt_submi
 	return text;
 }
 
-int64_t qrt_trace_begin_job(const struct qrt_context *context, struct qrt_submission *job)
+int64_t qrt_trace_begin_job(struct qrt_submission *job)
 {
 	static _Atomic uint64_t last_id;
 	int64_t start = qrt_trace_begin();
+
+	job->trace_id = start ? ++last_id : 0;
+	return start;
+}
+
+void qrt_trace_mark_commands(const struct qrt_submission *job)
+{
 	char text[COMMAND_TEXT_SIZE];
 
-	if (!start)
-		return 0;
-	job->trace_id = ++last_id;
-	/* A card times only whole jobs, so its commands are marked as they are handed over. */
-	for (uint32_t i = 0; context->is_card && i < job->cmd_count; i++)
+	for (uint32_t i = 0; job->trace_id && i < job->cmd_count; i++)
 		qrt_trace_mark("command", qnpu_cmd_name(&job->cmds[i]), describe(text, job, i));
-	return start;
 }
 
 void qrt_trace_end_job(int64_t start, const char *name, const struct qrt_context *context,

@@ -7,7 +7,10 @@
 #include "device/context.h"
 
 /* qrt_trace_begin(), which also numbers @job. */
-int64_t qrt_trace_begin_job(const struct qrt_context *context, struct qrt_submission *job);
+int64_t qrt_trace_begin_job(struct qrt_submission *job);
+
+/* For a device that times only whole jobs: marks each command as it is handed over. */
+void qrt_trace_mark_commands(const struct qrt_submission *job);
 
 /* Each of these ends the span that began at @start, unless that is 0. */
 void qrt_trace_end_job(int64_t start, const char *name, const struct qrt_context *context,

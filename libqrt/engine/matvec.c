@@ -213,7 +213,8 @@ static uint64_t layout_cost(const struct matvec *m, struct qrt_plane a, uint64_t
 {
 	uint64_t moved = (scatters ? rows * cols : 0) + (a.stride[1] != 1 ? rows * m->depth : 0);
 
-	return (rows + ARRANGE_COST) * roundup(cols, m->kernels->nr) * m->depth + moved * SCATTER_COST;
+	return (rows + ARRANGE_COST) * roundup(cols, m->kernels->nr) * m->depth +
+	       moved * SCATTER_COST;
 }
 
 /* The factors can trade places, which transposes the output and changes no bit of it. */
@@ -246,7 +247,8 @@ static size_t plan_blocks(struct matvec *m)
 		/* Cutting across rearranges a, which is cheaper than cutting down and rearranging b. */
 		bool cuts_across = m->cols / (across + 1) >= 2 * nr ||
 				   m->rows / (down + 1) < 2 * mr;
-		size_t rearranging = cuts_across && m->a.stride[1] != 1 ? SCATTER_COST : ARRANGE_COST;
+		size_t rearranging = cuts_across && m->a.stride[1] != 1 ? SCATTER_COST :
+									  ARRANGE_COST;
 
 		if (down * across % threads == 0 &&
 		    rearranging * MAX_REARRANGING > (cuts_across ? m->cols : m->rows))

@@ -1,83 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "io/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/error.h"
-
-#define MAX_TOUCHED ((size_t)32 << 20)
+#include "core/result.h"
 
 #define fail_io(action, path) qrt_fail(QRT_ERR_IO, "cannot %s %s: %m", action, path)
 
-static bool read_stream(struct qrt_input *input, int fd)
-{
-	size_t capacity = 0;
-	ssize_t count;
-
-	do {
-		if (input->size == capacity) {
-			void *data;
-
-			capacity = MAX(2 * capacity, 65536);
-			data = realloc(input->data, capacity);
-			if (!data)
-				return false;
-			input->data = data;
-		}
-		count = TEMP_FAILURE_RETRY(
-			read(fd, (char *)input->data + input->size, capacity - input->size));
-		input->size += MAX(count, 0);
-	} while (count > 0);
-	return !count;
-}
-
 enum qrt_status qrt_input_open(struct qrt_input *input, const char *path)
 {
-	enum qrt_status status = QRT_OK;
-	struct stat info;
-	int fd;
+	const char *failed;
 
-	*input = (struct qrt_input){ 0 };
 	if (!path)
 		return qrt_fail_null("path");
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return fail_io("open", path);
-
-	if (!fstat(fd, &info) && S_ISREG(info.st_mode)) {
-		void *data = mmap(NULL, info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-		if (data != MAP_FAILED) {
-			*input = (struct qrt_input){ data, info.st_size, .mapped = true, .fd = fd };
-			return QRT_OK;
-		}
-	}
-	if (!read_stream(input, fd)) {
-		status = fail_io("read", path);
-		qrt_input_close(input);
-	}
-	close(fd);
-	return status;
-}
-
-void qrt_input_close(struct qrt_input *input)
-{
-	if (input->mapped) {
-		munmap(input->data, input->size);
-		close(input->fd);
-	} else {
-		free(input->data);
-	}
-	*input = (struct qrt_input){ 0 };
+	failed = qrt_file_map(input, path);
+	return failed ? fail_io(failed, path) : QRT_OK;
 }
 
 enum qrt_status qrt_input_check(const struct qrt_input *input)
@@ -90,94 +28,31 @@ enum qrt_status qrt_input_check(const struct qrt_input *input)
 	return QRT_OK;
 }
 
-void qrt_input_touch(struct qrt_input *input, size_t size)
-{
-	if (input->mapped && input->touched > MAX_TOUCHED) {
-		madvise(input->data, input->size, MADV_DONTNEED);
-		input->touched = 0;
-	}
-	input->touched += size;
-}
-
-/* With no name at all where the file system allows, so that not even a kill leaves a part behind. */
-static void open_temporary(struct qrt_output *output)
-{
-	char *copy = strdup(output->target);
-	const char *folder = copy ? dirname(copy) : NULL;
-
-	if (!folder || asprintf(&output->temporary, "%s/.qrt-%x-%llx", folder, getpid(),
-				(unsigned long long)qrt_now_ns()) < 0) {
-		output->temporary = NULL;
-	} else {
-		if (!access("/proc/self/fd", X_OK))
-			output->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-		if (output->fd < 0) {
-			output->fd = open(output->temporary,
-					  O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-			output->named = output->fd >= 0;
-		}
-	}
-	free(copy);
-}
-
 enum qrt_status qrt_output_open(struct qrt_output *output, const char *path)
 {
-	struct stat old;
-	bool exists;
-
-	*output = (struct qrt_output){ .path = path, .fd = -1 };
 	if (!path)
 		return qrt_fail_null("path");
-	exists = !stat(path, &old);
-
-	if (exists && !S_ISREG(old.st_mode)) {
-		output->fd = open(path, O_WRONLY | O_CLOEXEC);
-	} else if (!exists || !access(path, W_OK)) {
-		/* Replace the file that a link points to, and not the link. */
-		output->target = exists ? realpath(path, NULL) : strdup(path);
-		if (output->target)
-			open_temporary(output);
-		if (exists && output->fd >= 0)
-			fchmod(output->fd, old.st_mode & 0777);
-	}
-	return output->fd < 0 ? qrt_output_close(output, fail_io("write", path)) : QRT_OK;
+	return qrt_file_create(output, path) ? QRT_OK : fail_io("write", path);
 }
 
 enum qrt_status qrt_output_write(struct qrt_output *output, const void *data, size_t size)
 {
-	for (size_t done = 0; done < size;) {
-		ssize_t count = TEMP_FAILURE_RETRY(
-			write(output->fd, (const char *)data + done, size - done));
-
-		if (count < 0)
-			return fail_io("write", output->path);
-		done += count;
-	}
-	return QRT_OK;
-}
-
-static bool publish(struct qrt_output *output)
-{
-	char self[32];
-
-	if (fsync(output->fd))
-		return false;
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", output->fd);
-	if (!output->named)
-		output->named =
-			!linkat(AT_FDCWD, self, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW);
-	return output->named && !rename(output->temporary, output->target);
+	return qrt_file_write(output, data, size) ? QRT_OK : fail_io("write", output->path);
 }
 
 enum qrt_status qrt_output_close(struct qrt_output *output, enum qrt_status status)
 {
-	if (!status && output->temporary && !publish(output))
-		status = fail_io("write", output->path);
-	if (status && output->temporary && output->named)
-		unlink(output->temporary);
-	if (output->fd >= 0)
-		close(output->fd);
-	free(output->temporary);
-	free(output->target);
+	return qrt_file_finish(output, !status) || status ? status : fail_io("write", output->path);
+}
+
+enum qrt_status qrt_output_write_tensor(struct qrt_output *output, const struct qrt_tensor *tensor)
+{
+	struct qrt_tensor *dense;
+	enum qrt_status status = qrt_tensor_densify(qrt_host_pool(), tensor, &dense);
+
+	if (status)
+		return status;
+	status = qrt_output_write(output, dense->data, qrt_tensor_span(dense).size);
+	qrt_tensor_release(dense);
 	return status;
 }

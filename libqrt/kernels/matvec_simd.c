@@ -50,7 +50,7 @@ static ALWAYS_INLINE vu16 arrange_vector(bool widen, void *arranged, size_t at, 
 }
 
 static ALWAYS_INLINE bool arrange_rows(bool widen, void *arranged, struct qrt_plane a, size_t rows,
-				    size_t depth)
+				       size_t depth)
 {
 	vu16 least = NONE_SEEN;
 
@@ -64,7 +64,7 @@ static ALWAYS_INLINE bool arrange_rows(bool widen, void *arranged, struct qrt_pl
 			continue;
 		if (!k || HAS_MASKS) {
 			least = arrange_vector(widen, arranged, at + k,
-					    vload_part(row + k, 2 * (depth - k)), least);
+					       vload_part(row + k, 2 * (depth - k)), least);
 			continue;
 		}
 		/* The last whole vector, after the zero that pads it. */
@@ -82,7 +82,7 @@ static bool arrange_a(void *arranged, struct qrt_plane a, size_t rows, size_t de
 
 /* Arranges a square of VLEN rows by VLEN pairs, of which @rows and @bytes exist. */
 static ALWAYS_INLINE vu16 arrange_square(uint32_t *arranged, struct qrt_plane b, size_t rows,
-				      size_t bytes, vu16 least)
+					 size_t bytes, vu16 least)
 {
 	vu32 v[VLEN];
 
@@ -107,11 +107,12 @@ static bool arrange_b_transposing(uint32_t *arranged, struct qrt_plane b, size_t
 		struct qrt_plane half = qrt_plane_at(b, left ? j : 0, 0, 2);
 
 		for (; left >= VLEN && k + VLEN_BF16 <= depth; k += VLEN_BF16)
-			least = arrange_square(arranged + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
-					    VLEN, VBYTES, least);
+			least = arrange_square(arranged + k / 2 * NR + j,
+					       qrt_plane_at(half, 0, k, 2), VLEN, VBYTES, least);
 		for (; k < depth; k += VLEN_BF16)
-			least = arrange_square(arranged + k / 2 * NR + j, qrt_plane_at(half, 0, k, 2),
-					    left, 2 * (depth - k), least);
+			least = arrange_square(arranged + k / 2 * NR + j,
+					       qrt_plane_at(half, 0, k, 2), left, 2 * (depth - k),
+					       least);
 	}
 	return any_tiny(least);
 }
@@ -135,7 +136,8 @@ static bool arrange_b_zipping(uint32_t *arranged, struct qrt_plane b, size_t row
 
 static bool arrange_b(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth)
 {
-	return (b.stride[1] == 1 ? arrange_b_transposing : arrange_b_zipping)(arranged, b, rows, depth);
+	return (b.stride[1] == 1 ? arrange_b_transposing : arrange_b_zipping)(arranged, b, rows,
+									      depth);
 }
 
 /* Adds the products of one k, of the pair at @b, to a tile. */
@@ -396,7 +398,10 @@ const struct qrt_matvec_kernels ISA_NAME(qrt_matvec_kernels) = {
 	.precise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_precise },
 	.stepwise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_stepwise },
 #if HAS_NATIVE
-	.native = { .a_size = 2, .flushes = true, .arrange_a = arrange_a_native, .tile = tile_native },
+	.native = { .a_size = 2,
+		    .flushes = true,
+		    .arrange_a = arrange_a_native,
+		    .tile = tile_native },
 	.native_isa = QRT_ISA_AVX512_BF16,
 #endif
 	.arrange_b = arrange_b,

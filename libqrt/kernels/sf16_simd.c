@@ -352,7 +352,7 @@ static void product(const struct qrt_sf16_slab *slab, void *scratch)
 		size_t safe;
 
 		arrange_panel(p, qrt_plane_at(slab->b, j, 0, 2), MIN(PANEL_COLS, slab->cols - j),
-			   slab->depth);
+			      slab->depth);
 		safe = INT32_MAX /
 		       (2 * a_top * magnitude((int16_t *)p->b, 1, 2 * pairs * PANEL_COLS));
 		if (safe < MIN(MIN_PAIRS, pairs)) {

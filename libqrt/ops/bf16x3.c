@@ -153,11 +153,10 @@ static void split_task(void *arg, size_t task, void *scratch)
 	widen(p, seen);
 }
 
-static void split(struct qrt_launch *launch, struct panel *p)
+static void split(struct qrt_recording *rec, struct panel *p)
 {
-	if (!launch->status)
-		launch->status =
-			qrt_parallel(howmany(run_count(p), runs_per_task(p)), split_task, p);
+	if (!rec->status)
+		rec->status = qrt_parallel(howmany(run_count(p), runs_per_task(p)), split_task, p);
 }
 
 /* Follows the source's own layout, unless that would make the runs short. */
@@ -216,25 +215,26 @@ static void balance(struct panel panels[2], float scale)
 }
 
 /* Where the real and imaginary parts of a row do not alternate evenly, each gets a command. */
-static void emit(struct qrt_launch *launch, struct qrt_op *op, bool complex_out, bool accumulate)
+static void emit(struct qrt_recording *rec, struct qrt_work *work, bool complex_out,
+		 bool accumulate)
 {
-	struct qrt_matrix out = op->operand[QNPU_OUT], b = op->operand[QNPU_IN1];
+	struct qrt_matrix out = work->operand[QNPU_OUT], b = work->operand[QNPU_IN1];
 	ptrdiff_t col_stride = out.plane.stride[1];
 	int commands = complex_out ? 2 : 1;
 
-	if (complex_out && (col_stride == 2 || op->cols == 1)) {
-		op->cols *= 2;
+	if (complex_out && (col_stride == 2 || work->cols == 1)) {
+		work->cols *= 2;
 		col_stride = 1;
 		commands = 1;
 	}
 	for (int part = 0; part < commands; part++) {
-		op->operand[QNPU_OUT] = qrt_matrix_at(out, part, out.plane.stride[0], col_stride);
-		op->operand[QNPU_IN1] = qrt_matrix_at(b, part * b.plane.stride[0],
-						      commands * b.plane.stride[0],
-						      b.plane.stride[1]);
+		work->operand[QNPU_OUT] = qrt_matrix_at(out, part, out.plane.stride[0], col_stride);
+		work->operand[QNPU_IN1] = qrt_matrix_at(b, part * b.plane.stride[0],
+							commands * b.plane.stride[0],
+							b.plane.stride[1]);
 		if (accumulate)
-			op->operand[QNPU_IN2] = op->operand[QNPU_OUT];
-		qrt_launch_emit(launch, op);
+			work->operand[QNPU_IN2] = work->operand[QNPU_OUT];
+		qrt_record_work(rec, work);
 	}
 }
 
@@ -276,30 +276,30 @@ static void describe_both(struct panel panels[2], const struct qrt_bf16x3_produc
 static void multiply_block(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product *p,
 			   bool accumulate)
 {
-	struct qrt_op op = { .opcode = QNPU_OP_MATVEC, .rows = p->rows, .cols = p->cols };
+	struct qrt_work work = { .opcode = QNPU_OP_MATVEC, .rows = p->rows, .cols = p->cols };
 	struct panel panels[2];
 
 	describe_both(panels, p);
 	if (x3->used + panel_elements(&panels[0]) + panel_elements(&panels[1]) > SCRATCH_ELEMENTS) {
-		qrt_launch_flush(x3->launch);
+		qrt_recording_flush(x3->rec);
 		x3->used = 0;
 	}
 	for (int i = 0; i < 2 && p->depth; i++) {
 		place(x3, &panels[i]);
-		split(x3->launch, &panels[i]);
+		split(x3->rec, &panels[i]);
 	}
 	/* Scaling is seldom needed, so the first split doubles as the search for that need. */
 	balance(panels, p->scale);
 	for (int i = 0; i < 2; i++) {
 		if (panels[i].shift)
-			split(x3->launch, &panels[i]);
-		op.operand[QNPU_IN0 + i] = panels[i].matrix;
+			split(x3->rec, &panels[i]);
+		work.operand[QNPU_IN0 + i] = panels[i].matrix;
 	}
 
-	op.depth = real_extent(panels, 1) * panels[0].terms->count;
-	op.operand[QNPU_OUT] = p->out;
-	op.param.matvec.scale = f32_to_bits(ldexpf(p->scale, -panels[0].shift - panels[1].shift));
-	emit(x3->launch, &op, p->complex_out, accumulate);
+	work.depth = real_extent(panels, 1) * panels[0].terms->count;
+	work.operand[QNPU_OUT] = p->out;
+	work.param.matvec.scale = f32_to_bits(ldexpf(p->scale, -panels[0].shift - panels[1].shift));
+	emit(x3->rec, &work, p->complex_out, accumulate);
 }
 
 static struct qrt_plane factor_at(const struct qrt_factor *f, size_t row, size_t k)
@@ -322,11 +322,11 @@ static size_t accurate_block(size_t terms)
 	return MIN((size_t)sqrt((double)terms), MAX_BLOCK_DEPTH);
 }
 
-void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_launch *launch)
+void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_recording *rec)
 {
 	*x3 = (struct qrt_bf16x3){
-		.launch = launch,
-		.scratch = qrt_launch_scratch(launch, QNPU_DTYPE_BF16, 1, SCRATCH_ELEMENTS),
+		.rec = rec,
+		.scratch = qrt_record_scratch(rec, QNPU_DTYPE_BF16, 1, SCRATCH_ELEMENTS),
 	};
 }
 
@@ -337,7 +337,7 @@ void qrt_bf16x3_multiply(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product 
 	size_t room = PANEL_ELEMENTS / choose_terms(&p->a, &p->b, &a_terms)->count / a_width;
 	size_t rows, cols, depth;
 
-	if (!p->rows || !p->cols || x3->launch->status)
+	if (!p->rows || !p->cols || x3->rec->status)
 		return;
 	if (!p->depth) {
 		multiply_block(x3, p, p->accumulate);
@@ -356,7 +356,7 @@ void qrt_bf16x3_multiply(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product 
 			block.rows = MIN(rows, p->rows - r);
 			block.cols = MIN(cols, p->cols - c);
 			block.out.plane = qrt_plane_at(p->out.plane, r, c, sizeof(float));
-			for (size_t k = 0; k < p->depth && !x3->launch->status; k += depth) {
+			for (size_t k = 0; k < p->depth && !x3->rec->status; k += depth) {
 				block.depth = MIN(depth, p->depth - k);
 				block.a.plane = factor_at(&p->a, r, k);
 				block.b.plane = factor_at(&p->b, c, k);

@@ -6,11 +6,11 @@
  * depth, so that one MATVEC sums the six largest of the nine partial products. A complex product
  * is a real one with twice the depth and twice the columns.
  *
- *	qrt_launch_begin(&launch, context);
- *	product.out = qrt_launch_write(&launch, result);
- *	qrt_bf16x3_begin(&x3, &launch);
+ *	qrt_recording_begin(&rec, context);
+ *	product.out = qrt_record_write(&rec, result);
+ *	qrt_bf16x3_begin(&x3, &rec);
  *	qrt_bf16x3_multiply(&x3, &product);	(any number of times)
- *	return qrt_launch_end(&launch);
+ *	return qrt_recording_end(&rec);
  *
  * Products share a job until their parts fill QRT_BF16X3_SCRATCH bytes. A sum's error is a few
  * times 1e-7 of the sum of its terms' magnitudes, over the whole range of float32. Terms that are
@@ -21,7 +21,7 @@
 #ifndef QRT_OPS_BF16X3_H
 #define QRT_OPS_BF16X3_H
 
-#include "device/launch.h"
+#include "device/recording.h"
 
 #define QRT_BF16X3_SCRATCH ((size_t)8 << 20)
 
@@ -39,28 +39,28 @@ struct qrt_bf16x3_product {
 	struct qrt_factor a, b;
 	float scale;
 	/*
-	 * Float32. A complex one is given as its real parts, as qrt_launch_write() gives it, and is
+	 * Float32. A complex one is given as its real parts, as qrt_record_write() gives it, and is
 	 * fastest when its rows are dense: with a column stride of 2.
 	 */
 	struct qrt_matrix out;
 	bool complex_out; /* must be set if a factor is complex */
-	bool accumulate; /* adds to what an earlier product of the launch left in out */
+	bool accumulate; /* adds to what an earlier product of the rec left in out */
 };
 
 struct qrt_bf16x3 {
-	struct qrt_launch *launch;
+	struct qrt_recording *rec;
 	struct qrt_matrix scratch;
 	size_t used; /* elements of it that commands may still have to read */
 };
 
-/* Takes one of the launch's regions. There is nothing to release. */
-void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_launch *launch);
+/* The scaling depends on the factors' values, so @rec must not be a kept one. */
+void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_recording *rec);
 
 /*
- * Emits a product of any size, and may flush the launch. A failure sticks to the launch.
+ * Emits a product of any size, and may flush the recording. A failure sticks to the recording.
  *
  * The host reads the factors during the call, and they may be reused after it. They must not
- * overlap the output. If the device computed one, let it write to the launch's scratch memory,
+ * overlap the output. If the device computed one, let it write to the recording's scratch memory,
  * and flush before this call.
  */
 void qrt_bf16x3_multiply(struct qrt_bf16x3 *x3, const struct qrt_bf16x3_product *product);

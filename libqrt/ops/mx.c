@@ -77,11 +77,12 @@ static void run_task(void *arg, size_t task, void *scratch)
 	size_t end = MIN((task + 1) * call->pieces_per_task, call->pieces);
 
 	for (size_t piece = task * call->pieces_per_task; piece < end; piece++) {
-		size_t row = piece / call->pieces_per_row, col = piece % call->pieces_per_row * PIECE;
+		size_t row = piece / call->pieces_per_row,
+		       col = piece % call->pieces_per_row * PIECE;
 		size_t block = row * howmany(call->cols, QRT_MX_BLOCK) + col / QRT_MX_BLOCK;
 
 		call->convert(call, row * call->cols + col, value_at(call->scales, block),
-			     MIN(PIECE, call->cols - col), scratch);
+			      MIN(PIECE, call->cols - col), scratch);
 	}
 }
 
@@ -204,7 +205,7 @@ static enum qrt_status dequantize(const struct qrt_tensor *values,
 		status = qrt_tensor_densify(qrt_host_pool(), scales, &dense_scales);
 	if (!status)
 		status = run(&(struct call){ values, dense_elements, dense_scales,
-					    .convert = dequantize_piece },
+					     .convert = dequantize_piece },
 			     values->shape[values->rank - 1]);
 	qrt_tensor_release(dense_scales);
 	qrt_tensor_release(dense_elements);

@@ -2,8 +2,6 @@
 /* For qrt.config(analog=...). A model is a capsule. */
 #include "python/qpy.h"
 
-#include "device/context.h"
-
 #define CAPSULE "qrt.analog"
 
 static void drop(PyObject *capsule)

@@ -6,8 +6,6 @@
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
-#include "core/error.h"
-
 /* By enum qrt_dtype: the numpy dtype that holds each type. */
 static PyArray_Descr **descrs;
 

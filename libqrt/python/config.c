@@ -2,8 +2,6 @@
 /* For qrt.config: the calling thread's struct qrt_config, a field at a time. None is the default. */
 #include "python/qpy.h"
 
-#include "core/config.h"
-
 static int get_config(struct qrt_config *config)
 {
 	config->size = sizeof(*config);

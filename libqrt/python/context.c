@@ -2,9 +2,6 @@
 /* The shared contexts, and each thread's default device. The GIL guards them. */
 #include "python/qpy.h"
 
-#include "core/error.h"
-#include "device/context.h"
-
 struct request {
 	const char *name;
 	bool from_environment;
@@ -81,7 +78,7 @@ static struct qrt_context *look_up(const struct request *request)
 	while (known && qrt_context_is_inherited(known->context))
 		remove_entries(known->context);
 	for (struct known *entry = known; entry; entry = entry->next)
-		if ((entry->device_id == request->device_id || !entry->context->is_card) &&
+		if ((entry->device_id == request->device_id || !entry->context->kind->numbered) &&
 		    entry->from_environment == request->from_environment &&
 		    !strcmp(entry->name, request->name))
 			return entry->context;
@@ -118,7 +115,7 @@ static int get_context(struct request request, struct qrt_context **context)
 	if (!found) {
 		enum qrt_status status = QPY_UNLOCKED(qrt_context_open(name, &options, &found));
 
-		if (!status && found->is_card && !countable) {
+		if (!status && found->kind->numbered && !countable) {
 			qrt_context_close(found);
 			status = qrt_fail(QRT_ERR_ARGUMENT,
 					  "device_id is %lld, which counts no card",

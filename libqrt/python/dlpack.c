@@ -2,10 +2,6 @@
 /* DLPack capsules, and _qrt.Tensor: the owner of each result's memory, which exports it. */
 #include "python/qpy.h"
 
-#include "core/dlpack.h"
-#include "core/error.h"
-#include "core/tensor.h"
-
 /* A consumer renames the capsule when it takes the tensor. */
 #define VERSIONED "dltensor_versioned"
 #define UNVERSIONED "dltensor"

@@ -10,8 +10,6 @@
  */
 #include "python/qpy.h"
 
-#include "ops/fixed/array.h"
-
 #define CAPSULE "qrt_fixed"
 #define MAX_OPERANDS 3
 

@@ -2,10 +2,6 @@
 /* For qrt.linalg and qrt.tensor. An expression of None means a matrix product. */
 #include "python/qpy.h"
 
-#include "device/context.h"
-#include "ops/linalg/blas.h"
-#include "ops/linalg/plan.h"
-
 #define PLAN_CAPSULE "qrt.plan"
 
 struct call {

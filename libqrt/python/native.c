@@ -2,8 +2,6 @@
 /* For qrt.native and qrt.ai. */
 #include "python/qpy.h"
 
-#include "ops/nn/layer.h"
-
 typedef enum qrt_status unary_fn(struct qrt_context *context, const struct qrt_tensor *features,
 				 struct qrt_tensor **out);
 typedef enum qrt_status binary_fn(struct qrt_context *context, const struct qrt_tensor *a,

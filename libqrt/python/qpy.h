@@ -15,6 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define QRT_LINKED_STATICALLY
+#include "private.h"
+
 /* Some headers of Python 3.12 and 3.13 leave out the reference that 3.11 needs. */
 #undef Py_RETURN_NONE
 #define Py_RETURN_NONE return Py_NewRef(Py_None)

@@ -61,15 +61,15 @@ static struct qrt_tensor *multiply(struct qrt_context *context, const struct qrt
 	struct qrt_bf16x3_product product = {
 		a->shape[0], b->shape[0], a->shape[1], factor_of(a), factor_of(b), .scale = 1,
 	};
-	struct qrt_launch launch;
+	struct qrt_recording rec;
 	struct qrt_bf16x3 x3;
 
 	product.b.rounded = round_b;
-	qrt_launch_begin(&launch, context);
-	product.out = qrt_launch_write(&launch, out);
-	qrt_bf16x3_begin(&x3, &launch);
+	qrt_recording_begin(&rec, context);
+	product.out = qrt_record_write(&rec, out);
+	qrt_bf16x3_begin(&x3, &rec);
 	qrt_bf16x3_multiply(&x3, &product);
-	expect_ok(qrt_launch_end(&launch));
+	expect_ok(qrt_recording_end(&rec));
 	return out;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each bfloat16 and DMA command against float64, on every backend. */
+/* Each bfloat16 and DMA command against float64, as far as the device claims to have it. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -38,6 +38,7 @@ static void check_elementwise(struct rig *rig)
 {
 	const struct qnpu_cmd *cmd = &rig->cmd;
 	uint64_t nans = 0, infinities = 0;
+	bool has_oracle = cmd->opcode == QNPU_OP_MUL || rig_has(rig, QRT_CAP_EXACT_COS);
 
 	rig_run_and_compare(rig);
 	for (int64_t i = 0; i < (int64_t)cmd->rows * cmd->cols; i++) {
@@ -51,15 +52,15 @@ static void check_elementwise(struct rig *rig)
 			want = cos(u) * v;
 			slack = fabs(want) * (0x1p-8 + 0x1p-20) + 0x1p-134;
 		}
-		expect(same_value(got, want) || (slack && fabs(got - want) <= slack),
+		expect(!has_oracle || same_value(got, want) || (slack && fabs(got - want) <= slack),
 		       "opcode %#x of %a and %a gives %a, not %a", cmd->opcode, u, v, got, want);
 		expect(!isnan(got) || *(uint16_t *)rig_at(rig, QNPU_OUT, r, c) == 0x7fc0,
 		       "a NaN is not the canonical one");
 		nans += !!isnan(got);
 		infinities += !!isinf(got);
 	}
-	ck_assert_uint_eq(rig->result.events[QRT_EVENT_INVALID], nans);
-	ck_assert_uint_eq(rig->result.events[QRT_EVENT_OVERFLOW], infinities);
+	rig_expect_events(rig, QRT_EVENT_INVALID, nans);
+	rig_expect_events(rig, QRT_EVENT_OVERFLOW, infinities);
 	rig_release(rig);
 }
 
@@ -75,7 +76,7 @@ static struct qnpu_cmd elementwise_cmd(int variant, uint32_t rows, uint32_t cols
 
 START_TEST(elementwise_takes_any_layout)
 {
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_BF16);
 
 	for (size_t n = 0; n < 3 * ARRAY_SIZE(plane_shapes); n++) {
 		uint32_t rows = plane_shapes[n / 3][0], cols = plane_shapes[n / 3][1];
@@ -93,7 +94,7 @@ END_TEST
 /* Every bfloat16 value, against 1 and against random bits. */
 START_TEST(elementwise_takes_every_value)
 {
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_BF16);
 
 	for (int variant = 1; variant < 4; variant++) {
 		rig.cmd = elementwise_cmd(variant, 2, 65536);
@@ -107,6 +108,18 @@ START_TEST(elementwise_takes_every_value)
 		}
 		check_elementwise(&rig);
 	}
+	qrt_context_close(rig.context);
+}
+END_TEST
+
+START_TEST(a_device_that_counts_nothing_conforms)
+{
+	struct rig rig = { device_open("emu-noflags"), .cmd = elementwise_cmd(0, 1, 3) };
+
+	rig_add(&rig, QNPU_OUT, BF16, 1, 3, LAYOUT_SPARSE);
+	rig_add_random(&rig, QNPU_IN0, BF16, 1, 3, LAYOUT_DENSE);
+	rig_add(&rig, QNPU_IN1, BF16, 1, 3, LAYOUT_DENSE); /* all NaN */
+	check_elementwise(&rig);
 	qrt_context_close(rig.context);
 }
 END_TEST
@@ -197,7 +210,7 @@ static void check_random_matvec(struct rig *rig, const uint32_t shape[3], bool s
 
 START_TEST(matvec_takes_any_small_shape)
 {
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_BF16);
 
 	for (int n = 0; n < (testing_card() ? 60 : 300); n++) {
 		uint32_t shape[] = { n % 7 ? random_between(1, 27) : 1,
@@ -216,7 +229,7 @@ START_TEST(matvec_spans_blocks)
 		{ 1, 5, 8227 }, { 37, 1, 8193 }, { 1, 1031, 257 }, { 3, 35, 1027 },
 		{ 197, 33, 9 }, { 5, 515, 33 },	 { 211, 530, 1 },  { 25, 67, 1500 },
 	};
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_BF16);
 
 	for (size_t n = 0; n < (testing_card() ? 1 : 4) * ARRAY_SIZE(shapes); n++) {
 		const uint32_t *shape = shapes[n % ARRAY_SIZE(shapes)];
@@ -233,8 +246,10 @@ END_TEST
 START_TEST(matvec_bits_ignore_strides)
 {
 	static const uint32_t shapes[][3] = { { 1, 45, 300 }, { 45, 1, 300 }, { 13, 37, 600 } };
-	struct rig dense = { .context = backend_open(_i) }, other = dense;
+	struct rig dense = rig_open(_i, QRT_CAP_BF16), other = dense;
 
+	if (!rig_runs_engine(&dense))
+		runner_skip("another device may order its sums by the layout");
 	for (size_t n = 0; n < 6 * ARRAY_SIZE(shapes); n++) {
 		const uint32_t *shape = shapes[n % ARRAY_SIZE(shapes)];
 
@@ -262,7 +277,7 @@ END_TEST
 START_TEST(matvec_keeps_subnormals)
 {
 	static const double cases[][2] = { { 0x1p-130, 0x1p100 }, { 0x1p-70, 0x1p-70 } };
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_BF16);
 	const uint32_t shape[] = { 14, 40, 1100 };
 
 	for (int n = 0; n < 8; n++) {
@@ -284,7 +299,7 @@ END_TEST
 
 START_TEST(matvec_counts_what_it_stores)
 {
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_BF16);
 	const uint32_t shape[] = { 5, 37, 3 };
 
 	for (int dtype = BF16; dtype <= F32; dtype++) {
@@ -297,8 +312,8 @@ START_TEST(matvec_counts_what_it_stores)
 		rig_set(&rig, QNPU_IN2, 4, 17, 0x1.fffffep127);
 		rig_run_and_compare(&rig);
 
-		ck_assert_uint_eq(rig.result.events[QRT_EVENT_INVALID], 37 + 1);
-		ck_assert_uint_eq(rig.result.events[QRT_EVENT_OVERFLOW], dtype == BF16 ? 2 : 1);
+		rig_expect_events(&rig, QRT_EVENT_INVALID, 37 + 1);
+		rig_expect_events(&rig, QRT_EVENT_OVERFLOW, dtype == BF16 ? 2 : 1);
 		ck_assert(isnan(rig_get(&rig, QNPU_OUT, 2, 36)));
 		rig_release(&rig);
 	}
@@ -308,7 +323,7 @@ END_TEST
 
 START_TEST(copy_and_fill_take_any_layout)
 {
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_DMA);
 
 	for (size_t n = 0; n < 6 * ARRAY_SIZE(plane_shapes); n++) {
 		uint32_t rows = plane_shapes[n / 6][0], cols = plane_shapes[n / 6][1];
@@ -387,7 +402,7 @@ static void add_random_window(struct rig *rig, int64_t extent)
 
 START_TEST(window_gathers_patches)
 {
-	struct rig rig = { .context = backend_open(_i) };
+	struct rig rig = rig_open(_i, QRT_CAP_DMA);
 
 	for (int n = 0; n < (testing_card() ? 50 : 400); n++) {
 		add_random_window(&rig, n < 2 ? 190 : random_between(2, 11));
@@ -406,6 +421,7 @@ SUITE(conformance)
 {
 	add_backend_test(elementwise_takes_any_layout);
 	add_backend_test(elementwise_takes_every_value);
+	tcase_add_test(tc, a_device_that_counts_nothing_conforms);
 	add_backend_test(matvec_takes_any_small_shape);
 	add_backend_test(matvec_spans_blocks);
 	add_backend_test(matvec_bits_ignore_strides);

@@ -13,6 +13,38 @@ static enum qrt_dtype dtype_of(const struct qnpu_operand *operand)
 	return operand->dtype == QNPU_DTYPE_F32 ? QRT_FLOAT32 : QRT_BFLOAT16;
 }
 
+/* Every card that qnpu-sim makes has a serial number that begins so. */
+#define SIMULATED_SERIAL "514e5055"
+
+static struct qrt_device_info info_of(struct qrt_context *context)
+{
+	struct qrt_device_info info = { .size = sizeof(info) };
+
+	expect_ok(qrt_context_get_info(context, &info));
+	return info;
+}
+
+struct rig rig_open(int backend, uint32_t caps)
+{
+	struct rig rig = { .context = backend_open(backend) };
+
+	if (!rig_has(&rig, caps)) {
+		qrt_context_close(rig.context);
+		runner_skip("the device lacks a capability that this test needs");
+	}
+	return rig;
+}
+
+bool rig_has(const struct rig *rig, uint32_t caps)
+{
+	return !(caps & ~info_of(rig->context).caps);
+}
+
+void rig_expect_events(const struct rig *rig, enum qrt_event event, uint64_t count)
+{
+	ck_assert_uint_eq(rig->result.events[event], rig_has(rig, QRT_CAP_EVENTS) ? count : 0);
+}
+
 void rig_add(struct rig *rig, int index, enum qnpu_dtype dtype, int64_t rows, int64_t cols,
 	     int layout)
 {
@@ -111,12 +143,8 @@ static void compare_with_emulator(const struct rig *rig, uint32_t threads)
 
 	expect(!memcmp(copies[QNPU_OUT], qrt_buffer_get_data(rig->buffers[QNPU_OUT]), bytes),
 	       "the emulator on %u threads gives other bits", threads);
-	ck_assert_mem_eq(twin.result.events, rig->result.events, sizeof(twin.result.events));
-	for (int64_t r = 0; r < rig->cmd.rows; r++)
-		for (int64_t c = 0; c < rig->cmd.cols; c++)
-			memset(rig_at(&twin, QNPU_OUT, r, c), 0xff, size_of(rig->cmd.operand));
-	for (size_t i = 0; i < bytes; i++)
-		expect(copies[QNPU_OUT][i] == (char)0xff, "byte %zu, in a gap, was written", i);
+	for (int event = 0; event < QRT_MAX_EVENTS; event++)
+		rig_expect_events(rig, event, twin.result.events[event]);
 
 	rig_release(&twin);
 	qrt_context_close(twin.context);
@@ -124,9 +152,33 @@ static void compare_with_emulator(const struct rig *rig, uint32_t threads)
 		free(copies[i]);
 }
 
+static void check_gaps(const struct rig *rig)
+{
+	const char *data = qrt_buffer_get_data(rig->buffers[QNPU_OUT]);
+	size_t bytes = qrt_buffer_get_size(rig->buffers[QNPU_OUT]);
+	char *gaps = memcpy(malloc(bytes), data, bytes);
+
+	for (int64_t r = 0; r < rig->cmd.rows; r++)
+		for (int64_t c = 0; c < rig->cmd.cols; c++)
+			memset(gaps + ((char *)rig_at(rig, QNPU_OUT, r, c) - data), 0xff,
+			       size_of(rig->cmd.operand));
+	for (size_t i = 0; i < bytes; i++)
+		expect(gaps[i] == (char)0xff, "byte %zu, in a gap, was written", i);
+	free(gaps);
+}
+
+bool rig_runs_engine(const struct rig *rig)
+{
+	return !strncmp(qrt_context_get_name(rig->context), "emu", 3) ||
+	       !strncmp(info_of(rig->context).serial, SIMULATED_SERIAL, strlen(SIMULATED_SERIAL));
+}
+
 void rig_run_and_compare(struct rig *rig)
 {
 	rig_run(rig);
+	check_gaps(rig);
+	if (!rig_runs_engine(rig))
+		return;
 	compare_with_emulator(rig, 1);
 	compare_with_emulator(rig, 3);
 }

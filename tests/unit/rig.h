@@ -18,6 +18,16 @@ struct rig {
 #define LAYOUT_SAME_ROWS LAYOUT_COUNT
 #define LAYOUT_SAME_COLS (LAYOUT_COUNT + 1)
 
+/* Skips the test unless the backend has all of @caps. */
+struct rig rig_open(int backend, uint32_t caps);
+bool rig_has(const struct rig *rig, uint32_t caps);
+
+/* Whether the device is the emulator or the simulated card, which share libqrt's engine. */
+bool rig_runs_engine(const struct rig *rig);
+
+/* The last job counted @count of @event, or 0 if the device counts none. */
+void rig_expect_events(const struct rig *rig, enum qrt_event event, uint64_t count);
+
 /* Operands are added in order. Their memory starts as all ones. */
 void rig_add(struct rig *rig, int index, enum qnpu_dtype dtype, int64_t rows, int64_t cols,
 	     int layout);
@@ -35,8 +45,8 @@ struct qrt_cmdlist *rig_list(const struct rig *rig);
 void rig_run(struct rig *rig);
 
 /*
- * The same, and checks that the gaps in the output stay as they were, and that the emulator gives
- * the same bits and counts on one thread and on three.
+ * The same, and checks that the gaps in the output stay as they were. A device that runs the
+ * engine must also give the bits and counts of the emulator, on one thread and on three.
  */
 void rig_run_and_compare(struct rig *rig);
 

@@ -23,12 +23,13 @@ ISA_CFLAGS_avx512 := $(ISA_CFLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512
 define isa_rules
 LIBQRT_OBJECTS += $(patsubst %_simd.c,$(BUILD)/obj/%_$1.o,$(SIMD_SOURCES))
 $(BUILD)/obj/%_$1.o $(BUILD)/obj/%_$1.tidy: private LOCAL_CFLAGS += $(ISA_CFLAGS_$1)
-$(BUILD)/obj/%_$1.o: %_simd.c | $(call need,build)
+$(BUILD)/obj/%_$1.o: %_simd.c
 	$$(compile)
 $(BUILD)/obj/%_$1.tidy: %_simd.c $(BUILD)/obj/%_$1.o .clang-tidy
 	$$(tidy)
 endef
 $(foreach isa,$(ISAS),$(eval $(call isa_rules,$(isa))))
+$(LIBQRT_OBJECTS): | $(call need,library)
 
 $(BUILD)/obj/libqrt/% $(BUILD)/obj/uapi/%: private LOCAL_CFLAGS += -fPIC -fvisibility=hidden
 $(BUILD)/obj/libqrt/kernels/%: private LOCAL_CFLAGS += -fopenmp-simd -fno-trapping-math -fno-math-errno

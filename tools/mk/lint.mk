@@ -2,8 +2,8 @@
 # The linters. Each is a target too, such as lint-format; FILES='PATH...' narrows any of them to
 # those files and directories.
 
-LINTERS := $(addprefix lint-,format checkpatch tidy sparse shell ruff mypy)
-.PHONY: lint format lint-includes $(LINTERS)
+LINTERS := $(addprefix lint-,format checkpatch tidy sparse includes shell ruff mypy)
+.PHONY: lint format $(LINTERS)
 
 lint: ## Install what is missing, and run every linter; FILES=... names what to check
 	$(Q)tools/setup build python unit card vm bench lint

@@ -9,7 +9,7 @@ $(BUILD)/obj/tools/qrt/%: private LOCAL_CFLAGS += -Itools/qrt $(call pkg_cflags,
 TIDY_OBJECTS += $(QRT_OBJECTS)
 
 # libqrt.so does not export these.
-QRT_SHARED := $(call objects,uapi/qnpu_fw.c uapi/qnpu_validate.c libqrt/io/file.c)
+QRT_SHARED := $(call objects,uapi/qnpu_fw.c uapi/qnpu_validate.c libqrt/io/posix_file.c)
 
 $(QRT): $(QRT_OBJECTS) $(QRT_SHARED) $(LIBQRT_SO)
 	$(call link,$(LINK_LIBQRT_SO) $(call pkg_libs,$(QRT_PACKAGES)) -lm)

@@ -8,8 +8,10 @@ $(BUILD)/obj/tests/unit/%: private LOCAL_CFLAGS += $(call pkg_cflags,check)
 $(UNIT_OBJECTS): | $(call need,unit)
 TIDY_OBJECTS += $(UNIT_OBJECTS)
 
+# tests/unit/allocations.c counts the calls of these.
+UNIT_WRAPPED := $(addprefix -Xlinker --wrap=,malloc calloc realloc aligned_alloc mmap)
 $(UNIT): $(UNIT_OBJECTS) $(LIBQRT_A)
-	$(call link,$(call pkg_libs,check) $(LIBQRT_LIBS))
+	$(call link,$(UNIT_WRAPPED) $(call pkg_libs,check) $(LIBQRT_LIBS))
 
 # Programs that hold Check suites, relative to $(BUILD). Each runs plain and under the sanitizers.
 CHECK_PROGRAMS += tests/unit

@@ -109,8 +109,8 @@ static void measure_chunk(void *arg, size_t task, void *scratch)
 {
 	struct long_row *r = arg;
 
-	r->sums[task] =
-		sum_squares(r->call, r->row, task * CHUNK, r->call->norms[r->row].prescale, scratch);
+	r->sums[task] = sum_squares(r->call, r->row, task * CHUNK, r->call->norms[r->row].prescale,
+				    scratch);
 }
 
 static double pairwise_sum(const double *values, size_t count)
@@ -190,7 +190,7 @@ size_t qrt_scale_chunk(const struct qrt_encode_call *call, const struct qrt_chun
 			read_piece(call, chunk->row, at, end, norm.prescale, chunk->scratch);
 
 		call->kernels->scale(qrt_amplitudes_at(chunk->dst, at - chunk->first), &piece,
-				    norm.factor);
+				     norm.factor);
 	}
 	return MAX(end, chunk->first) - chunk->first;
 }
@@ -198,7 +198,7 @@ size_t qrt_scale_chunk(const struct qrt_encode_call *call, const struct qrt_chun
 static void write_chunk(struct qrt_encode_call *call, const struct qrt_chunk *chunk)
 {
 	struct qrt_norm norm = call->norms ? call->norms[chunk->row] :
-					    measure_short_row(call, chunk->row, chunk->scratch);
+					     measure_short_row(call, chunk->row, chunk->scratch);
 	size_t filled = qrt_scale_chunk(call, chunk, norm);
 	size_t padding = ((size_t)1 << chunk->bits) - filled;
 

@@ -41,5 +41,6 @@ enum qrt_status qrt_each_chunk(struct qrt_encode_call *call, qrt_chunk_fn *fn)
 	size_t length = (size_t)1 << call->encoder.qubits;
 	struct sweep s = { call, fn, qrt_rows_per_task(length), howmany(length, CHUNK) };
 
-	return qrt_parallel(howmany(call->rows, s.rows_per_task) * s.chunks_per_row, sweep_task, &s);
+	return qrt_parallel(howmany(call->rows, s.rows_per_task) * s.chunks_per_row, sweep_task,
+			    &s);
 }

@@ -143,11 +143,13 @@ static enum qrt_status find_shape(struct qrt_encode_call *call, const struct qrt
 	if (!status)
 		status = qrt_encoder_find_rows(&call->encoder, "features", features->rank, shape,
 					       &call->rows, &call->width);
-	return status ? status : qrt_encoder_check_width(&call->encoder, call->first_row, call->width);
+	return status ? status :
+			qrt_encoder_check_width(&call->encoder, call->first_row, call->width);
 }
 
 /* Amplitudes may be many, so are read where they lie. Other rows are short, and become doubles. */
-static enum qrt_status take_features(struct qrt_encode_call *call, const struct qrt_tensor *features,
+static enum qrt_status take_features(struct qrt_encode_call *call,
+				     const struct qrt_tensor *features,
 				     struct qrt_tensor **converted)
 {
 	bool as_they_are = call->encoder.encoding == QRT_ENCODING_AMPLITUDE ?
@@ -211,7 +213,7 @@ enum qrt_status qrt_encoder_run(const struct qrt_encoder *encoder,
 				struct qrt_tensor **out)
 {
 	struct qrt_encode_call call = { *encoder, first_row, .kernels = qrt_encode_kernels(),
-				      .bad_row = SIZE_MAX };
+					.bad_row = SIZE_MAX };
 	struct qrt_result result = { out, encoder->context->pool, { features }, NULL };
 	enum qrt_status status = features ? find_shape(&call, features) : qrt_fail_null("features");
 

@@ -51,7 +51,7 @@ void qrt_iqp_phases(struct qrt_encode_call *call, const struct qrt_chunk *chunk)
 			below[i] = (struct qrt_qubit){ { 1, 0 }, coupling(x, qubits, i, k) };
 		qrt_product_halves(chunk->scratch, below, k, step(x, qubits, k, chunk->first));
 		call->kernels->outer(qrt_amplitudes_at(dst, (size_t)1 << k), chunk->scratch,
-				    dst.data);
+				     dst.data);
 	}
 }
 

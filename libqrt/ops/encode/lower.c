@@ -19,7 +19,7 @@
 
 struct qrt_lowering {
 	struct qrt_encode_call *call;
-	struct qrt_launch launch;
+	struct qrt_recording rec;
 	struct qrt_bf16x3 x3;
 	struct qrt_matrix states;
 	size_t length; /* of a state */
@@ -41,17 +41,17 @@ static struct qrt_matrix complex_rows(struct qrt_matrix base, size_t first, size
 /* Fills @cols floats of each of @rows states, from float @first of the result. */
 static void fill(struct qrt_lowering *l, size_t first, size_t rows, size_t cols, float value)
 {
-	struct qrt_op op = { QNPU_OP_FILL, .rows = rows, .cols = cols };
+	struct qrt_work work = { QNPU_OP_FILL, .rows = rows, .cols = cols };
 
-	op.operand[QNPU_OUT] = qrt_matrix_at(l->states, first, 2 * l->length, 1);
-	op.param.fill.bits = f32_to_bits(value);
-	qrt_launch_emit(&l->launch, &op);
+	work.operand[QNPU_OUT] = qrt_matrix_at(l->states, first, 2 * l->length, 1);
+	work.param.fill.bits = f32_to_bits(value);
+	qrt_record_work(&l->rec, &work);
 }
 
 void qrt_lower_basis(struct qrt_lowering *l)
 {
 	fill(l, 0, l->call->rows, 2 * l->length, 0);
-	for (size_t row = 0; row < l->call->rows && !l->launch.status; row++)
+	for (size_t row = 0; row < l->call->rows && !l->rec.status; row++)
 		fill(l, 2 * (row * l->length + (size_t)*qrt_encode_row(l->call, row)), 1, 1, 1);
 }
 
@@ -72,7 +72,7 @@ static void emit_chunks(struct qrt_lowering *l, size_t count,
 							.scale = 1,
 							.complex_out = true };
 
-			if (l->launch.status)
+			if (l->rec.status)
 				return;
 			fn(l, &chunk, &p);
 			p.out = complex_rows(l->states, chunk.row * l->length + chunk.first,
@@ -149,7 +149,7 @@ static void emit_hadamard(struct qrt_lowering *l, struct qrt_matrix to, float *f
 		qrt_bf16x3_multiply(&l->x3, &p);
 		return;
 	}
-	for (size_t at = 0; at < count && !l->launch.status; at += size * stride) {
+	for (size_t at = 0; at < count && !l->rec.status; at += size * stride) {
 		p.rows = size;
 		p.cols = stride;
 		p.a = block;
@@ -165,10 +165,10 @@ static void lower_iqp_group(struct qrt_lowering *l, struct qrt_encode_call *grou
 {
 	unsigned int qubits = group->encoder.qubits, stages = howmany(qubits, BLOCK_BITS);
 
-	if (qrt_launch_flush(&l->launch))
+	if (qrt_recording_flush(&l->rec))
 		return;
-	l->launch.status = qrt_each_chunk(group, qrt_iqp_phases);
-	for (unsigned int i = 0; i < stages && !qrt_launch_flush(&l->launch); i++) {
+	l->rec.status = qrt_each_chunk(group, qrt_iqp_phases);
+	for (unsigned int i = 0; i < stages && !qrt_recording_flush(&l->rec); i++) {
 		unsigned int done = i * qubits / stages;
 
 		emit_hadamard(l, i + 1 < stages ? buffers[(i + 1) % 2] : result,
@@ -181,16 +181,16 @@ void qrt_lower_iqp(struct qrt_lowering *l)
 {
 	size_t rows = MIN(howmany(GROUP, l->length), l->call->rows);
 	struct qrt_encode_call group = { l->call->encoder, .width = l->call->width,
-					.kernels = l->call->kernels };
+					 .kernels = l->call->kernels };
 	struct qrt_matrix buffers[2];
 
 	for (unsigned int i = 0; i < BLOCK * BLOCK; i++)
 		l->host->values[i] = __builtin_parity(i / BLOCK & i % BLOCK) ? -1 : 1;
 	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
-		buffers[i] = qrt_launch_scratch(&l->launch, QNPU_DTYPE_F32, rows, 2 * l->length);
+		buffers[i] = qrt_record_scratch(&l->rec, QNPU_DTYPE_F32, rows, 2 * l->length);
 
 	group.states.data = buffers[0].plane.data;
-	for (size_t row = 0; row < l->call->rows && !l->launch.status; row += rows) {
+	for (size_t row = 0; row < l->call->rows && !l->rec.status; row += rows) {
 		group.rows = MIN(rows, l->call->rows - row);
 		group.features.data = (double *)qrt_encode_row(l->call, row);
 		lower_iqp_group(l, &group, buffers, complex_rows(l->states, row * l->length, 0));
@@ -207,10 +207,10 @@ enum qrt_status qrt_encode_lowered(struct qrt_encode_call *call, const struct qr
 	if (status)
 		return status;
 	l.host = block->data;
-	qrt_launch_begin(&l.launch, call->encoder.context);
-	l.states = qrt_launch_write(&l.launch, states);
-	qrt_bf16x3_begin(&l.x3, &l.launch);
+	qrt_recording_begin(&l.rec, call->encoder.context);
+	l.states = qrt_record_write(&l.rec, states);
+	qrt_bf16x3_begin(&l.x3, &l.rec);
 	lower(&l);
 	qrt_pool_put(block);
-	return qrt_launch_end(&l.launch);
+	return qrt_recording_end(&l.rec);
 }

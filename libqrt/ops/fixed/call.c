@@ -5,16 +5,9 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "device/launch.h"
-#include "engine/engine.h"
+#include "device/recording.h"
 
 #define NO_AXIS SIZE_MAX
-
-/* A borrowed view. The count of references is left out, since other threads may be changing it. */
-static void borrow(struct qrt_tensor *view, const struct qrt_tensor *tensor)
-{
-	memcpy(view, tensor, offsetof(struct qrt_tensor, refs));
-}
 
 enum qrt_status qrt_call_begin(struct qrt_fixed_call *call, struct qrt_context *context,
 			       struct qrt_fixed_status *report)
@@ -34,7 +27,7 @@ enum qrt_status qrt_call_begin(struct qrt_fixed_call *call, struct qrt_context *
 	call->depth = 1;
 	call->bounds = QRT_ANY_CODE;
 	for (size_t i = 0; i < call->op->inputs; i++)
-		borrow(&call->first[i], call->in[i]->codes);
+		call->first[i] = qrt_tensor_borrow(call->in[i]->codes);
 	if (context && strcmp(context->name, QRT_FIXED_HOST) &&
 	    qrt_fixed_wants_offload(call->in, call->op->inputs))
 		call->context = context;
@@ -57,88 +50,69 @@ static size_t still_axis(const struct qrt_walk *walk, size_t operand, size_t tak
 	return best;
 }
 
-/* Takes @axis out of @walk, and gives its size and each operand's stride along it. */
-static size_t take_axis(struct qrt_walk *walk, size_t axis, int64_t strides[QNPU_MAX_OPERANDS])
+/* Takes @axis out of @walk. */
+static struct qrt_batch_axis take_axis(struct qrt_walk *walk, size_t axis)
 {
-	size_t size;
+	struct qrt_batch_axis taken = { .count = 1 };
 
-	if (axis == NO_AXIS)
-		return 1;
-	for (size_t i = 0; i < walk->count; i++)
-		strides[i] = walk->operand[i].strides[axis];
-	size = walk->shape[axis];
-	walk->shape[axis] = 1;
-	return size;
+	if (axis != NO_AXIS) {
+		taken = qrt_batch_axis_of(walk, axis);
+		walk->shape[axis] = 1;
+	}
+	return taken;
 }
 
-/* A command's rows move only in0, and its columns only in1. Each other index takes a command. */
-static void emit_sums(struct qrt_launch *launch, const struct qrt_fixed_call *call,
-		      const struct qrt_op *whole, const struct qrt_tensor *const tensors[])
+/* A command's rows move only in0, and its columns only in1. The other axes are its batch. */
+static void record_sums(struct qrt_recording *rec, const struct qrt_fixed_call *call,
+			struct qrt_work work, const struct qrt_tensor *const tensors[])
 {
-	int64_t down[QNPU_MAX_OPERANDS] = { 0 }, across[QNPU_MAX_OPERANDS] = { 0 };
-	size_t row_axis, commands;
-	struct qrt_op op = *whole;
+	struct qrt_batch_axis down, across, batch[QRT_MAX_RANK];
 	struct qrt_walk walk;
+	size_t row_axis;
 
 	qrt_walk_init(&walk, call->rank, call->shape, tensors, QNPU_MAX_OPERANDS);
 	row_axis = still_axis(&walk, QNPU_IN1, NO_AXIS);
-	op.cols = take_axis(&walk, still_axis(&walk, QNPU_IN0, row_axis), across);
-	op.rows = take_axis(&walk, row_axis, down);
-	op.depth = call->depth;
-	commands = call->outcome.elements / op.rows / op.cols;
+	across = take_axis(&walk, still_axis(&walk, QNPU_IN0, row_axis));
+	down = take_axis(&walk, row_axis);
+	work.rows = down.count;
+	work.cols = across.count;
+	work.depth = call->depth;
+	for (work.batch = batch; work.batch_rank < walk.rank; work.batch_rank++)
+		batch[work.batch_rank] = qrt_batch_axis_of(&walk, work.batch_rank);
 
-	for (size_t index = 0; index < commands && !launch->status; index++) {
-		for (size_t i = 0; i < QNPU_MAX_OPERANDS; i++) {
-			bool factor = i == QNPU_IN0 || i == QNPU_IN1;
-			int64_t offset = 0, rest = (int64_t)index;
+	for (size_t i = 0; i < QNPU_MAX_OPERANDS; i++) {
+		bool factor = i == QNPU_IN0 || i == QNPU_IN1;
 
-			for (size_t axis = walk.rank; axis--; rest /= walk.shape[axis])
-				offset += rest % walk.shape[axis] * walk.operand[i].strides[axis];
-			op.operand[i] = qrt_matrix_at(
-				whole->operand[i], offset, i == QNPU_IN1 ? across[i] : down[i],
-				factor ? call->step[i - QNPU_IN0] : across[i]);
-		}
-		qrt_launch_emit(launch, &op);
+		work.operand[i] =
+			qrt_matrix_at(work.operand[i], 0, (i == QNPU_IN1 ? across : down).stride[i],
+				      factor ? call->step[i - QNPU_IN0] : across.stride[i]);
 	}
+	qrt_record_work(rec, &work);
 }
 
-static enum qrt_status launch_on(struct qrt_context *context, struct qrt_fixed_call *call,
-				 const struct qrt_tensor *out)
+static enum qrt_status compute(struct qrt_fixed_call *call, const struct qrt_tensor *out)
 {
 	const struct qrt_tensor *tensors[QNPU_MAX_OPERANDS] = { out };
-	struct qrt_op op = { .opcode = call->op->opcode };
-	struct qrt_launch launch;
+	struct qrt_work work = { .opcode = call->op->opcode };
+	struct qrt_recording rec;
 
-	qrt_launch_begin(&launch, context);
-	op.operand[QNPU_OUT] = qrt_launch_write(&launch, out);
+	qrt_recording_begin(&rec, call->context);
+	work.operand[QNPU_OUT] = qrt_record_write(&rec, out);
 	for (size_t i = 0; i < call->op->inputs; i++) {
 		tensors[QNPU_IN0 + i] = &call->first[i];
-		op.operand[QNPU_IN0 + i] = qrt_launch_read(
-			&launch, !i && call->copy ? call->copy : call->in[i]->codes);
+		work.operand[QNPU_IN0 + i] =
+			qrt_record_read(&rec, !i && call->copy ? call->copy : call->in[i]->codes);
 	}
-	if (op.opcode == QNPU_OP_SF_MATVEC)
-		emit_sums(&launch, call, &op, tensors);
+	if (work.opcode == QNPU_OP_SF_MATVEC)
+		record_sums(&rec, call, work, tensors);
 	else
-		qrt_launch_each(&launch, &op, tensors, QNPU_IN0 + call->op->inputs);
+		qrt_record_each(&rec, &work, tensors, QNPU_IN0 + call->op->inputs);
 
-	if (!qrt_launch_end(&launch) && qrt_call_counts_events(call)) {
-		memcpy(call->outcome.counts, launch.events, sizeof(call->outcome.counts));
+	if (!qrt_recording_end(&rec) && qrt_call_counts_events(call)) {
+		memcpy(call->outcome.counts, rec.events, sizeof(call->outcome.counts));
 		call->outcome.exact = true;
 	}
-	return launch.status;
-}
-
-/* The host computes as the emulator does, in a context that lasts for the one call. */
-static enum qrt_status run_on_host(struct qrt_fixed_call *call, const struct qrt_tensor *out)
-{
-	struct qrt_context *context;
-	enum qrt_status status = qrt_emulator_open(QRT_FIXED_HOST, QRT_ENGINE_CAPS, &context);
-
-	if (status)
-		return status;
-	status = launch_on(context, call, out);
-	qrt_context_close(context);
-	return status;
+	return rec.status;
 }
 
 /* What can be said about saturation on a device that counts nothing. */
@@ -167,7 +141,7 @@ static enum qrt_status run_on_device(struct qrt_fixed_call *call, struct qrt_fix
 			status = qrt_fixed_probe(call->context, call->op);
 	}
 	if (!status)
-		status = launch_on(call->context, call, out->codes);
+		status = compute(call, out->codes);
 	if (status)
 		return status;
 	out->bounds = call->bounds;
@@ -193,7 +167,7 @@ static enum qrt_status run(struct qrt_fixed_call *call, struct qrt_fixed **out)
 		outcome->exact = true;
 		return QRT_OK;
 	}
-	status = call->context ? run_on_device(call, *out) : run_on_host(call, (*out)->codes);
+	status = call->context ? run_on_device(call, *out) : compute(call, (*out)->codes);
 	return status ? status : qrt_outcome_judge(outcome);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One sf16 operation on a device. ops.c works out its shape (the gate's first stage), gate.c and
- * probe.c hold the other stages, and call.c takes it through them and launches it.
+ * probe.c hold the other stages, and call.c takes it through them and runs it.
  */
 #ifndef QRT_OPS_FIXED_CALL_H
 #define QRT_OPS_FIXED_CALL_H

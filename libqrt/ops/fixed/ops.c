@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/axes.h"
 #include "core/error.h"
 #include "ops/fixed/call.h"
 
@@ -55,13 +56,13 @@ static uint64_t all_axes(const struct qrt_tensor *t)
 	return (UINT64_C(1) << t->rank) - 1;
 }
 
-/* Of @axes, which are not none, the one with the shortest stride. */
-static size_t innermost(const struct qrt_tensor *t, uint64_t axes)
+/* Of @axes, which are not none, the one with the longest stride. */
+static size_t outermost(const struct qrt_tensor *t, uint64_t axes)
 {
 	size_t best = __builtin_ctzll(axes);
 
 	for (size_t axis = best; axis < t->rank; axis++)
-		if (axes >> axis & 1 && llabs(t->strides[axis]) < llabs(t->strides[best]))
+		if (axes >> axis & 1 && llabs(t->strides[axis]) > llabs(t->strides[best]))
 			best = axis;
 	return best;
 }
@@ -70,23 +71,22 @@ static size_t innermost(const struct qrt_tensor *t, uint64_t axes)
 static bool take_terms(struct qrt_fixed_call *call, uint64_t axes)
 {
 	struct qrt_tensor *t = &call->first[0];
-	int64_t terms = 1, step = 0;
+	struct qrt_axes terms;
 
+	qrt_axes_init(&terms);
 	for (uint64_t left = axes & all_axes(t); left;) {
-		size_t axis = innermost(t, left);
+		size_t axis = outermost(t, left);
 
 		left &= ~(UINT64_C(1) << axis);
-		if (terms == 1)
-			step = t->strides[axis];
-		else if (terms && t->shape[axis] > 1 && t->strides[axis] != step * terms)
-			return false;
-		terms *= t->shape[axis];
+		qrt_axes_append(&terms, t->shape[axis], t->strides[axis]);
 	}
+	if (terms.count && terms.rank > 1)
+		return false;
 	for (size_t axis = t->rank; axis--;)
 		if (axes >> axis & 1)
 			drop_axis(t, axis);
-	call->depth = terms;
-	call->step[0] = step;
+	call->depth = terms.count;
+	call->step[0] = qrt_axes_step(&terms);
 	return true;
 }
 

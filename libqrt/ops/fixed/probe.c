@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "device/launch.h"
+#include "device/recording.h"
 #include "ops/fixed/call.h"
 
 #define SIDE 12
@@ -38,11 +38,11 @@ static int16_t expect(const struct qrt_fixed_op *op, size_t row, size_t col, uin
 	return code;
 }
 
-static enum qrt_status compare(const struct qrt_launch *launch, const struct qrt_fixed_op *op,
+static enum qrt_status compare(const struct qrt_recording *rec, const struct qrt_fixed_op *op,
 			       const int16_t *results)
 {
 	static const char *const names[QRT_FIXED_EVENTS] = { "saturated", "div0", "invalid" };
-	bool counts = launch->batch.context->info.caps & QNPU_CAP_EVENTS;
+	bool counts = rec->context->info.caps & QNPU_CAP_EVENTS;
 	uint64_t events[QNPU_MAX_EVENTS] = { 0 };
 
 	for (size_t i = 0; i < SIDE * SIDE; i++) {
@@ -55,26 +55,27 @@ static enum qrt_status compare(const struct qrt_launch *launch, const struct qrt
 				i, results[i], code);
 	}
 	for (size_t i = 0; counts && i < QRT_FIXED_EVENTS; i++)
-		if (launch->events[i] != events[i])
+		if (rec->events[i] != events[i])
 			return qrt_fail(QRT_ERR_DEVICE,
 					"the device counts wrongly: %s is %" PRIu64
 					", not %" PRIu64,
-					names[i], launch->events[i], events[i]);
+					names[i], rec->events[i], events[i]);
 	return QRT_OK;
 }
 
 static enum qrt_status run_vectors(struct qrt_context *context, const struct qrt_fixed_op *op)
 {
 	bool sums = op->opcode == QNPU_OP_SF_MATVEC;
-	struct qrt_op probe = { op->opcode, .rows = SIDE, .cols = SIDE, .depth = sums ? DEPTH : 0 };
+	struct qrt_work probe = { op->opcode, .rows = SIDE, .cols = SIDE,
+				  .depth = sums ? DEPTH : 0 };
 	struct qrt_matrix codes, *operand = probe.operand;
-	struct qrt_launch launch;
+	struct qrt_recording rec;
 
-	qrt_launch_begin(&launch, context);
-	codes = qrt_launch_scratch(&launch, QNPU_DTYPE_SF16, 1, ARRAY_SIZE(golden));
-	operand[QNPU_OUT] = qrt_launch_scratch(&launch, QNPU_DTYPE_SF16, SIDE, SIDE);
-	if (launch.status)
-		return qrt_launch_end(&launch);
+	qrt_recording_begin(&rec, context);
+	codes = qrt_record_scratch(&rec, QNPU_DTYPE_SF16, 1, ARRAY_SIZE(golden));
+	operand[QNPU_OUT] = qrt_record_scratch(&rec, QNPU_DTYPE_SF16, SIDE, SIDE);
+	if (rec.status)
+		return qrt_recording_end(&rec);
 
 	memcpy(codes.plane.data, golden, sizeof(golden));
 	operand[QNPU_IN0] = qrt_matrix_at(codes, 0, 1, sums);
@@ -82,17 +83,17 @@ static enum qrt_status run_vectors(struct qrt_context *context, const struct qrt
 		operand[QNPU_IN1] = qrt_matrix_at(codes, 0, sums, 1);
 	if (op->inputs > 2)
 		operand[QNPU_IN2] = qrt_matrix_at(codes, 0, 1, 1);
-	qrt_launch_emit(&launch, &probe);
-	if (!qrt_launch_flush(&launch))
-		launch.status = compare(&launch, op, operand[QNPU_OUT].plane.data);
-	return qrt_launch_end(&launch);
+	qrt_record_work(&rec, &probe);
+	if (!qrt_recording_flush(&rec))
+		rec.status = compare(&rec, op, operand[QNPU_OUT].plane.data);
+	return qrt_recording_end(&rec);
 }
 
 /* The vectors saturate on purpose, so they run in a context of their own. */
 static enum qrt_status run_in_twin(const struct qrt_context *context, const struct qrt_fixed_op *op)
 {
 	struct qrt_context *twin = NULL;
-	enum qrt_status status = qrt_context_open_twin(context, &twin);
+	enum qrt_status status = context->kind->open_twin(context, &twin);
 
 	if (!status)
 		status = run_vectors(twin, op);

@@ -378,7 +378,8 @@ enum qrt_status qrt_host_run(const struct qrt_step *step)
 	for (int i = 0; i < 2; i++) {
 		copies[i].tensor = NULL;
 		if (!status && wants_copy(&h, i))
-			status = qrt_gather(&h.step.factor[i], h.dtype, qrt_host_pool(), &copies[i]);
+			status =
+				qrt_gather(&h.step.factor[i], h.dtype, qrt_host_pool(), &copies[i]);
 	}
 	if (!status)
 		status = qrt_blas_begin();

@@ -146,19 +146,20 @@ static void demote(struct labels *side, size_t count, struct labels *batch)
 static void trim_side(const struct lowering *l, struct labels *side, struct labels *batch,
 		      const struct node *factor, const struct node *out)
 {
-	int64_t length = 1;
-	size_t first = side->count;
+	int64_t shape[QRT_MAX_RANK], strides[2][QRT_MAX_RANK];
+	size_t first = side->count, rank;
 
-	for (; first; first--) {
-		size_t label = side->label[first - 1], last = side->label[side->count - 1];
-
-		if (factor->stride[label] != factor->stride[last] * length ||
-		    out->stride[label] != out->stride[last] * length)
-			break;
-		length *= l->extent[label];
+	for (size_t i = 0; i < side->count; i++) {
+		shape[i] = l->extent[side->label[i]];
+		strides[0][i] = factor->stride[side->label[i]];
+		strides[1][i] = out->stride[side->label[i]];
 	}
-	if (length >= LONG_SIDE)
-		demote(side, first, batch);
+	rank = qrt_merge_axes(side->count, shape, (int64_t *[]){ strides[0], strides[1] }, 2);
+	if (!rank || shape[rank - 1] < LONG_SIDE)
+		return;
+	for (int64_t length = 1; length < shape[rank - 1];)
+		length *= l->extent[side->label[--first]];
+	demote(side, first, batch);
 }
 
 /* Two tensors share each role's order, and the larger one has its way. */

@@ -23,9 +23,10 @@ struct npu {
 	struct qrt_view sums; /* what the device writes */
 	struct qrt_axes sum_axes[3];
 
-	struct qrt_launch launch;
-	struct qrt_matrix factor_memory[2], sum_memory;
+	struct qrt_recording rec;
 	struct qrt_bf16x3 x3;
+	struct qrt_work native_work; /* its memory and its batch */
+	struct qrt_batch_axis batch[QRT_MAX_RANK];
 };
 
 bool qrt_npu_can_mul(const struct qrt_step *step)
@@ -107,14 +108,14 @@ static struct qrt_plane plane_at(const struct qrt_view *view, size_t batch, size
 	return qrt_view_plane(&matrix, row, col);
 }
 
-/* Only a bf16x3 product can @accumulate. */
+/* For a bf16x3 product, which alone can @accumulate, one matrix of the @batch; or else all. */
 static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct qrt_interval terms,
 		      bool accumulate)
 {
 	const struct qrt_step *step = &n->step;
 	float scale = n->direct ? step->end.alpha.real : 1;
 	bool is_complex = n->sum_type == QRT_COMPLEX64;
-	struct qrt_matrix out = n->sum_memory;
+	struct qrt_matrix out = n->native_work.operand[QNPU_OUT];
 	struct qrt_factor f[2];
 
 	out.plane = plane_at(&n->sums, batch, tile.row, tile.col);
@@ -127,19 +128,18 @@ static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct 
 	}
 
 	if (n->native) {
-		struct qrt_op op = {
-			.opcode = QNPU_OP_MATVEC,
-			.flags = qrt_rounding_flag(),
-			.rows = tile.rows,
-			.cols = tile.cols,
-			.depth = terms.end - terms.first,
-			.operand = { out, n->factor_memory[0], n->factor_memory[1] },
-			.param.matvec.scale = f32_to_bits(scale),
-		};
+		struct qrt_work work = n->native_work;
 
-		op.operand[QNPU_IN0].plane = f[0].plane;
-		op.operand[QNPU_IN1].plane = f[1].plane;
-		qrt_launch_emit(&n->launch, &op);
+		work.opcode = QNPU_OP_MATVEC;
+		work.flags = qrt_rounding_flag();
+		work.rows = tile.rows;
+		work.cols = tile.cols;
+		work.depth = terms.end - terms.first;
+		work.param.matvec.scale = f32_to_bits(scale);
+		work.operand[QNPU_OUT] = out;
+		work.operand[QNPU_IN0].plane = f[0].plane;
+		work.operand[QNPU_IN1].plane = f[1].plane;
+		qrt_record_work(&n->rec, &work);
 	} else {
 		struct qrt_bf16x3_product product = {
 			.rows = tile.rows,
@@ -163,7 +163,7 @@ static void emit_panels(struct npu *n, size_t batch)
 	size_t rows = qrt_view_panel(&step->factor[0]), cols = qrt_view_panel(&step->factor[1]);
 
 	for (size_t row = 0; row < step->rows; row += rows) {
-		for (size_t col = 0; col < step->cols && !n->launch.status; col += cols) {
+		for (size_t col = 0; col < step->cols && !n->rec.status; col += cols) {
 			struct qrt_rect tile = { row, col, MIN(rows, step->rows - row),
 						 MIN(cols, step->cols - col) };
 
@@ -199,7 +199,8 @@ static void emit_products(struct npu *n)
 	bool by_slices = !n->native && factor[index].form.structure == QRT_STRUCTURE_TRIANGULAR &&
 			 !factor[!index].form.structure;
 
-	for (size_t batch = 0; batch < n->step.batch && !n->launch.status; batch++) {
+	/* The host splits each matrix of a bf16x3 product, so that cannot be one batch of work. */
+	for (size_t batch = 0; batch < (n->native ? 1 : n->step.batch) && !n->rec.status; batch++) {
 		if (by_slices)
 			emit_slices(n, batch, index);
 		else
@@ -207,46 +208,72 @@ static void emit_products(struct npu *n)
 	}
 }
 
-/* One MUL for each run of the batch along which all three step evenly. */
+/* How many more times @axes step evenly, once the index has reached @inner from 0. */
+static size_t even_run(const struct qrt_axes *axes, size_t inner)
+{
+	size_t reach = 1;
+
+	for (size_t axis = axes->rank; reach <= inner;)
+		reach *= axes->extent[--axis];
+	return reach / inner;
+}
+
+/* The three views merge the batch's axes in different ways. This finds axes that suit them all. */
+static void find_batch(struct npu *n)
+{
+	const struct qrt_axes *axes[] = { n->sums.batch, n->step.factor[0].batch,
+					  n->step.factor[1].batch };
+	struct qrt_batch_axis *end = n->batch + QRT_MAX_RANK, *axis = end;
+
+	for (size_t inner = 1; inner < n->step.batch; inner *= axis->count) {
+		*--axis = (struct qrt_batch_axis){ .count = SIZE_MAX };
+		for (size_t i = 0; i < ARRAY_SIZE(axes); i++) {
+			axis->count = MIN(axis->count, even_run(axes[i], inner));
+			axis->stride[i] = qrt_axes_offset(axes[i], inner);
+		}
+	}
+	n->native_work.batch = axis;
+	n->native_work.batch_rank = end - axis;
+}
+
+/* A MUL along the batch's fastest axis. */
 static void emit_elementwise(struct npu *n)
 {
 	const struct qrt_view *views[] = { &n->sums, &n->step.factor[0], &n->step.factor[1] };
-	struct qrt_op op = {
-		.opcode = QNPU_OP_MUL,
-		.rows = 1,
-		.cols = n->step.batch,
-		.operand = { n->sum_memory, n->factor_memory[0], n->factor_memory[1] },
-	};
+	struct qrt_work work = n->native_work;
+	const struct qrt_batch_axis *last = &work.batch[--work.batch_rank];
 
-	for (int i = 0; i < 3; i++)
-		op.cols = MIN(op.cols, qrt_axes_run(views[i]->batch));
-	for (size_t batch = 0; batch < n->step.batch && !n->launch.status; batch += op.cols) {
-		for (int i = 0; i < 3; i++) {
-			op.operand[i].plane = plane_at(views[i], batch, 0, 0);
-			op.operand[i].plane.stride[1] = qrt_axes_step(views[i]->batch);
-		}
-		qrt_launch_emit(&n->launch, &op);
-	}
+	work.opcode = QNPU_OP_MUL;
+	work.rows = 1;
+	work.cols = last->count;
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		work.operand[i].plane =
+			(struct qrt_plane){ views[i]->data, { 0, last->stride[i] } };
+	qrt_record_work(&n->rec, &work);
 }
 
-static enum qrt_status launch(struct npu *n)
+static enum qrt_status run_on_device(struct npu *n)
 {
 	const struct qrt_step *step = &n->step;
 
-	qrt_launch_begin(&n->launch, step->context);
-	n->sum_memory = qrt_launch_write(&n->launch, n->sums.tensor);
-	if (n->native)
+	qrt_recording_begin(&n->rec, step->context);
+	n->native_work =
+		(struct qrt_work){ .operand = { qrt_record_write(&n->rec, n->sums.tensor) } };
+	if (n->native) {
 		for (int i = 0; i < 2; i++)
-			n->factor_memory[i] = qrt_launch_read(&n->launch, step->factor[i].tensor);
-	else
-		qrt_bf16x3_begin(&n->x3, &n->launch);
+			n->native_work.operand[QNPU_IN0 + i] =
+				qrt_record_read(&n->rec, step->factor[i].tensor);
+		find_batch(n);
+	} else {
+		qrt_bf16x3_begin(&n->x3, &n->rec);
+	}
 
 	if (step->batch > 1 && step->rows == 1 && step->cols == 1 && step->depth == 1 &&
 	    qrt_npu_can_mul(step))
 		emit_elementwise(n);
 	else
 		emit_products(n);
-	return qrt_launch_end(&n->launch);
+	return qrt_recording_end(&n->rec);
 }
 
 static void end_tile(const void *arg, size_t batch, struct qrt_rect tile, void *scratch)
@@ -286,12 +313,12 @@ enum qrt_status qrt_npu_run(const struct qrt_step *step)
 		copies[i].tensor = NULL;
 		if (!status && needs_copy(&n, i))
 			status = qrt_gather(&n.step.factor[i], n.factor_type, step->context->pool,
-					  &copies[i]);
+					    &copies[i]);
 	}
 	if (!status && !n.direct)
 		status = make_sums(&n, &sums);
 	if (!status)
-		status = launch(&n);
+		status = run_on_device(&n);
 	if (!status && !n.direct)
 		status = end_on_host(&n);
 	qrt_tensor_release(sums);

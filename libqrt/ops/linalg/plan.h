@@ -7,11 +7,6 @@
 
 #define QRT_PLAN_OPERANDS (QRT_LINALG_INPUTS + 1)
 
-struct qrt_shape {
-	size_t rank;
-	int64_t extent[QRT_MAX_RANK];
-};
-
 /* Its arrays list the inputs, and directly after them the addend. */
 struct qrt_plan {
 	struct qrt_problem problem;

@@ -145,7 +145,7 @@ static void gather_tile(const void *arg, size_t batch, struct qrt_rect tile, voi
 static enum qrt_status fill(const struct qrt_view *src, const struct qrt_tensor *dst)
 {
 	struct gathering p = { *src, qrt_plane_dense(dst->data, row_stride(src)),
-			     matrix_elements(src), dst->dtype };
+			       matrix_elements(src), dst->dtype };
 	struct qrt_tiling tiling = {
 		.rows = src->rows->count,
 		.cols = src->cols->count,
@@ -183,7 +183,7 @@ static void lay_out(struct qrt_gathered *gathered, const struct qrt_view *src)
 }
 
 enum qrt_status qrt_gather(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
-			 struct qrt_gathered *gathered)
+			   struct qrt_gathered *gathered)
 {
 	bool down = qrt_view_runs_down(view);
 	struct qrt_view src = down ? qrt_view_transpose(*view) : *view;

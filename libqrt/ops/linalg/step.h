@@ -80,6 +80,6 @@ size_t qrt_gathered_size(const struct qrt_view *view, enum qrt_dtype dtype);
 
 /* Makes @view one of the copy. The caller releases @gathered->tensor, even after a failure. */
 enum qrt_status qrt_gather(struct qrt_view *view, enum qrt_dtype dtype, struct qrt_pool *pool,
-			 struct qrt_gathered *gathered);
+			   struct qrt_gathered *gathered);
 
 #endif /* QRT_OPS_LINALG_STEP_H */

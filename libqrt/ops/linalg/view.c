@@ -35,30 +35,6 @@ struct piece {
 	bool store;
 };
 
-void qrt_axes_append(struct qrt_axes *axes, int64_t extent, int64_t stride)
-{
-	if (extent == 1)
-		return;
-	axes->count *= extent;
-	if (axes->rank && qrt_axes_step(axes) == stride * extent)
-		extent *= axes->extent[--axes->rank];
-	axes->extent[axes->rank] = extent;
-	axes->stride[axes->rank++] = stride;
-}
-
-ptrdiff_t qrt_axes_offset(const struct qrt_axes *axes, size_t index)
-{
-	ptrdiff_t offset = 0;
-
-	if (!axes->rank)
-		return 0;
-	for (size_t axis = axes->rank - 1; axis; axis--) {
-		offset += (ptrdiff_t)(index % axes->extent[axis]) * axes->stride[axis];
-		index /= axes->extent[axis];
-	}
-	return offset + (ptrdiff_t)index * axes->stride[0];
-}
-
 const struct qrt_tensor *qrt_one(enum qrt_dtype dtype)
 {
 	static uint16_t bfloat16 = 0x3f80;

@@ -6,6 +6,7 @@
 #include <qrt/linalg.h>
 #include <stdlib.h>
 
+#include "core/axes.h"
 #include "core/plane.h"
 #include "core/tensor.h"
 
@@ -21,33 +22,6 @@ static inline size_t qrt_size_of(enum qrt_dtype dtype)
 	if (dtype == QRT_BFLOAT16)
 		return 2;
 	return (dtype == QRT_FLOAT32 || dtype == QRT_COMPLEX64 ? 4 : 8) * qrt_parts(dtype);
-}
-
-/* Axes that count as one index, the last fastest. Neighbours that step evenly are merged. */
-struct qrt_axes {
-	size_t rank, count;
-	int64_t extent[QRT_MAX_RANK], stride[QRT_MAX_RANK];
-};
-
-static inline void qrt_axes_init(struct qrt_axes *axes)
-{
-	axes->rank = 0;
-	axes->count = 1;
-}
-
-void qrt_axes_append(struct qrt_axes *axes, int64_t extent, int64_t stride);
-ptrdiff_t qrt_axes_offset(const struct qrt_axes *axes, size_t index);
-
-/* How many neighbouring values of the index step evenly, from each multiple of that many on. */
-static inline size_t qrt_axes_run(const struct qrt_axes *axes)
-{
-	return axes->rank ? axes->extent[axes->rank - 1] : 1;
-}
-
-/* The stride of the fastest axis. */
-static inline ptrdiff_t qrt_axes_step(const struct qrt_axes *axes)
-{
-	return axes->rank ? axes->stride[axes->rank - 1] : 0;
 }
 
 /* What a qualifier says. In a real type nothing is conjugated, and no matrix is Hermitian. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "core/trace.h"
 #include "kernels/bf16.h"
-#include "ops/nn/layer.h"
+#include "ops/nn/parts.h"
 
 /* Dividing the bias by a weight outside this range might overflow or underflow. */
 #define LEAST_FACTOR 0x1p-24f
@@ -17,17 +16,16 @@ enum argument {
 };
 
 struct batchnorm {
-	const struct qrt_tensor *const *tensors;
+	struct qrt_plane vectors[ARGUMENTS]; /* each is one row; the features are not here */
 	double eps;
 	size_t channels;
 	struct qrt_normal *normals;
+	uint16_t *factors;
 };
 
 static float channel_value(const struct batchnorm *b, enum argument which, ptrdiff_t channel)
 {
-	const struct qrt_tensor *vector = b->tensors[which];
-
-	return bf16_to_f32(((const uint16_t *)vector->data)[channel * vector->strides[0]]);
+	return bf16_to_f32(*(const uint16_t *)qrt_plane_at(b->vectors[which], 0, channel, 2).data);
 }
 
 /*
@@ -54,76 +52,71 @@ static float plan_channel(const struct batchnorm *b, size_t channel, struct qrt_
 	return factor;
 }
 
-static void normalize_row(const void *arg, size_t row, uint16_t *out, const uint16_t *in,
-			  size_t count)
+static enum qrt_status plan_channels(void *arg)
 {
 	const struct batchnorm *b = arg;
 
-	qrt_elementwise_kernels()->normalize(out, in, count, &b->normals[row % b->channels]);
-}
-
-static enum qrt_status normalize(struct batchnorm *b, const struct qrt_tensor *normalized,
-				 const struct qrt_tensor *factors)
-{
-	const int64_t *size = normalized->shape + normalized->rank - 2;
-	struct qrt_block *block;
-	enum qrt_status status;
-
-	status = qrt_pool_get(qrt_host_pool(), b->channels * sizeof(*b->normals), &block);
-	if (status)
-		return status;
-	b->normals = block->data;
 	for (size_t c = 0; c < b->channels; c++)
-		((uint16_t *)factors->data)[c] = bf16_from_f32(plan_channel(b, c, &b->normals[c]));
-	status = qrt_layer_each_row(normalized, b->tensors[FEATURES], size[0] * size[1],
-				    normalize_row, b);
-	qrt_pool_put(block);
-	return status;
+		b->factors[c] = bf16_from_f32(plan_channel(b, c, &b->normals[c]));
+	return QRT_OK;
 }
 
-static enum qrt_status run(struct qrt_context *context, struct batchnorm *b,
-			   const struct qrt_tensor *out)
+static void normalize_row(const struct qrt_row_function *self, size_t row, uint16_t *out,
+			  const uint16_t *in)
 {
-	struct qrt_epilogue_args epilogue = { .bias = b->tensors[BIAS] };
-	struct qrt_tensor *normalized = NULL, *factors = NULL, spread;
-	enum qrt_status status;
-
-	if (!qrt_tensor_get_count(out))
-		return QRT_OK;
-	status = qrt_tensor_alloc(context->pool, QRT_BFLOAT16, out->rank, out->shape, &normalized);
-	if (!status)
-		status = qrt_tensor_alloc(context->pool, QRT_BFLOAT16, 1, epilogue.bias->shape,
-					  &factors);
-	if (!status)
-		status = normalize(b, normalized, factors);
-	if (!status) {
-		spread = qrt_layer_spread(factors, 2);
-		status = qrt_layer_launch(context, QNPU_OP_MUL, out, normalized, &spread);
-	}
-	qrt_tensor_release(normalized);
-	qrt_tensor_release(factors);
-	return status ? status : qrt_epilogue_finish(&epilogue, out, 2);
+	qrt_elementwise_kernels()->normalize(out, in, self->cols,
+					     &self->normals[row % self->channels]);
 }
 
-static enum qrt_status check(const struct batchnorm *b, struct qrt_tensor *images)
+static void batchnorm_record(struct qrt_recording *rec, const struct qrt_layer *layer,
+			     const struct qrt_tensor *out)
+{
+	const int64_t *size = out->shape + out->rank - 3;
+	int64_t bytes = size[0] * sizeof(struct qrt_normal);
+	struct qrt_tensor normalized =
+		qrt_record_temporary(rec, QRT_BFLOAT16, out->rank, out->shape);
+	struct qrt_tensor factors = qrt_record_temporary(rec, QRT_BFLOAT16, 1, size);
+	struct batchnorm b = {
+		.eps = layer->eps,
+		.channels = size[0],
+		.normals = qrt_record_temporary(rec, QRT_UINT8, 1, &bytes).data,
+		.factors = factors.data,
+	};
+	struct qrt_row_function rows = { normalize_row, size[1] * size[2], b.normals, b.channels };
+
+	for (int i = MEANS; i < ARGUMENTS; i++)
+		b.vectors[i] =
+			(struct qrt_plane){ layer->in[i]->data, { 0, layer->in[i]->strides[0] } };
+	qrt_record_host(rec, plan_channels, &b, sizeof(b));
+	qrt_record_rows(rec, rows, &normalized, layer->in[FEATURES]);
+	factors = qrt_layer_spread(&factors, 2);
+	qrt_record_binary(rec, QNPU_OP_MUL, out, &normalized, &factors);
+	qrt_epilogue_finish(rec, layer->in[BIAS], QRT_ACTIVATION_NONE, out, 2);
+}
+
+static enum qrt_status batchnorm_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
 {
 	static const char *const names[] = { "features", "means", "variances", "weights", "bias" };
-	enum qrt_status status = qrt_layer_expect(b->tensors, names, ARGUMENTS);
+	enum qrt_status status = qrt_layer_expect(layer->in, names, ARGUMENTS);
+	struct qrt_tensor images;
 
 	if (!status)
-		status = qrt_layer_images(b->tensors[FEATURES], images);
+		status = qrt_layer_images(layer->in[FEATURES], &images);
 	if (status)
 		return status;
 	for (int i = MEANS; i < ARGUMENTS; i++)
-		if (!qrt_tensor_has_shape(b->tensors[i], 1, &images->shape[1]))
+		if (!qrt_tensor_has_shape(layer->in[i], 1, &images.shape[1]))
 			return qrt_fail(QRT_ERR_SHAPE,
 					"%s has shape %s, but features has %" PRId64 " channels",
-					names[i], qrt_tensor_text(b->tensors[i]), images->shape[1]);
-	if (!isfinite(b->eps) || b->eps < 0)
+					names[i], qrt_tensor_text(layer->in[i]), images.shape[1]);
+	if (!isfinite(layer->eps) || layer->eps < 0)
 		return qrt_fail(QRT_ERR_ARGUMENT, "eps is %g, but must be finite and at least 0",
-				b->eps);
-	return QRT_OK;
+				layer->eps);
+	return qrt_layer_shape_like(layer, 0, NULL, shape);
 }
+
+const struct qrt_layer_type qrt_layer_batchnorm = { QRT_LAYER_CAPS, batchnorm_shape,
+						    batchnorm_record };
 
 enum qrt_status qrt_nn_batchnorm(struct qrt_context *context, const struct qrt_tensor *features,
 				 const struct qrt_tensor *means, const struct qrt_tensor *variances,
@@ -131,21 +124,8 @@ enum qrt_status qrt_nn_batchnorm(struct qrt_context *context, const struct qrt_t
 				 double eps, struct qrt_tensor **out)
 {
 	QRT_TRACE_OP(features, means, variances, weights);
-	struct qrt_result result = {
-		.out = out,
-		.inputs = { features, means, variances, weights, bias },
-	};
-	struct batchnorm b = { .tensors = result.inputs, .eps = eps };
-	enum qrt_status status = qrt_layer_require(context);
-	struct qrt_tensor images;
+	struct qrt_layer *layer = QRT_LAYER(batchnorm, features, means, variances, weights, bias);
 
-	if (!status)
-		status = check(&b, &images);
-	if (status)
-		return status;
-
-	b.channels = images.shape[1];
-	result.pool = context->pool;
-	status = qrt_layer_begin_images(&result, images.shape);
-	return status ? status : qrt_result_end(&result, run(context, &b, result.tensor));
+	layer->eps = eps;
+	return qrt_layer_run(context, layer, out);
 }

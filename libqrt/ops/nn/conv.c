@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: MIT
+/* A convolution's shapes and its public functions. */
 #include "ops/nn/conv.h"
-#include "core/trace.h"
 
-static enum qrt_status read_options(struct qrt_conv_options *opt,
-				    const struct qrt_conv_options *options, bool transposed)
+static enum qrt_status check_options(const struct qrt_layer *opt, bool transposed)
 {
-	enum qrt_status status = qrt_struct_read(opt, sizeof(*opt), options, "options");
+	enum qrt_status status = qrt_layer_expect_pair(opt->padding, "padding", 0);
 
-	if (status)
-		return status;
-	opt->groups = opt->groups ? opt->groups : 1;
-	for (int i = 0; i < 2; i++) {
-		opt->stride[i] = opt->stride[i] ? opt->stride[i] : 1;
-		opt->dilation[i] = opt->dilation[i] ? opt->dilation[i] : 1;
-	}
-
-	status = qrt_layer_expect_pair(opt->padding, "padding", 0);
 	if (!status)
 		status = qrt_layer_expect_pair(opt->stride, "stride", 1);
 	if (!status)
@@ -42,11 +32,12 @@ static enum qrt_status read_options(struct qrt_conv_options *opt,
 	return QRT_OK;
 }
 
-static enum qrt_status plan_channels(struct qrt_conv *conv, const struct qrt_tensor *features,
-				     const struct qrt_tensor *kernels, int64_t groups,
+static enum qrt_status plan_channels(struct qrt_conv *conv, const struct qrt_layer *layer,
 				     bool transposed)
 {
-	int64_t channels = conv->images.shape[1];
+	const struct qrt_tensor *features = layer->in[QRT_FEATURES];
+	const struct qrt_tensor *kernels = layer->in[QRT_WEIGHTS];
+	int64_t channels = conv->images.shape[1], groups = layer->groups;
 	const int64_t *k = kernels->shape;
 	enum qrt_status status;
 
@@ -77,12 +68,12 @@ static enum qrt_status plan_channels(struct qrt_conv *conv, const struct qrt_ten
 	conv->shape[1] = (int64_t)conv->filters * groups;
 	conv->window.channels = channels / groups;
 	conv->window.channel_stride = conv->images.strides[1];
-	return qrt_epilogue_check(&conv->epilogue, conv->shape[1]);
+	return qrt_layer_expect_epilogue(layer, conv->shape[1]);
 }
 
 /* A transposed convolution is a mirrored window that moves over an image with spaced-out pixels. */
 static enum qrt_status plan_window(struct qrt_conv *conv, const int64_t kernel[2],
-				   const struct qrt_conv_options *opt, bool transposed)
+				   const struct qrt_layer *opt, bool transposed)
 {
 	const int64_t *size = conv->images.shape + 2;
 	struct qnpu_window *w = &conv->window;
@@ -122,59 +113,65 @@ static enum qrt_status plan_window(struct qrt_conv *conv, const int64_t kernel[2
 	return QRT_OK;
 }
 
-static enum qrt_status run(struct qrt_context *context, struct qrt_conv *conv,
-			   const struct qrt_tensor *kernels, const struct qrt_tensor *out)
+static enum qrt_status plan(const struct qrt_layer *layer, struct qrt_conv *conv)
 {
-	struct qrt_tensor *dense = NULL;
-	enum qrt_status status = QRT_OK;
+	bool transposed = layer->type == &qrt_layer_conv_transpose;
+	enum qrt_status status =
+		qrt_layer_expect(layer->in, (const char *[]){ "features", "kernels" }, 2);
 
-	if (!qrt_tensor_get_count(out))
-		return QRT_OK;
-	if (!qrt_tensor_is_dense(kernels))
-		status = qrt_tensor_densify(context->pool, kernels, &dense);
-	conv->kernels = dense ? dense : kernels;
 	if (!status)
-		status = qrt_conv_launch(context, conv, out);
-	qrt_tensor_release(dense);
-	return status ? status : qrt_epilogue_finish(&conv->epilogue, out, 2);
+		status = qrt_layer_images(layer->in[QRT_FEATURES], &conv->images);
+	if (!status)
+		status = check_options(layer, transposed);
+	if (!status)
+		status = plan_channels(conv, layer, transposed);
+	return status ? status :
+			plan_window(conv, layer->in[QRT_WEIGHTS]->shape + 2, layer, transposed);
 }
 
-static enum qrt_status convolve(struct qrt_context *context, const struct qrt_tensor *features,
-				const struct qrt_tensor *kernels,
-				const struct qrt_conv_options *options, bool transposed,
-				struct qrt_tensor **out)
+static enum qrt_status conv_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
 {
-	enum qrt_status status = qrt_layer_require(context);
 	struct qrt_conv conv = { 0 };
+	enum qrt_status status = plan(layer, &conv);
+
+	return status ? status : qrt_layer_shape_like(layer, 3, conv.shape + 1, shape);
+}
+
+static void conv_record(struct qrt_recording *rec, const struct qrt_layer *layer,
+			const struct qrt_tensor *out)
+{
+	struct qrt_tensor kernels = qrt_tensor_borrow(layer->in[QRT_WEIGHTS]);
+	struct qrt_conv conv = { .kernels = &kernels };
+
+	rec->status = plan(layer, &conv);
+	if (rec->status)
+		return;
+	if (layer->type == &qrt_layer_conv_transpose)
+		kernels = qrt_conv_swap_channels(&kernels);
+	kernels = qrt_record_dense(rec, &kernels);
+	qrt_conv_record(rec, &conv, qrt_epilogue_matvec(rec, layer), out);
+	qrt_epilogue_finish(rec, layer->in[QRT_BIAS], layer->activation, out, 2);
+}
+
+const struct qrt_layer_type qrt_layer_conv = { QRT_LAYER_CAPS, conv_shape, conv_record };
+const struct qrt_layer_type qrt_layer_conv_transpose = { QRT_LAYER_CAPS, conv_shape, conv_record };
+
+static enum qrt_status convolve(struct qrt_context *context, struct qrt_layer *layer,
+				const struct qrt_conv_options *options, struct qrt_tensor **out)
+{
 	struct qrt_conv_options opt;
-	struct qrt_tensor swapped;
-	struct qrt_result result;
+	enum qrt_status status = qrt_struct_read(&opt, sizeof(opt), options, "options");
 
-	if (!status)
-		status = qrt_layer_expect((const struct qrt_tensor *[]){ features, kernels },
-					  (const char *[]){ "features", "kernels" }, 2);
-	if (!status)
-		status = qrt_layer_images(features, &conv.images);
-	if (!status)
-		status = read_options(&opt, options, transposed);
-	if (status)
-		return status;
-
-	conv.epilogue = (struct qrt_epilogue_args){ opt.bias, opt.activation };
-	result = (struct qrt_result){ out, context->pool, { features, kernels, opt.bias }, NULL };
-	status = plan_channels(&conv, features, kernels, opt.groups, transposed);
-	if (!status)
-		status = plan_window(&conv, kernels->shape + 2, &opt, transposed);
-	if (!status)
-		status = qrt_layer_begin_images(&result, conv.shape);
-	if (status)
-		return status;
-
-	if (transposed) {
-		swapped = qrt_conv_swap_channels(kernels);
-		kernels = &swapped;
+	layer->in[QRT_BIAS] = opt.bias;
+	layer->activation = opt.activation;
+	layer->groups = opt.groups ? opt.groups : 1;
+	for (int i = 0; i < 2; i++) {
+		layer->stride[i] = opt.stride[i] ? opt.stride[i] : 1;
+		layer->dilation[i] = opt.dilation[i] ? opt.dilation[i] : 1;
+		layer->padding[i] = opt.padding[i];
+		layer->output_padding[i] = opt.output_padding[i];
 	}
-	return qrt_result_end(&result, run(context, &conv, kernels, result.tensor));
+	return status ? status : qrt_layer_run(context, layer, out);
 }
 
 enum qrt_status qrt_nn_conv(struct qrt_context *context, const struct qrt_tensor *features,
@@ -183,7 +180,7 @@ enum qrt_status qrt_nn_conv(struct qrt_context *context, const struct qrt_tensor
 {
 	QRT_TRACE_OP(features, kernels);
 
-	return convolve(context, features, kernels, options, false, out);
+	return convolve(context, QRT_LAYER(conv, features, kernels), options, out);
 }
 
 enum qrt_status qrt_nn_conv_transpose(struct qrt_context *context,
@@ -194,5 +191,5 @@ enum qrt_status qrt_nn_conv_transpose(struct qrt_context *context,
 {
 	QRT_TRACE_OP(features, kernels);
 
-	return convolve(context, features, kernels, options, true, out);
+	return convolve(context, QRT_LAYER(conv_transpose, features, kernels), options, out);
 }

@@ -1,59 +1,29 @@
 // SPDX-License-Identifier: MIT
 /* The two elementwise primitives, which run on the device. */
-#include <qrt/cast.h>
-
-#include "core/trace.h"
-#include "core/walk.h"
 #include "kernels/bf16.h"
-#include "ops/nn/layer.h"
+#include "ops/nn/parts.h"
 
 /* The int16 that stands for 1.0. */
 #define I16_ONE 1000.0f
 
-static const char *const factor_names[] = { "us", "vs" };
-
-/* Checks two factors of @dtype, and begins their product. */
-static enum qrt_status begin(struct qrt_context *context, const char *const names[2],
-			     enum qrt_dtype dtype, struct qrt_result *result)
+static enum qrt_status factors_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
 {
-	const struct qrt_tensor *a = result->inputs[0];
-	enum qrt_status status = qrt_layer_require(context);
+	static const char *const names[][2] = { { "us", "vs" }, { "features", "weights" } };
+	const struct qrt_layer_type *type = layer->type;
+	enum qrt_dtype dtype = type == &qrt_layer_mul_f32 ? QRT_FLOAT32 :
+			       type == &qrt_layer_mul_i16 ? QRT_INT16 :
+							    QRT_BFLOAT16;
+	enum qrt_status status =
+		qrt_layer_expect_twins(layer->in, names[type == &qrt_layer_periodic], dtype);
 
-	if (!status)
-		status = qrt_layer_expect_twins(a, result->inputs[1], names, dtype);
-	if (status)
-		return status;
-	result->pool = context->pool;
-	return qrt_result_begin(result, dtype, a->rank, a->shape);
+	return status ? status : qrt_layer_shape_like(layer, 0, NULL, shape);
 }
 
-static enum qrt_status run(struct qrt_context *context, enum qnpu_opcode opcode,
-			   const char *const names[2], const struct qrt_tensor *a,
-			   const struct qrt_tensor *b, struct qrt_tensor **out)
+static void record_direct(struct qrt_recording *rec, const struct qrt_layer *layer,
+			  const struct qrt_tensor *out)
 {
-	struct qrt_result result = { .out = out, .inputs = { a, b } };
-	enum qrt_status status = begin(context, names, QRT_BFLOAT16, &result);
-
-	if (status)
-		return status;
-	return qrt_result_end(&result, qrt_layer_launch(context, opcode, result.tensor, a, b));
-}
-
-enum qrt_status qrt_nn_mul(struct qrt_context *context, const struct qrt_tensor *us,
-			   const struct qrt_tensor *vs, struct qrt_tensor **out)
-{
-	QRT_TRACE_OP(us, vs);
-
-	return run(context, QNPU_OP_MUL, factor_names, us, vs, out);
-}
-
-enum qrt_status qrt_nn_periodic(struct qrt_context *context, const struct qrt_tensor *features,
-				const struct qrt_tensor *weights, struct qrt_tensor **out)
-{
-	QRT_TRACE_OP(features, weights);
-	static const char *const names[] = { "features", "weights" };
-
-	return run(context, QNPU_OP_PERIODIC, names, features, weights, out);
+	qrt_record_binary(rec, layer->type == &qrt_layer_mul ? QNPU_OP_MUL : QNPU_OP_PERIODIC, out,
+			  layer->in[0], layer->in[1]);
 }
 
 static void from_i16(void *arg, void *const data[], size_t count)
@@ -79,41 +49,65 @@ static void to_i16(void *arg, void *const data[], size_t count)
 	}
 }
 
-/* Between bfloat16 and either float32 or the scaled int16. */
-static enum qrt_status convert(struct qrt_tensor *to, const struct qrt_tensor *from)
-{
+struct scaling {
+	qrt_map_fn *fn;
 	struct qrt_walk walk;
+};
 
-	if (to->dtype != QRT_INT16 && from->dtype != QRT_INT16)
-		return qrt_tensor_cast(from, to->dtype, NULL, NULL, &to);
-	qrt_walk_init(&walk, to->rank, to->shape, (const struct qrt_tensor *[]){ to, from }, 2);
-	return qrt_walk_map(&walk, to->dtype == QRT_INT16 ? to_i16 : from_i16, NULL);
+static enum qrt_status scale(void *arg)
+{
+	struct scaling *s = arg;
+
+	return qrt_walk_map(&s->walk, s->fn, NULL);
 }
 
-static enum qrt_status mul_through(struct qrt_context *context, enum qrt_dtype dtype,
-				   const struct qrt_tensor *us, const struct qrt_tensor *vs,
-				   struct qrt_tensor **out)
+/* Between bfloat16 and either float32 or the scaled int16. */
+static void convert(struct qrt_recording *rec, const struct qrt_tensor *to,
+		    const struct qrt_tensor *from)
 {
-	struct qrt_result result = { .out = out, .inputs = { us, vs } };
-	enum qrt_status status = begin(context, factor_names, dtype, &result);
-	struct qrt_tensor *narrow[2] = { NULL }, *product = NULL;
+	struct scaling s;
 
-	if (status)
-		return status;
-	for (int i = 0; i < 2 && !status; i++) {
-		status = qrt_tensor_alloc(context->pool, QRT_BFLOAT16, us->rank, us->shape,
-					  &narrow[i]);
-		if (!status)
-			status = convert(narrow[i], result.inputs[i]);
+	if (to->dtype != QRT_INT16 && from->dtype != QRT_INT16) {
+		qrt_record_convert(rec, to, from);
+		return;
 	}
-	if (!status)
-		status = qrt_nn_mul(context, narrow[0], narrow[1], &product);
-	if (!status)
-		status = convert(result.tensor, product);
-	qrt_tensor_release(narrow[0]);
-	qrt_tensor_release(narrow[1]);
-	qrt_tensor_release(product);
-	return qrt_result_end(&result, status);
+	s.fn = to->dtype == QRT_INT16 ? to_i16 : from_i16;
+	qrt_walk_init(&s.walk, to->rank, to->shape, (const struct qrt_tensor *[]){ to, from }, 2);
+	qrt_record_host(rec, scale, &s, sizeof(s));
+}
+
+static void record_converted(struct qrt_recording *rec, const struct qrt_layer *layer,
+			     const struct qrt_tensor *out)
+{
+	struct qrt_tensor narrow[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(narrow); i++)
+		narrow[i] = qrt_record_temporary(rec, QRT_BFLOAT16, out->rank, out->shape);
+	convert(rec, &narrow[0], layer->in[0]);
+	convert(rec, &narrow[1], layer->in[1]);
+	qrt_record_binary(rec, QNPU_OP_MUL, &narrow[2], &narrow[0], &narrow[1]);
+	convert(rec, out, &narrow[2]);
+}
+
+const struct qrt_layer_type qrt_layer_mul = { QRT_LAYER_CAPS, factors_shape, record_direct };
+const struct qrt_layer_type qrt_layer_periodic = { QRT_LAYER_CAPS, factors_shape, record_direct };
+const struct qrt_layer_type qrt_layer_mul_f32 = { QRT_LAYER_CAPS, factors_shape, record_converted };
+const struct qrt_layer_type qrt_layer_mul_i16 = { QRT_LAYER_CAPS, factors_shape, record_converted };
+
+enum qrt_status qrt_nn_mul(struct qrt_context *context, const struct qrt_tensor *us,
+			   const struct qrt_tensor *vs, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(us, vs);
+
+	return qrt_layer_run(context, QRT_LAYER(mul, us, vs), out);
+}
+
+enum qrt_status qrt_nn_periodic(struct qrt_context *context, const struct qrt_tensor *features,
+				const struct qrt_tensor *weights, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(features, weights);
+
+	return qrt_layer_run(context, QRT_LAYER(periodic, features, weights), out);
 }
 
 enum qrt_status qrt_nn_mul_f32(struct qrt_context *context, const struct qrt_tensor *us,
@@ -121,7 +115,7 @@ enum qrt_status qrt_nn_mul_f32(struct qrt_context *context, const struct qrt_ten
 {
 	QRT_TRACE_OP(us, vs);
 
-	return mul_through(context, QRT_FLOAT32, us, vs, out);
+	return qrt_layer_run(context, QRT_LAYER(mul_f32, us, vs), out);
 }
 
 enum qrt_status qrt_nn_mul_i16(struct qrt_context *context, const struct qrt_tensor *us,
@@ -129,5 +123,5 @@ enum qrt_status qrt_nn_mul_i16(struct qrt_context *context, const struct qrt_ten
 {
 	QRT_TRACE_OP(us, vs);
 
-	return mul_through(context, QRT_INT16, us, vs, out);
+	return qrt_layer_run(context, QRT_LAYER(mul_i16, us, vs), out);
 }

@@ -11,11 +11,9 @@
 
 #include <string.h>
 
-#include "core/threads.h"
-#include "core/trace.h"
 #include "kernels/bf16.h"
 #include "kernels/cast.h"
-#include "ops/nn/layer.h"
+#include "ops/nn/parts.h"
 
 #define TILE_TERMS 2048
 /* A tile's rows and outputs when it is a product, and its angles when it is not. */
@@ -44,9 +42,9 @@ struct kan {
 	struct extent at, tile; /* where this tile starts, and its size */
 	bool as_product;
 	size_t per_task;
-	struct qrt_launch launch;
+	uint16_t *out;
 	struct qrt_matrix device_ampls;
-	struct qrt_matrix work; /* pairs for each row and then each output, or else angles */
+	struct qrt_matrix terms; /* pairs for each row and then each output, or else angles */
 	struct qrt_matrix sums;
 };
 
@@ -98,33 +96,30 @@ static void phasors_task(void *arg, size_t task, void *scratch)
 			for (size_t t = 0; t < terms; t++)
 				angles[t] = -bf16_to_f32(k->phis[first + t]);
 		}
-		qrt_kan_kernels()->phasors((uint16_t *)k->work.plane.data + i * 2 * terms, angles,
+		qrt_kan_kernels()->phasors((uint16_t *)k->terms.plane.data + i * 2 * terms, angles,
 					   ampls, terms);
 	}
 }
 
-static enum qrt_status add_as_product(struct kan *k)
+static void add_as_product(struct qrt_recording *rec, struct kan *k)
 {
-	struct qrt_op op = {
+	struct qrt_work work = {
 		.opcode = QNPU_OP_MATVEC,
 		.rows = k->tile.rows,
 		.cols = k->tile.outputs,
 		.depth = 2 * k->tile.terms,
 		.param.matvec.scale = QNPU_SCALE_ONE,
 	};
-	enum qrt_status status;
 
 	k->per_task = howmany(TASK_ELEMENTS, k->tile.terms);
-	status = qrt_parallel(howmany(op.rows + op.cols, k->per_task), phasors_task, k);
-	if (status)
-		return status;
+	qrt_record_tasks(rec, howmany(work.rows + work.cols, k->per_task), phasors_task, k,
+			 sizeof(*k));
 
-	op.operand[QNPU_OUT] = qrt_matrix_at(k->sums, 0, op.cols, 1);
-	op.operand[QNPU_IN0] = qrt_matrix_at(k->work, 0, op.depth, 1);
-	op.operand[QNPU_IN1] = qrt_matrix_at(k->work, op.rows * op.depth, op.depth, 1);
-	op.operand[QNPU_IN2] = op.operand[QNPU_OUT];
-	qrt_launch_emit(&k->launch, &op);
-	return qrt_launch_flush(&k->launch);
+	work.operand[QNPU_OUT] = qrt_matrix_at(k->sums, 0, work.cols, 1);
+	work.operand[QNPU_IN0] = qrt_matrix_at(k->terms, 0, work.depth, 1);
+	work.operand[QNPU_IN1] = qrt_matrix_at(k->terms, work.rows * work.depth, work.depth, 1);
+	work.operand[QNPU_IN2] = work.operand[QNPU_OUT];
+	qrt_record_work(rec, &work);
 }
 
 /* Results count through the tile's rows and outputs, the latter fastest. */
@@ -137,7 +132,7 @@ static void angles_task(void *arg, size_t task, void *scratch)
 	for (size_t i = first; i < MIN(first + k->per_task, k->tile.rows * outputs); i++) {
 		if (i == first || !(i % outputs))
 			find_products(k, i / outputs, products);
-		qrt_kan_kernels()->angles((uint16_t *)k->work.plane.data + i * terms, products,
+		qrt_kan_kernels()->angles((uint16_t *)k->terms.plane.data + i * terms, products,
 					  k->phis + weights_at(k, i % outputs), terms,
 					  qrt_is_stepwise());
 	}
@@ -149,7 +144,7 @@ static void sums_task(void *arg, size_t task, void *scratch)
 	size_t first = task * SUM_LANES, terms = k->tile.terms;
 	size_t count = MIN(SUM_LANES, k->tile.rows * k->tile.outputs - first);
 	struct qrt_plane rows =
-		qrt_plane_dense((uint16_t *)k->work.plane.data + first * terms, terms);
+		qrt_plane_dense((uint16_t *)k->terms.plane.data + first * terms, terms);
 	uint16_t *columns = ((struct workspace *)scratch)->columns;
 
 	qrt_plane_copy(qrt_plane_dense(columns, count), qrt_plane_transpose(rows), terms, count, 2);
@@ -157,53 +152,61 @@ static void sums_task(void *arg, size_t task, void *scratch)
 				      qrt_is_stepwise());
 }
 
-static enum qrt_status add_as_written(struct kan *k)
+static void add_as_written(struct qrt_recording *rec, struct kan *k)
 {
 	size_t results = k->tile.rows * k->tile.outputs;
-	struct qrt_op op = {
+	ptrdiff_t per_row = k->tile.outputs * k->tile.terms;
+	struct qrt_work work = {
 		.opcode = QNPU_OP_PERIODIC,
 		.flags = qrt_rounding_flag(),
 		.rows = k->tile.outputs,
 		.cols = k->tile.terms,
+		.batch_rank = 1,
+		.batch = &(struct qrt_batch_axis){ k->tile.rows, { per_row, per_row } },
 	};
-	enum qrt_status status;
 
 	k->per_task = howmany(TASK_ELEMENTS, k->tile.terms);
-	status = qrt_parallel(howmany(results, k->per_task), angles_task, k);
-	if (status)
-		return status;
-
-	op.operand[QNPU_IN1] = qrt_matrix_at(k->device_ampls, weights_at(k, 0), k->all.terms, 1);
-	for (size_t row = 0; row < k->tile.rows; row++) {
-		op.operand[QNPU_OUT] = qrt_matrix_at(k->work, row * op.rows * op.cols, op.cols, 1);
-		op.operand[QNPU_IN0] = op.operand[QNPU_OUT];
-		qrt_launch_emit(&k->launch, &op);
-	}
-	status = qrt_launch_flush(&k->launch);
-	return status ? status : qrt_parallel(howmany(results, SUM_LANES), sums_task, k);
+	qrt_record_tasks(rec, howmany(results, k->per_task), angles_task, k, sizeof(*k));
+	work.operand[QNPU_OUT] = qrt_matrix_at(k->terms, 0, work.cols, 1);
+	work.operand[QNPU_IN0] = work.operand[QNPU_OUT];
+	work.operand[QNPU_IN1] = qrt_matrix_at(k->device_ampls, weights_at(k, 0), k->all.terms, 1);
+	qrt_record_work(rec, &work);
+	qrt_record_tasks(rec, howmany(results, SUM_LANES), sums_task, k, sizeof(*k));
 }
 
-/* Sums all the terms of the tile's rows and outputs. */
-static enum qrt_status sum_terms(struct kan *k, uint16_t *out)
+static enum qrt_status clear_sums(void *arg)
 {
-	const float *sums = k->sums.plane.data;
+	const struct kan *k = arg;
 
-	memset(k->sums.plane.data, 0, k->tile.rows * k->tile.outputs * sizeof(*sums));
-	for (k->at.terms = 0; k->at.terms < k->all.terms; k->at.terms += k->tile.terms) {
-		enum qrt_status status;
-
-		k->tile.terms = MIN(k->most.terms, k->all.terms - k->at.terms);
-		status = k->as_product ? add_as_product(k) : add_as_written(k);
-		if (status)
-			return status;
-	}
-	for (size_t row = 0; row < k->tile.rows; row++)
-		qrt_convert(out + (k->at.rows + row) * k->all.outputs + k->at.outputs, QRT_BFLOAT16,
-			    sums + row * k->tile.outputs, QRT_FLOAT32, k->tile.outputs);
+	memset(k->sums.plane.data, 0, k->tile.rows * k->tile.outputs * sizeof(float));
 	return QRT_OK;
 }
 
-static void plan_tiles(struct kan *k, const struct qrt_tensor *ampls)
+static enum qrt_status store_sums(void *arg)
+{
+	const struct kan *k = arg;
+	const float *sums = k->sums.plane.data;
+
+	for (size_t row = 0; row < k->tile.rows; row++)
+		qrt_convert(k->out + (k->at.rows + row) * k->all.outputs + k->at.outputs,
+			    QRT_BFLOAT16, sums + row * k->tile.outputs, QRT_FLOAT32,
+			    k->tile.outputs);
+	return QRT_OK;
+}
+
+/* Sums all the terms of the tile's rows and outputs. */
+static void sum_terms(struct qrt_recording *rec, struct kan *k)
+{
+	qrt_record_host(rec, clear_sums, k, sizeof(*k));
+	for (k->at.terms = 0; k->at.terms < k->all.terms && !rec->status;
+	     k->at.terms += k->tile.terms) {
+		k->tile.terms = MIN(k->most.terms, k->all.terms - k->at.terms);
+		(k->as_product ? add_as_product : add_as_written)(rec, k);
+	}
+	qrt_record_host(rec, store_sums, k, sizeof(*k));
+}
+
+static void plan_tiles(struct qrt_recording *rec, struct kan *k, const struct qrt_tensor *ampls)
 {
 	size_t terms = MAX(MIN(k->all.terms, TILE_TERMS), 1), room = TILE_ANGLES / terms;
 	struct extent *most = &k->most;
@@ -211,70 +214,51 @@ static void plan_tiles(struct kan *k, const struct qrt_tensor *ampls)
 	most->terms = terms;
 	most->outputs = MIN(k->all.outputs, k->as_product ? PRODUCT_SIDE : room);
 	most->rows = MIN(k->all.rows, k->as_product ? PRODUCT_SIDE : room / most->outputs);
-	k->sums = qrt_launch_scratch(&k->launch, QNPU_DTYPE_F32, most->rows, most->outputs);
-	k->work = qrt_launch_scratch(&k->launch, QNPU_DTYPE_BF16,
-				     k->as_product ? 2 * (most->rows + most->outputs) :
-						     most->rows * most->outputs,
-				     terms);
+	k->sums = qrt_record_scratch(rec, QNPU_DTYPE_F32, most->rows, most->outputs);
+	k->terms = qrt_record_scratch(rec, QNPU_DTYPE_BF16,
+				      k->as_product ? 2 * (most->rows + most->outputs) :
+						      most->rows * most->outputs,
+				      terms);
 	if (!k->as_product)
-		k->device_ampls = qrt_launch_read(&k->launch, ampls);
+		k->device_ampls = qrt_record_read(rec, ampls);
 }
 
-static enum qrt_status run(struct qrt_context *context, struct qrt_tensor *const dense[],
-			   const struct qrt_tensor *out)
+static void kan_record(struct qrt_recording *rec, const struct qrt_layer *layer,
+		       const struct qrt_tensor *out)
 {
-	const int64_t *shape = dense[PHIS]->shape;
+	const int64_t *shape = layer->in[PHIS]->shape;
+	struct qrt_tensor ampls = qrt_record_dense(rec, layer->in[AMPLS]);
 	struct kan k = {
-		.features = dense[FEATURES]->data,
-		.phis = dense[PHIS]->data,
-		.ampls = dense[AMPLS]->data,
-		.ks = dense[KS]->data,
+		.features = qrt_record_dense(rec, layer->in[FEATURES]).data,
+		.phis = qrt_record_dense(rec, layer->in[PHIS]).data,
+		.ampls = ampls.data,
+		.ks = qrt_record_dense(rec, layer->in[KS]).data,
 		.inputs = shape[1],
 		.frequencies = shape[2],
 		.all = { qrt_tensor_get_count(out) / shape[0], shape[0], shape[1] * shape[2] },
-		.as_product = !qrt_is_stepwise() && qrt_context_has_exact_cos(context),
+		.as_product = !qrt_is_stepwise() && qrt_context_has_exact_cos(rec->context),
+		.out = out->data,
 	};
-	enum qrt_status status;
 
-	qrt_launch_begin(&k.launch, context);
-	plan_tiles(&k, dense[AMPLS]);
-	status = k.launch.status;
-	for (; !status && k.at.rows < k.all.rows; k.at.rows += k.tile.rows) {
+	plan_tiles(rec, &k, &ampls);
+	for (; !rec->status && k.at.rows < k.all.rows; k.at.rows += k.tile.rows) {
 		k.tile.rows = MIN(k.most.rows, k.all.rows - k.at.rows);
-		for (k.at.outputs = 0; !status && k.at.outputs < k.all.outputs;
+		for (k.at.outputs = 0; k.at.outputs < k.all.outputs;
 		     k.at.outputs += k.tile.outputs) {
 			k.tile.outputs = MIN(k.most.outputs, k.all.outputs - k.at.outputs);
-			status = sum_terms(&k, out->data);
+			sum_terms(rec, &k);
 		}
 	}
-	/* Nothing is left to flush, so the launch can only repeat a failure that status holds. */
-	qrt_launch_end(&k.launch);
-	return status;
 }
 
-static enum qrt_status run_dense(struct qrt_context *context, const struct qrt_result *result)
+static enum qrt_status kan_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
 {
-	struct qrt_tensor *dense[ARGUMENTS] = { NULL };
-	enum qrt_status status = QRT_OK;
-
-	if (!qrt_tensor_get_count(result->tensor))
-		return QRT_OK;
-	for (int i = 0; i < ARGUMENTS && !status; i++)
-		status = qrt_tensor_densify(context->pool, result->inputs[i], &dense[i]);
-	if (!status)
-		status = run(context, dense, result->tensor);
-	for (int i = 0; i < ARGUMENTS; i++)
-		qrt_tensor_release(dense[i]);
-	return status;
-}
-
-static enum qrt_status check(const struct qrt_tensor *const t[])
-{
+	const struct qrt_tensor *const *t = layer->in;
 	static const char *const names[] = { "features", "phis", "ampls", "ks" };
 	enum qrt_status status = qrt_layer_expect(t, names, ARGUMENTS);
 
 	if (!status)
-		status = qrt_layer_expect_twins(t[PHIS], t[AMPLS], names + PHIS, QRT_BFLOAT16);
+		status = qrt_layer_expect_twins(t + PHIS, names + PHIS, QRT_BFLOAT16);
 	if (status)
 		return status;
 	if (!t[FEATURES]->rank || t[PHIS]->rank != 3 ||
@@ -285,26 +269,16 @@ static enum qrt_status check(const struct qrt_tensor *const t[])
 			"features has shape %s, phis %s and ks %s, but they must be (..., n_in), (n_out, n_in, n_k) and (n_k,)",
 			qrt_tensor_text(t[FEATURES]), qrt_tensor_text(t[PHIS]),
 			qrt_tensor_text(t[KS]));
-	return QRT_OK;
+	return qrt_layer_shape_like(layer, 1, t[PHIS]->shape, shape);
 }
+
+const struct qrt_layer_type qrt_layer_kan = { QRT_LAYER_CAPS, kan_shape, kan_record };
 
 enum qrt_status qrt_nn_kan(struct qrt_context *context, const struct qrt_tensor *features,
 			   const struct qrt_tensor *phis, const struct qrt_tensor *ampls,
 			   const struct qrt_tensor *ks, struct qrt_tensor **out)
 {
 	QRT_TRACE_OP(features, phis, ampls, ks);
-	struct qrt_result result = { .out = out, .inputs = { features, phis, ampls, ks } };
-	enum qrt_status status = qrt_layer_require(context);
-	int64_t shape[QRT_MAX_RANK];
 
-	if (!status)
-		status = check(result.inputs);
-	if (status)
-		return status;
-
-	memcpy(shape, features->shape, features->rank * sizeof(*shape));
-	shape[features->rank - 1] = phis->shape[0];
-	result.pool = context->pool;
-	status = qrt_result_begin(&result, QRT_BFLOAT16, features->rank, shape);
-	return status ? status : qrt_result_end(&result, run_dense(context, &result));
+	return qrt_layer_run(context, QRT_LAYER(kan, features, phis, ampls, ks), out);
 }

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include <string.h>
-
+#include "core/axes.h"
 #include "core/dtype.h"
-#include "core/trace.h"
-#include "ops/cast.h"
-#include "ops/nn/layer.h"
+#include "ops/nn/parts.h"
 
-static enum qrt_status check(const struct qrt_tensor *features, const struct qrt_tensor *weights,
-			     const struct qrt_epilogue_args *epilogue)
+static enum qrt_status linear_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
 {
+	const struct qrt_tensor *features = layer->in[QRT_FEATURES];
+	const struct qrt_tensor *weights = layer->in[QRT_WEIGHTS];
 	enum qrt_status status = qrt_tensor_expect(features, "features", QRT_BFLOAT16);
 	int64_t lanes;
 
@@ -25,96 +23,65 @@ static enum qrt_status check(const struct qrt_tensor *features, const struct qrt
 			"features has shape %s and weights %s, but they must be (..., n_in) and (n_out, n_in%s)",
 			qrt_tensor_text(features), qrt_tensor_text(weights),
 			lanes > 1 ? " / 4" : "");
-	return qrt_epilogue_check(epilogue, weights->shape[0]);
+	status = qrt_layer_expect_epilogue(layer, weights->shape[0]);
+	return status ? status : qrt_layer_shape_like(layer, 1, weights->shape, shape);
 }
 
-/* Whether the leading axes of @features step evenly, as the rows of one matrix; and by how much. */
-static bool find_row_stride(const struct qrt_tensor *features, int64_t *stride)
+/* @features as one matrix: a dense copy, unless its leading axes step evenly. */
+static struct qrt_matrix read_rows(struct qrt_recording *rec, const struct qrt_tensor *features)
 {
-	int64_t rows = 1;
+	size_t last = features->rank - 1;
+	struct qrt_tensor dense;
+	struct qrt_axes rows;
 
-	*stride = 0;
-	for (size_t axis = features->rank - 1; axis--;) {
-		if (rows == 1)
-			*stride = features->strides[axis];
-		else if (features->shape[axis] > 1 && features->strides[axis] != *stride * rows)
-			return false;
-		rows *= features->shape[axis];
+	qrt_axes_init(&rows);
+	for (size_t axis = 0; axis < last; axis++)
+		qrt_axes_append(&rows, features->shape[axis], features->strides[axis]);
+	if (rows.rank <= 1)
+		return qrt_matrix_at(qrt_record_read(rec, features), 0, qrt_axes_step(&rows),
+				     features->strides[last]);
+	dense = qrt_record_dense(rec, features);
+	return qrt_matrix_at(qrt_record_read(rec, &dense), 0, features->shape[last], 1);
+}
+
+static void linear_record(struct qrt_recording *rec, const struct qrt_layer *layer,
+			  const struct qrt_tensor *out)
+{
+	const struct qrt_tensor *features = layer->in[QRT_FEATURES];
+	const struct qrt_tensor *weights = layer->in[QRT_WEIGHTS];
+	int64_t shape[] = { weights->shape[0], features->shape[features->rank - 1] };
+	struct qrt_matrix rows = read_rows(rec, features);
+	struct qrt_tensor wide;
+	struct qrt_work work;
+
+	if (weights->dtype != QRT_BFLOAT16) {
+		wide = qrt_record_temporary(rec, QRT_BFLOAT16, 2, shape);
+		qrt_record_convert(rec, &wide, weights);
+		weights = &wide;
 	}
-	return true;
+	work = qrt_epilogue_matvec(rec, layer);
+	work.rows = qrt_tensor_get_count(out) / shape[0];
+	work.cols = shape[0];
+	work.depth = shape[1];
+	work.operand[QNPU_OUT] = qrt_matrix_at(qrt_record_write(rec, out), 0, work.cols, 1);
+	work.operand[QNPU_IN0] = rows;
+	work.operand[QNPU_IN1] = qrt_record_read(rec, weights);
+	qrt_record_work(rec, &work);
+	qrt_epilogue_finish(rec, layer->in[QRT_BIAS], layer->activation, out, 0);
 }
 
-static enum qrt_status launch_linear(struct qrt_context *context, const struct qrt_tensor *features,
-				     int64_t row_stride, const struct qrt_tensor *weights,
-				     const struct qrt_epilogue_args *epilogue,
-				     const struct qrt_tensor *result)
-{
-	struct qrt_launch launch;
-	struct qrt_op op;
-
-	qrt_launch_begin(&launch, context);
-	op = qrt_epilogue_matvec(&launch, epilogue);
-	op.rows = qrt_tensor_get_count(result) / MAX(weights->shape[0], 1);
-	op.cols = weights->shape[0];
-	op.depth = weights->shape[1];
-	op.operand[QNPU_OUT] = qrt_matrix_at(qrt_launch_write(&launch, result), 0, op.cols, 1);
-	op.operand[QNPU_IN0] = qrt_launch_read(&launch, features);
-	op.operand[QNPU_IN0].plane.stride[0] = row_stride;
-	op.operand[QNPU_IN1] = qrt_launch_read(&launch, weights);
-	qrt_launch_emit(&launch, &op);
-	return qrt_launch_end(&launch);
-}
-
-static enum qrt_status linear(struct qrt_context *context, const struct qrt_tensor *features,
-			      const struct qrt_tensor *weights,
-			      const struct qrt_epilogue_args *epilogue,
-			      const struct qrt_tensor *result)
-{
-	struct qrt_tensor *dense = NULL, *wide = NULL;
-	enum qrt_status status = QRT_OK;
-	int64_t row_stride;
-
-	if (!find_row_stride(features, &row_stride)) {
-		status = qrt_tensor_densify(context->pool, features, &dense);
-		row_stride = features->shape[features->rank - 1];
-	}
-	if (!status && weights->dtype != QRT_BFLOAT16)
-		status =
-			qrt_cast_into_pool(context->pool, weights, QRT_BFLOAT16, NULL, NULL, &wide);
-	if (!status)
-		status = launch_linear(context, dense ? dense : features, row_stride,
-				       wide ? wide : weights, epilogue, result);
-	qrt_tensor_release(dense);
-	qrt_tensor_release(wide);
-	return status ? status : qrt_epilogue_finish(epilogue, result, 0);
-}
+const struct qrt_layer_type qrt_layer_linear = { QRT_LAYER_CAPS, linear_shape, linear_record };
 
 enum qrt_status qrt_nn_linear(struct qrt_context *context, const struct qrt_tensor *features,
 			      const struct qrt_tensor *weights,
 			      const struct qrt_linear_options *options, struct qrt_tensor **out)
 {
 	QRT_TRACE_OP(features, weights);
-	enum qrt_status status = qrt_layer_require(context);
-	struct qrt_epilogue_args epilogue;
 	struct qrt_linear_options opt;
-	int64_t shape[QRT_MAX_RANK];
-	struct qrt_result result;
+	enum qrt_status status = qrt_struct_read(&opt, sizeof(opt), options, "options");
+	struct qrt_layer layer = { &qrt_layer_linear,
+				   { features, weights, opt.bias },
+				   .activation = opt.activation };
 
-	if (!status)
-		status = qrt_struct_read(&opt, sizeof(opt), options, "options");
-	if (status)
-		return status;
-	epilogue = (struct qrt_epilogue_args){ opt.bias, opt.activation };
-	status = check(features, weights, &epilogue);
-	if (status)
-		return status;
-
-	memcpy(shape, features->shape, features->rank * sizeof(*shape));
-	shape[features->rank - 1] = weights->shape[0];
-	result = (struct qrt_result){ out, context->pool, { features, weights, opt.bias }, NULL };
-	status = qrt_result_begin(&result, QRT_BFLOAT16, features->rank, shape);
-	if (status)
-		return status;
-	return qrt_result_end(&result,
-			      linear(context, features, weights, &epilogue, result.tensor));
+	return status ? status : qrt_layer_run(context, &layer, out);
 }

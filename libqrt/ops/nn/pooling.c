@@ -2,9 +2,7 @@
 /* Pools, on the host. A task makes some rows of the result for a group of channels. */
 #include "kernels/pooling.h"
 
-#include "core/threads.h"
-#include "core/trace.h"
-#include "ops/nn/layer.h"
+#include "ops/nn/parts.h"
 
 /* Rows are taken in pieces of this many pixels, of the input and of the result. */
 #define PIECE 1024
@@ -124,60 +122,9 @@ static void pool_task(void *arg, size_t task, void *scratch)
 	}
 }
 
-static enum qrt_status run(struct pool *p, const struct qrt_tensor *out)
+static enum qrt_status place_windows(struct pool *p, const struct qrt_layer *layer)
 {
-	size_t batch = p->images.shape[0], row_pixels;
-
-	if (!qrt_tensor_get_count(out))
-		return QRT_OK;
-	p->out = out->data;
-	p->channels = p->images.shape[1];
-	/* Where the images' channels follow each other evenly, a group may span images. */
-	if (p->images.strides[0] == p->images.shape[1] * p->images.strides[1]) {
-		p->channels *= batch;
-		batch = 1;
-	}
-	row_pixels = howmany(p->axis[0].size, p->axis[0].count) * p->axis[1].size;
-	p->task_rows = howmany(TASK_PIXELS, row_pixels);
-	p->tasks_down = howmany(p->axis[0].count, p->task_rows);
-	p->tasks_deep = howmany(p->channels, QRT_POOL_LANES);
-	return qrt_parallel(batch * p->tasks_deep * p->tasks_down, pool_task, p);
-}
-
-static enum qrt_status check(const struct qrt_context *context, const struct qrt_tensor *features,
-			     struct pool *p)
-{
-	enum qrt_status status = qrt_context_check(context);
-
-	if (!status)
-		status = qrt_layer_images(features, &p->images);
-	if (status)
-		return status;
-	if (p->pooling > QRT_POOLING_AVERAGE_UNPADDED)
-		return qrt_fail(QRT_ERR_ARGUMENT, "pooling is %u, which is no enum qrt_pooling",
-				p->pooling);
-	if (!p->images.shape[2] || !p->images.shape[3])
-		return qrt_fail(QRT_ERR_SHAPE,
-				"features has shape %s, but a pool needs images of at least (1, 1)",
-				qrt_tensor_text(features));
-	return QRT_OK;
-}
-
-static enum qrt_status pool(struct qrt_context *context, const struct qrt_tensor *features,
-			    struct pool *p, struct qrt_tensor **out)
-{
-	int64_t shape[] = { p->images.shape[0], p->images.shape[1], p->axis[0].count,
-			    p->axis[1].count };
-	struct qrt_result result = { out, context->pool, { features }, NULL };
-	enum qrt_status status = qrt_layer_begin_images(&result, shape);
-
-	return status ? status : qrt_result_end(&result, run(p, result.tensor));
-}
-
-static enum qrt_status place_windows(struct pool *p, const int64_t kernel[2],
-				     const struct qrt_pool2d_options *opt)
-{
-	const int64_t *size = p->images.shape + 2, *padding = opt->padding;
+	const int64_t *size = p->images.shape + 2, *padding = layer->padding, *kernel = layer->size;
 	int64_t padded[] = { size[0] + 2 * padding[0], size[1] + 2 * padding[1] };
 
 	for (int i = 0; i < 2; i++) {
@@ -189,36 +136,95 @@ static enum qrt_status place_windows(struct pool *p, const int64_t kernel[2],
 			return qrt_fail(QRT_ERR_SHAPE,
 					"kernel_size is %s, but the padded image only %s",
 					qrt_shape_text(2, kernel), qrt_shape_text(2, padded));
-		p->axis[i] = (struct axis){ size[i], (padded[i] - kernel[i]) / opt->stride[i] + 1,
-					    kernel[i], opt->stride[i], padding[i] };
+		p->axis[i] = (struct axis){ size[i], (padded[i] - kernel[i]) / layer->stride[i] + 1,
+					    kernel[i], layer->stride[i], padding[i] };
 	}
 	return QRT_OK;
 }
+
+static enum qrt_status plan(const struct qrt_layer *layer, struct pool *p)
+{
+	bool adaptive = layer->type == &qrt_layer_adaptive_pool;
+	enum qrt_status status = qrt_layer_images(layer->in[0], &p->images);
+
+	if (status)
+		return status;
+	p->pooling = layer->pooling;
+	if (p->pooling > QRT_POOLING_AVERAGE_UNPADDED)
+		return qrt_fail(QRT_ERR_ARGUMENT, "pooling is %u, which is no enum qrt_pooling",
+				p->pooling);
+	if (!p->images.shape[2] || !p->images.shape[3])
+		return qrt_fail(QRT_ERR_SHAPE,
+				"features has shape %s, but a pool needs images of at least (1, 1)",
+				qrt_tensor_text(layer->in[0]));
+	if (adaptive) {
+		for (int i = 0; i < 2; i++)
+			p->axis[i] =
+				(struct axis){ p->images.shape[2 + i], .count = layer->size[i] };
+		return qrt_layer_expect_pair(layer->size, "output_size", 0);
+	}
+	status = qrt_layer_expect_pair(layer->size, "kernel_size", 1);
+	if (!status)
+		status = qrt_layer_expect_pair(layer->stride, "stride", 1);
+	if (!status)
+		status = qrt_layer_expect_pair(layer->padding, "padding", 0);
+	return status ? status : place_windows(p, layer);
+}
+
+static enum qrt_status pool_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
+{
+	struct pool p;
+	enum qrt_status status = plan(layer, &p);
+
+	if (status)
+		return status;
+	return qrt_layer_shape_like(layer, 2, (int64_t[]){ p.axis[0].count, p.axis[1].count },
+				    shape);
+}
+
+static void pool_record(struct qrt_recording *rec, const struct qrt_layer *layer,
+			const struct qrt_tensor *out)
+{
+	struct pool p = { .out = out->data };
+	size_t batch, row_pixels;
+
+	rec->status = plan(layer, &p);
+	if (rec->status)
+		return;
+	batch = p.images.shape[0];
+	p.channels = p.images.shape[1];
+	/* Where the images' channels follow each other evenly, a group may span images. */
+	if (p.images.strides[0] == p.images.shape[1] * p.images.strides[1]) {
+		p.channels *= batch;
+		batch = 1;
+	}
+	row_pixels = howmany(p.axis[0].size, p.axis[0].count) * p.axis[1].size;
+	p.task_rows = howmany(TASK_PIXELS, row_pixels);
+	p.tasks_down = howmany(p.axis[0].count, p.task_rows);
+	p.tasks_deep = howmany(p.channels, QRT_POOL_LANES);
+	qrt_record_tasks(rec, batch * p.tasks_deep * p.tasks_down, pool_task, &p, sizeof(p));
+}
+
+const struct qrt_layer_type qrt_layer_pool = { 0, pool_shape, pool_record };
+const struct qrt_layer_type qrt_layer_adaptive_pool = { 0, pool_shape, pool_record };
 
 enum qrt_status qrt_nn_pool2d(struct qrt_context *context, const struct qrt_tensor *features,
 			      enum qrt_pooling pooling, const int64_t kernel_size[2],
 			      const struct qrt_pool2d_options *options, struct qrt_tensor **out)
 {
 	QRT_TRACE_OP(features);
-	struct pool p = { .pooling = pooling };
-	enum qrt_status status = check(context, features, &p);
+	struct qrt_layer layer = { &qrt_layer_pool, { features }, .pooling = pooling };
 	struct qrt_pool2d_options opt;
+	enum qrt_status status = qrt_struct_read(&opt, sizeof(opt), options, "options");
 
-	if (!status)
-		status = qrt_struct_read(&opt, sizeof(opt), options, "options");
-	if (!status)
-		status = qrt_layer_expect_pair(kernel_size, "kernel_size", 1);
-	if (status)
-		return status;
-
-	for (int i = 0; i < 2; i++)
-		opt.stride[i] = opt.stride[i] ? opt.stride[i] : kernel_size[i];
-	status = qrt_layer_expect_pair(opt.stride, "stride", 1);
-	if (!status)
-		status = qrt_layer_expect_pair(opt.padding, "padding", 0);
-	if (!status)
-		status = place_windows(&p, kernel_size, &opt);
-	return status ? status : pool(context, features, &p, out);
+	if (status || !kernel_size)
+		return status ? status : qrt_fail_null("kernel_size");
+	for (int i = 0; i < 2; i++) {
+		layer.size[i] = kernel_size[i];
+		layer.stride[i] = opt.stride[i] ? opt.stride[i] : kernel_size[i];
+		layer.padding[i] = opt.padding[i];
+	}
+	return qrt_layer_run(context, &layer, out);
 }
 
 enum qrt_status qrt_nn_adaptive_pool2d(struct qrt_context *context,
@@ -226,14 +232,11 @@ enum qrt_status qrt_nn_adaptive_pool2d(struct qrt_context *context,
 				       const int64_t output_size[2], struct qrt_tensor **out)
 {
 	QRT_TRACE_OP(features);
-	struct pool p = { .pooling = pooling };
-	enum qrt_status status = check(context, features, &p);
+	struct qrt_layer layer = { &qrt_layer_adaptive_pool, { features }, .pooling = pooling };
 
-	if (!status)
-		status = qrt_layer_expect_pair(output_size, "output_size", 0);
-	if (status)
-		return status;
-	for (int i = 0; i < 2; i++)
-		p.axis[i] = (struct axis){ .size = p.images.shape[2 + i], .count = output_size[i] };
-	return pool(context, features, &p, out);
+	if (!output_size)
+		return qrt_fail_null("output_size");
+	layer.size[0] = output_size[0];
+	layer.size[1] = output_size[1];
+	return qrt_layer_run(context, &layer, out);
 }

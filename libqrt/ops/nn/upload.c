@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Weights that stay where the device reaches them, in the order in which it reads them. */
-#include "core/trace.h"
 #include "ops/cast.h"
 #include "ops/nn/conv.h"
 

@@ -2,7 +2,6 @@
 /* Products come from a MATVEC of depth 1, since only it gives them unrounded, as float32. */
 #include "measure.h"
 
-#include <kernels/bf16.h>
 #include <stdlib.h>
 
 #include "common/cli.h"

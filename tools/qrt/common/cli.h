@@ -3,7 +3,7 @@
 #ifndef QRT_TOOL_CLI_H
 #define QRT_TOOL_CLI_H
 
-#include <core/util.h>
+#include <private.h>
 #include <qrt/qrt.h>
 #include <stdarg.h>
 

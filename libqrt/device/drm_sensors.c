@@ -11,7 +11,7 @@
 
 #include "core/error.h"
 #include "device/cards.h"
-#include "device/context.h"
+#include "device/drm_backend.h"
 
 /* @name may hold wildcards. Gives 0 or an error number. */
 static int read_attribute(const char *address, const char *name, int64_t *value)
@@ -34,7 +34,7 @@ static int read_attribute(const char *address, const char *name, int64_t *value)
 	return error || (end != text && *end == '\n') ? error : EINVAL;
 }
 
-static enum qrt_status read_card(const struct qrt_context *context, struct qrt_sensors *s)
+enum qrt_status qrt_drm_read_sensors(struct qrt_context *context, struct qrt_sensors *s)
 {
 	const struct {
 		const char *name;
@@ -61,23 +61,4 @@ static enum qrt_status read_card(const struct qrt_context *context, struct qrt_s
 					context->name, strerror(error));
 	}
 	return QRT_OK;
-}
-
-enum qrt_status qrt_context_read_sensors(struct qrt_context *context, struct qrt_sensors *sensors)
-{
-	enum qrt_status status = qrt_context_check(context);
-	struct qrt_sensors ours = { 0 };
-
-	if (status)
-		return status;
-	if (context->is_card) {
-		status = read_card(context, &ours);
-	} else {
-		int64_t open_us = (qrt_now_ns() - context->opened_ns) / 1000;
-
-		/* Jobs from several threads run at once, so their times can add up to more. */
-		ours.busy_us = MIN((int64_t)(context->busy_ns / 1000), open_us);
-		ours.idle_us = open_us - ours.busy_us;
-	}
-	return status ? status : qrt_struct_write(sensors, &ours, sizeof(ours), "sensors");
 }

@@ -1,66 +1,67 @@
 // SPDX-License-Identifier: MIT
-#include "device/batch.h"
+#include "device/draft.h"
 
 #include <string.h>
 
 #include "core/error.h"
 #include "device/job_trace.h"
 
-enum qrt_status qrt_batch_init(struct qrt_batch *batch, struct qrt_context *context)
+enum qrt_status qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context)
 {
-	batch->context = context;
-	batch->block = NULL;
-	batch->validator = (struct qnpu_validator){
-		.slots = batch->slot_info,
+	draft->context = context;
+	draft->block = NULL;
+	draft->validator = (struct qnpu_validator){
+		.slots = draft->slot_info,
 		.caps = context->info.caps,
 	};
-	qrt_batch_clear(batch);
+	qrt_draft_clear(draft);
 	return qrt_pool_get(qrt_host_pool(), context->info.max_commands * sizeof(struct qnpu_cmd),
-			    &batch->block);
+			    &draft->block);
 }
 
-void qrt_batch_destroy(struct qrt_batch *batch)
+void qrt_draft_destroy(struct qrt_draft *draft)
 {
-	qrt_pool_put(batch->block);
+	qrt_pool_put(draft->block);
 }
 
-void qrt_batch_clear(struct qrt_batch *batch)
+void qrt_draft_clear(struct qrt_draft *draft)
 {
-	batch->cmd_count = 0;
-	batch->validator.work_left = batch->context->info.max_work;
+	draft->cmd_count = 0;
+	draft->validator.slot_count = 0;
+	draft->validator.work_left = draft->context->info.max_work;
 }
 
-enum qrt_status qrt_batch_add_slot(struct qrt_batch *batch, const struct qrt_memory *memory)
+enum qrt_status qrt_draft_add_slot(struct qrt_draft *draft, const struct qrt_memory *memory)
 {
-	uint32_t slot = batch->validator.slot_count;
+	uint32_t slot = draft->validator.slot_count;
 
-	if (slot == batch->context->info.max_slots)
+	if (slot == draft->context->info.max_slots)
 		return qrt_fail(QRT_ERR_LIMIT, "a job on %s can use at most %u buffers",
-				batch->context->name, slot);
-	batch->slots[slot] = *memory;
-	batch->slot_info[slot] = (struct qnpu_slot_info){
+				draft->context->name, slot);
+	draft->slots[slot] = *memory;
+	draft->slot_info[slot] = (struct qnpu_slot_info){
 		.size = memory->span.size,
 		.flags = memory->writable ? QNPU_SLOT_WRITE : 0,
 	};
-	batch->validator.slot_count++;
+	draft->validator.slot_count++;
 	return QRT_OK;
 }
 
-bool qrt_batch_has_room(const struct qrt_batch *batch, uint64_t work)
+bool qrt_draft_has_room(const struct qrt_draft *draft, uint64_t work)
 {
-	return batch->cmd_count < batch->context->info.max_commands &&
-	       work <= batch->validator.work_left;
+	return draft->cmd_count < draft->context->info.max_commands &&
+	       work <= draft->validator.work_left;
 }
 
-static enum qrt_status refuse(const struct qrt_batch *batch, const struct qnpu_cmd *cmd,
+static enum qrt_status refuse(const struct qrt_draft *draft, const struct qnpu_cmd *cmd,
 			      enum qnpu_cmd_error error)
 {
 	static const char *const names[QNPU_MAX_OPERANDS] = { "out", "in0", "in1", "in2" };
-	const struct qnpu_validator *v = &batch->validator;
+	const struct qnpu_validator *v = &draft->validator;
 	const struct qnpu_operand *operand;
 
 	qrt_error_set("command %u (%s, opcode %#x, %u rows, %u cols, depth %u): %s",
-		      batch->cmd_count, qnpu_cmd_name(cmd), cmd->opcode, cmd->rows, cmd->cols,
+		      draft->cmd_count, qnpu_cmd_name(cmd), cmd->opcode, cmd->rows, cmd->cols,
 		      cmd->depth, qnpu_cmd_error_text(error));
 	if (v->operand < 0)
 		return error == QNPU_CMD_TOO_MUCH_WORK ? QRT_ERR_LIMIT : QRT_ERR_COMMAND;
@@ -75,43 +76,43 @@ static enum qrt_status refuse(const struct qrt_batch *batch, const struct qnpu_c
 	return QRT_ERR_COMMAND;
 }
 
-enum qrt_status qrt_batch_append(struct qrt_batch *batch, const struct qnpu_cmd *cmd)
+enum qrt_status qrt_draft_append(struct qrt_draft *draft, const struct qnpu_cmd *cmd)
 {
-	struct qnpu_cmd *copy = (struct qnpu_cmd *)batch->block->data + batch->cmd_count;
+	struct qnpu_cmd *copy = (struct qnpu_cmd *)draft->block->data + draft->cmd_count;
 	enum qnpu_cmd_error error;
 
-	if (!qrt_batch_has_room(batch, 0))
+	if (!qrt_draft_has_room(draft, 0))
 		return qrt_fail(QRT_ERR_LIMIT, "a job on %s can hold at most %u commands",
-				batch->context->name, batch->cmd_count);
+				draft->context->name, draft->cmd_count);
 	*copy = *cmd;
-	error = qnpu_cmd_validate(&batch->validator, copy);
+	error = qnpu_cmd_validate(&draft->validator, copy);
 	if (error)
-		return refuse(batch, copy, error);
-	batch->cmd_count++;
+		return refuse(draft, copy, error);
+	draft->cmd_count++;
 	return QRT_OK;
 }
 
-struct qrt_submission qrt_batch_job(const struct qrt_batch *batch)
+struct qrt_submission qrt_draft_job(const struct qrt_draft *draft)
 {
 	return (struct qrt_submission){
-		.cmds = batch->block->data,
-		.cmd_count = batch->cmd_count,
-		.slots = batch->slots,
-		.slot_count = batch->validator.slot_count,
+		.cmds = draft->block->data,
+		.cmd_count = draft->cmd_count,
+		.slots = draft->slots,
+		.slot_count = draft->validator.slot_count,
 	};
 }
 
 enum qrt_status qrt_submission_start(struct qrt_context *context, struct qrt_submission *job,
 				     bool and_wait)
 {
-	const struct qrt_backend *backend = context->backend;
+	const struct qrt_device_kind *kind = context->kind;
 	enum qrt_status status = qrt_context_check_analog(context);
 	int64_t start;
 
 	if (status)
 		return status;
-	start = qrt_trace_begin_job(context, job);
-	status = (and_wait ? backend->run : backend->submit)(context, job);
+	start = qrt_trace_begin_job(job);
+	status = (and_wait ? kind->run : kind->submit)(context, job);
 	qrt_trace_end_job(start, and_wait ? "run" : "submit", context, job);
 	if (status)
 		return status;
@@ -149,13 +150,8 @@ void qrt_stand_in_copy(const char *direction, void *to, const void *from, size_t
 	qrt_trace_end_copy(start, direction, size);
 }
 
-enum qrt_status qrt_stand_in_get(struct qrt_context *context, size_t size, struct qrt_block **block)
+void qrt_stand_in_count(struct qrt_context *context, size_t size)
 {
-	enum qrt_status status = qrt_pool_get(context->pool, size, block);
-
-	if (!status) {
-		context->copies++;
-		context->copied_bytes += size;
-	}
-	return status;
+	context->copies++;
+	context->copied_bytes += size;
 }

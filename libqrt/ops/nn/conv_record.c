@@ -33,8 +33,8 @@ struct phase {
 
 struct plan {
 	const struct qrt_conv *conv;
-	struct qrt_launch launch;
-	struct qrt_op product; /* with the kernels and the bias of the first group */
+	struct qrt_recording *rec;
+	struct qrt_work product; /* with the kernels and the bias of the first group */
 	struct qrt_matrix images, out;
 	struct qrt_matrix patches; /* absent if the image is its own patches */
 	struct qrt_matrix results; /* of a tile, if they are not a matrix of the output */
@@ -88,9 +88,9 @@ static void plan_tiles(struct plan *p, size_t positions, size_t depth)
 		cols = roundup(cols, TILE_ALIGNMENT);
 	p->tile_positions = MIN(cols, positions);
 	cols = p->tile_images * p->tile_positions;
-	p->patches = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, depth, cols);
+	p->patches = qrt_record_scratch(p->rec, QNPU_DTYPE_BF16, depth, cols);
 	if (phased || p->tile_images > 1)
-		p->results = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, conv->filters, cols);
+		p->results = qrt_record_scratch(p->rec, QNPU_DTYPE_BF16, conv->filters, cols);
 }
 
 /* Sets the periods, and sizes the scratch memory for the largest phase. */
@@ -109,7 +109,7 @@ static void plan_phases(struct plan *p)
 	}
 	if (p->phase.depth && p->period[0] * p->period[1] > 1 && fewest >= MIN_PHASE_POSITIONS &&
 	    depth * conv->shape[1] <= MAX_TILE_ELEMENTS) {
-		p->picked = qrt_launch_scratch(&p->launch, QNPU_DTYPE_BF16, conv->shape[1], depth);
+		p->picked = qrt_record_scratch(p->rec, QNPU_DTYPE_BF16, conv->shape[1], depth);
 		plan_tiles(p, positions, depth);
 		return;
 	}
@@ -149,7 +149,7 @@ static void pick_weights(struct plan *p)
 	const struct phase *phase = &p->phase;
 	const uint32_t *all = p->conv->window.kernel, *some = phase->window.kernel;
 	size_t taps = (size_t)some[0] * some[1];
-	struct qrt_op op = {
+	struct qrt_work work = {
 		.opcode = QNPU_OP_COPY,
 		.rows = 1,
 		.cols = p->conv->shape[1] * phase->window.channels,
@@ -159,10 +159,11 @@ static void pick_weights(struct plan *p)
 		size_t ky = phase->first_tap[0] + tap / some[1] * p->tap_period[0];
 		size_t kx = phase->first_tap[1] + tap % some[1] * p->tap_period[1];
 
-		op.operand[QNPU_OUT] = qrt_matrix_at(p->picked, tap, 0, taps);
-		op.operand[QNPU_IN0] = qrt_matrix_at(p->product.operand[QNPU_IN0], ky * all[1] + kx,
-						     0, (ptrdiff_t)all[0] * all[1]);
-		qrt_launch_emit(&p->launch, &op);
+		work.operand[QNPU_OUT] = qrt_matrix_at(p->picked, tap, 0, taps);
+		work.operand[QNPU_IN0] = qrt_matrix_at(p->product.operand[QNPU_IN0],
+						       ky * all[1] + kx, 0,
+						       (ptrdiff_t)all[0] * all[1]);
+		qrt_record_work(p->rec, &work);
 	}
 }
 
@@ -175,22 +176,21 @@ static struct qrt_matrix filters_of(const struct plan *p, const struct tile *t)
 			     conv->filter_step * p->phase.depth, 1);
 }
 
-/* The tile's group of channels in its image number @n. */
-static struct qrt_matrix input_of(const struct plan *p, const struct tile *t, size_t n)
+/* The tile's group of channels in its first image. */
+static struct qrt_matrix input_of(const struct plan *p, const struct tile *t)
 {
 	const int64_t *strides = p->conv->images.strides;
-	ptrdiff_t image = t->image + n, channel = t->group * p->conv->window.channels;
+	ptrdiff_t image = t->image, channel = t->group * p->conv->window.channels;
 
 	return qrt_matrix_at(p->images, image * strides[0] + channel * strides[1], strides[2],
 			     strides[3]);
 }
 
-/* Where the results of the tile's image number @n go, from one of the phase's positions on. */
-static struct qrt_matrix output_of(const struct plan *p, const struct tile *t, size_t n,
-				   size_t position)
+/* Where the results of the tile's first image go, from one of the phase's positions on. */
+static struct qrt_matrix output_of(const struct plan *p, const struct tile *t, size_t position)
 {
 	const int64_t *shape = p->conv->shape, *first = p->phase.first_position;
-	size_t channel = ((t->image + n) * p->conv->groups + t->group) * p->conv->filters;
+	size_t channel = (t->image * p->conv->groups + t->group) * p->conv->filters;
 	size_t y = first[0] + position / p->phase.window.positions_per_row * p->period[0];
 	size_t x = first[1] + position % p->phase.window.positions_per_row * p->period[1];
 
@@ -203,23 +203,23 @@ static struct qrt_matrix gather(struct plan *p, const struct tile *t)
 {
 	const int64_t *strides = p->conv->images.strides;
 	size_t cols = t->images * t->positions;
-	struct qrt_op op = {
+	struct qrt_work work = {
 		.opcode = QNPU_OP_COPY,
 		.flags = QNPU_CMD_WINDOW,
 		.rows = p->phase.depth,
 		.cols = t->positions,
 		.param.window = p->phase.window,
+		.batch_rank = 1,
+		.batch = &(struct qrt_batch_axis){ t->images, { t->positions, strides[0] } },
 	};
 
 	if (!p->patches.plane.data)
-		return qrt_matrix_at(input_of(p, t, 0), 0, strides[3], strides[1]);
+		return qrt_matrix_at(input_of(p, t), 0, strides[3], strides[1]);
 
-	op.param.window.first_position = t->position;
-	for (size_t n = 0; n < t->images; n++) {
-		op.operand[QNPU_OUT] = qrt_matrix_at(p->patches, n * t->positions, cols, 1);
-		op.operand[QNPU_IN0] = input_of(p, t, n);
-		qrt_launch_emit(&p->launch, &op);
-	}
+	work.param.window.first_position = t->position;
+	work.operand[QNPU_OUT] = qrt_matrix_at(p->patches, 0, cols, 1);
+	work.operand[QNPU_IN0] = input_of(p, t);
+	qrt_record_work(p->rec, &work);
 	return qrt_matrix_at(p->patches, 0, 1, cols);
 }
 
@@ -227,37 +227,38 @@ static void scatter(struct plan *p, const struct tile *t)
 {
 	/* This many positions lie evenly in the output. */
 	size_t run = p->picked.plane.data ? p->phase.window.positions_per_row : p->phase.positions;
-	struct qrt_op op = { .opcode = QNPU_OP_COPY, .rows = p->conv->filters };
+	const int64_t *shape = p->conv->shape;
+	struct qrt_batch_axis images = { t->images,
+					 { shape[1] * shape[2] * shape[3], t->positions } };
+	struct qrt_work work = { QNPU_OP_COPY, .rows = p->conv->filters, .batch_rank = 1,
+				 .batch = &images };
 
-	for (size_t n = 0; n < t->images; n++) {
-		for (size_t at = 0; at < t->positions; at += op.cols) {
-			op.cols = MIN(t->positions - at, run - (t->position + at) % run);
-			op.operand[QNPU_OUT] = output_of(p, t, n, t->position + at);
-			op.operand[QNPU_IN0] = qrt_matrix_at(p->results, n * t->positions + at,
-							     t->images * t->positions, 1);
-			qrt_launch_emit(&p->launch, &op);
-		}
+	for (size_t at = 0; at < t->positions; at += work.cols) {
+		work.cols = MIN(t->positions - at, run - (t->position + at) % run);
+		work.operand[QNPU_OUT] = output_of(p, t, t->position + at);
+		work.operand[QNPU_IN0] = qrt_matrix_at(p->results, at, t->images * t->positions, 1);
+		qrt_record_work(p->rec, &work);
 	}
 }
 
 static void emit_tile(struct plan *p, const struct tile *t)
 {
 	const struct qrt_conv *conv = p->conv;
-	struct qrt_op op = p->product;
-	struct qrt_matrix *operand = op.operand;
+	struct qrt_work work = p->product;
+	struct qrt_matrix *operand = work.operand;
 	ptrdiff_t bias_stride = operand[QNPU_IN2].plane.stride[1];
 	ptrdiff_t first_filter = t->group * conv->filters;
 
-	op.rows = conv->filters;
-	op.cols = t->images * t->positions;
-	op.depth = p->phase.depth;
-	operand[QNPU_OUT] = p->results.plane.data ? qrt_matrix_at(p->results, 0, op.cols, 1) :
-						    output_of(p, t, 0, t->position);
+	work.rows = conv->filters;
+	work.cols = t->images * t->positions;
+	work.depth = p->phase.depth;
+	operand[QNPU_OUT] = p->results.plane.data ? qrt_matrix_at(p->results, 0, work.cols, 1) :
+						    output_of(p, t, t->position);
 	operand[QNPU_IN0] = filters_of(p, t);
 	operand[QNPU_IN1] = gather(p, t);
 	operand[QNPU_IN2] =
 		qrt_matrix_at(operand[QNPU_IN2], first_filter * bias_stride, bias_stride, 0);
-	qrt_launch_emit(&p->launch, &op);
+	qrt_record_work(p->rec, &work);
 	if (p->results.plane.data)
 		scatter(p, t);
 }
@@ -267,7 +268,7 @@ static void emit_phase(struct plan *p)
 	size_t batch = p->conv->shape[0], positions = p->phase.positions;
 	struct tile t;
 
-	for (t.image = 0; t.image < batch && !p->launch.status; t.image += t.images) {
+	for (t.image = 0; t.image < batch && !p->rec->status; t.image += t.images) {
 		t.images = MIN(p->tile_images, batch - t.image);
 		for (t.group = 0; t.group < p->conv->groups; t.group++) {
 			for (t.position = 0; t.position < positions; t.position += t.positions) {
@@ -278,11 +279,13 @@ static void emit_phase(struct plan *p)
 	}
 }
 
-enum qrt_status qrt_conv_launch(struct qrt_context *context, const struct qrt_conv *conv,
-				const struct qrt_tensor *out)
+void qrt_conv_record(struct qrt_recording *rec, const struct qrt_conv *conv,
+		     struct qrt_work product, const struct qrt_tensor *out)
 {
 	struct plan p = {
 		.conv = conv,
+		.rec = rec,
+		.product = product,
 		.phase = {
 			.window = conv->window,
 			.positions = conv->shape[2] * conv->shape[3],
@@ -291,19 +294,16 @@ enum qrt_status qrt_conv_launch(struct qrt_context *context, const struct qrt_co
 		},
 	};
 
-	qrt_launch_begin(&p.launch, context);
-	p.product = qrt_epilogue_matvec(&p.launch, &conv->epilogue);
-	p.product.operand[QNPU_IN0] = qrt_launch_read(&p.launch, conv->kernels);
-	p.images = qrt_launch_read(&p.launch, &conv->images);
-	p.out = qrt_launch_write(&p.launch, out);
+	p.product.operand[QNPU_IN0] = qrt_record_read(rec, conv->kernels);
+	p.images = qrt_record_read(rec, &conv->images);
+	p.out = qrt_record_write(rec, out);
 	plan_phases(&p);
 
-	for (int64_t i = 0; i < p.period[0] * p.period[1] && !p.launch.status; i++) {
+	for (int64_t i = 0; i < p.period[0] * p.period[1] && !rec->status; i++) {
 		if (p.picked.plane.data) {
 			p.phase = find_phase(&p, i / p.period[1], i % p.period[1]);
 			pick_weights(&p);
 		}
 		emit_phase(&p);
 	}
-	return qrt_launch_end(&p.launch);
 }

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Whole files, with failures in errno. It needs nothing else of libqrt, so the tools link it too. */
+#ifndef QRT_IO_POSIX_FILE_H
+#define QRT_IO_POSIX_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct qrt_input {
+	void *data;
+	size_t size;
+	bool mapped;
+	int fd; /* if mapped */
+	size_t touched; /* bytes read since the mapping's pages were last let go */
+};
+
+/* Maps a regular file, and reads any other into memory. Gives NULL, or the verb that failed. */
+const char *qrt_file_map(struct qrt_input *input, const char *path);
+void qrt_input_close(struct qrt_input *input);
+
+/* Call it before reading @size more bytes, and a mapping of any size holds little memory. */
+void qrt_input_touch(struct qrt_input *input, size_t size);
+
+/* A file that takes its name only once it is complete. */
+struct qrt_output {
+	const char *path;
+	char *target, *temporary; /* NULL when writing straight to a pipe or a device */
+	int fd;
+	bool named; /* whether the temporary name exists */
+};
+
+bool qrt_file_create(struct qrt_output *output, const char *path);
+bool qrt_file_write(struct qrt_output *output, const void *data, size_t size);
+
+/* With @keep, puts the file in place; otherwise leaves no trace of it. Says whether it is there. */
+bool qrt_file_finish(struct qrt_output *output, bool keep);
+
+#endif /* QRT_IO_POSIX_FILE_H */

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that this tree's own programs may use of libqrt's insides. It is not installed.
+ *
+ * The qrt command links the shared library, so it gets only what needs nothing from there. The
+ * Python extension holds its own copy of the library, and defines QRT_LINKED_STATICALLY.
+ */
+#ifndef QRT_PRIVATE_H
+#define QRT_PRIVATE_H
+
+#include "core/util.h"
+#include "io/posix_file.h"
+#include "kernels/bf16.h"
+
+#ifdef QRT_LINKED_STATICALLY
+#include "core/config.h" /* the default rounding */
+#include "core/dlpack.h" /* the layout of a capsule */
+#include "core/error.h" /* to fail as the library does */
+#include "core/tensor.h"
+#include "device/context.h" /* to share one context among threads */
+#include "ops/fixed/array.h"
+#include "ops/linalg/blas.h" /* to load it under the GIL */
+#include "ops/linalg/plan.h"
+#include "ops/nn/layer.h"
+#endif
+
+#endif /* QRT_PRIVATE_H */
