@@ -56,6 +56,13 @@ static enum qrt_status set_shape(struct qrt_tensor *t, enum qrt_dtype dtype, siz
 	return QRT_OK;
 }
 
+enum qrt_status qrt_tensor_describe(struct qrt_tensor *view, enum qrt_dtype dtype, size_t rank,
+				    const int64_t *shape)
+{
+	*view = (struct qrt_tensor){ 0 };
+	return set_shape(view, dtype, rank, shape);
+}
+
 /* A stride that is never used keeps its dense value, so later arithmetic on it cannot overflow. */
 static enum qrt_status set_strides(struct qrt_tensor *t, const int64_t *strides)
 {

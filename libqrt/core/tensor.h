@@ -59,6 +59,10 @@ enum qrt_status qrt_tensor_expect(const struct qrt_tensor *tensor, const char *n
 				  enum qrt_dtype dtype);
 enum qrt_status qrt_tensor_expect_host(const struct qrt_tensor *tensor, const char *name);
 
+/* Checks a shape, and makes @view a dense borrowed tensor of it, with no data yet. */
+enum qrt_status qrt_tensor_describe(struct qrt_tensor *view, enum qrt_dtype dtype, size_t rank,
+				    const int64_t *shape);
+
 /* Borrowed views: of all of @tensor, and of dense elements in a shape that has been checked. */
 struct qrt_tensor qrt_tensor_borrow(const struct qrt_tensor *tensor);
 struct qrt_tensor qrt_tensor_dense_at(void *data, enum qrt_dtype dtype, size_t rank,
