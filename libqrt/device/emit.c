@@ -11,7 +11,7 @@ static uint32_t saturate(size_t count)
 	return MIN(count, UINT32_MAX);
 }
 
-/* The slots are left for append() to fill in. */
+/* The slots are left for the recording to fill in. */
 static struct qnpu_cmd to_command(const struct qrt_work *work)
 {
 	struct qnpu_cmd cmd = {
@@ -36,32 +36,14 @@ static struct qnpu_cmd to_command(const struct qrt_work *work)
 	return cmd;
 }
 
-static void append(struct qrt_recording *rec, const struct qrt_work *work, struct qnpu_cmd *cmd,
-		   uint64_t cost)
+static void append(struct qrt_recording *rec, const struct qrt_work *work,
+		   const struct qnpu_cmd *cmd)
 {
-	struct qrt_region *out = work->operand[QNPU_OUT].region;
-	uint32_t *used = &rec->draft.validator.slot_count, slots = *used;
+	struct qrt_region *regions[QNPU_MAX_OPERANDS];
 
 	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
-		slots += work->operand[i].plane.data && work->operand[i].region->slot < 0;
-	if (slots > rec->context->info.max_slots || !qrt_draft_has_room(&rec->draft, cost))
-		qrt_recording_flush(rec);
-
-	for (int i = 0; i < QNPU_MAX_OPERANDS && !rec->status; i++) {
-		struct qrt_region *region = work->operand[i].region;
-
-		if (!work->operand[i].plane.data)
-			continue;
-		if (region->slot < 0) {
-			region->slot = (int)*used;
-			rec->status = qrt_draft_add_slot(&rec->draft, &region->memory);
-		}
-		cmd->operand[i].slot = region->slot;
-	}
-	if (!rec->status)
-		rec->status = qrt_draft_append(&rec->draft, cmd);
-	if (!rec->status)
-		out->dirty = out->kind == QRT_REGION_STAND_IN;
+		regions[i] = work->operand[i].plane.data ? work->operand[i].region : NULL;
+	qrt_recording_add_command(rec, cmd, regions);
 }
 
 /* Drops the first rows, columns and terms of @work, which @cmd describes. */
@@ -149,7 +131,7 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 	cost = qnpu_cmd_work(&cmd);
 	if (cost <= rec->context->info.max_work &&
 	    MAX(work->rows, MAX(work->cols, work->depth)) <= UINT32_MAX) {
-		append(rec, work, &cmd, cost);
+		append(rec, work, &cmd);
 		return;
 	}
 

@@ -55,9 +55,11 @@ static void execute(struct emulator *emu, struct qrt_submission *job)
 	for (uint32_t i = 0; i < job->slot_count; i++)
 		slots[i] = job->slots[i].span.start;
 	for (uint32_t i = 0; i < job->cmd_count && !job->status; i++) {
-		int64_t traced = qrt_trace_begin();
+		int64_t traced = qrt_trace_begin(), began = job->command_ns ? qrt_now_ns() : 0;
 
 		job->status = qrt_engine_run(&job->cmds[i], slots, job->result.events);
+		if (job->command_ns)
+			job->command_ns[i] = MAX(qrt_now_ns() - began, 1);
 		qrt_trace_end_command(traced, job, i);
 	}
 	job->result.engine_ns = qrt_now_ns() - start;

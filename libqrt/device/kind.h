@@ -30,6 +30,7 @@ struct qrt_submission {
 	const struct qnpu_cmd *cmds;
 	const struct qrt_memory *slots;
 	uint32_t cmd_count, slot_count;
+	uint64_t *command_ns; /* if set, a device that times each command writes the times there */
 	uint64_t trace_id; /* its number in the trace, if there is one */
 
 	/* The rest belongs to the device's kind, until a wait has found that the job ended. */

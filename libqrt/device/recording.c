@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A recording's steps: keeping them and running them. */
+/* A recording's steps: running them, keeping them and replaying them. */
 #include "device/recording.h"
 
 #include <stdlib.h>
@@ -7,26 +7,19 @@
 
 #include "core/error.h"
 
-/* A job if it has commands; else a call of step, or tasks for qrt_parallel(). */
-struct action {
-	struct qrt_submission job;
-	qrt_step_fn *step;
+/* A command; or else a host step, which is a call, tasks for qrt_parallel(), or nothing. */
+struct item {
+	struct qrt_region *regions[QNPU_MAX_OPERANDS]; /* a command has at least the first */
+	bool settles; /* all before it must be complete */
+	qrt_step_fn *call;
 	qrt_task_fn *task;
 	size_t tasks;
-	void *arg;
-};
-
-struct qrt_kept_step {
-	STAILQ_ENTRY(qrt_kept_step) link;
-	struct action action;
-	max_align_t copies[]; /* of what the action points to */
-};
+	size_t size; /* of the command, or of the step's argument, which follows a kept item */
+} __attribute__((aligned(16)));
 
 void qrt_recording_begin(struct qrt_recording *rec, struct qrt_context *context)
 {
 	memset(rec, 0, offsetof(struct qrt_recording, draft));
-	STAILQ_INIT(&rec->steps);
-	rec->host = NULL;
 	rec->draft.block = NULL;
 	if (!context)
 		rec->status = qrt_emulator_open_for_host(&rec->host);
@@ -35,67 +28,53 @@ void qrt_recording_begin(struct qrt_recording *rec, struct qrt_context *context)
 		rec->status = qrt_draft_init(&rec->draft, rec->context);
 }
 
-void qrt_recording_begin_kept(struct qrt_recording *rec, struct qrt_context *context)
+static void add_time(struct qrt_timing *timing, int64_t start, int64_t duration)
 {
-	qrt_recording_begin(rec, context);
-	rec->kept = true;
-	rec->stepwise = qrt_is_stepwise();
-	rec->exact_cos = !rec->status && qrt_context_has_exact_cos(rec->context);
+	if (!timing)
+		return;
+	timing->start_ns = timing->start_ns ? timing->start_ns : start;
+	timing->end_ns = start + duration;
+	timing->busy_ns += duration;
 }
 
-static enum qrt_status perform(struct qrt_recording *rec, const struct action *action)
+/* Shares a job's time by @weights, which the device has set to its commands' times if it can. */
+static void share_time(struct qrt_recording *rec, const struct qrt_submission *job,
+		       uint64_t *weights, int64_t start)
 {
-	struct qrt_submission job = action->job;
+	double total = 0, duration = (double)(qrt_now_ns() - start);
+
+	for (uint32_t i = 0; i < job->cmd_count; i++) {
+		weights[i] = weights[i] ? weights[i] : qnpu_cmd_work(&job->cmds[i]);
+		total += (double)weights[i];
+	}
+	for (uint32_t i = 0; i < job->cmd_count; i++) {
+		int64_t share = (int64_t)(duration * (double)weights[i] / total);
+
+		add_time(rec->timings[i], start, share);
+		start += share;
+	}
+}
+
+static enum qrt_status run_job(struct qrt_recording *rec)
+{
+	struct qrt_submission job = qrt_draft_job(&rec->draft);
+	uint64_t times[QNPU_REF_MAX_COMMANDS];
 	enum qrt_status status;
+	int64_t start = 0;
 
-	if (action->step)
-		return action->step(action->arg);
-	if (action->task)
-		return qrt_parallel(action->tasks, action->task, action->arg);
-
+	if (rec->timings[0]) {
+		job.command_ns = memset(times, 0, job.cmd_count * sizeof(*times));
+		start = qrt_now_ns();
+	}
 	status = qrt_submission_start(rec->context, &job, true);
 	if (!status)
 		status = qrt_submission_check(rec->context, &job);
+	if (job.command_ns)
+		share_time(rec, &job, times, start);
+	rec->jobs++;
 	for (int i = 0; i < QRT_MAX_EVENTS; i++)
 		rec->events[i] += job.result.events[i];
 	return status ? status : qrt_poll_interrupt();
-}
-
-/* Copies @size bytes to *@room, which it moves on. */
-static void *copy_to(char **room, const void *data, size_t size)
-{
-	*room += size;
-	return size ? memcpy(*room - size, data, size) : NULL;
-}
-
-static enum qrt_status keep(struct qrt_recording *rec, const struct action *action, size_t arg_size)
-{
-	size_t cmds_size = action->job.cmd_count * sizeof(*action->job.cmds);
-	size_t slots_size = action->job.slot_count * sizeof(*action->job.slots);
-	size_t size = sizeof(struct qrt_kept_step) + arg_size + cmds_size + slots_size;
-	struct qrt_kept_step *step = malloc(size);
-	char *room;
-
-	if (!step)
-		return qrt_fail_memory(size);
-	room = (char *)step->copies;
-	step->action = *action;
-	step->action.arg = copy_to(&room, action->arg, arg_size);
-	step->action.job.cmds = copy_to(&room, action->job.cmds, cmds_size);
-	step->action.job.slots = copy_to(&room, action->job.slots, slots_size);
-	STAILQ_INSERT_TAIL(&rec->steps, step, link);
-	return QRT_OK;
-}
-
-static void add(struct qrt_recording *rec, const struct action *action, size_t arg_size)
-{
-	if (!rec->status)
-		rec->status = rec->kept ? keep(rec, action, arg_size) : perform(rec, action);
-}
-
-void qrt_recording_add_step(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size)
-{
-	add(rec, &(struct action){ .step = fn, .arg = arg }, size);
 }
 
 enum qrt_status qrt_recording_flush(struct qrt_recording *rec)
@@ -104,55 +83,153 @@ enum qrt_status qrt_recording_flush(struct qrt_recording *rec)
 
 	if (rec->status || !rec->draft.cmd_count)
 		return rec->status;
-	add(rec, &(struct action){ .job = qrt_draft_job(&rec->draft) }, 0);
+	rec->status = run_job(rec);
 	qrt_draft_clear(&rec->draft);
 	SLIST_FOREACH(region, &rec->regions, link)
 	region->slot = -1;
 	return rec->status;
 }
 
-enum qrt_status qrt_recording_settle(struct qrt_recording *rec)
+static void append(struct qrt_recording *rec, struct qnpu_cmd cmd,
+		   struct qrt_region *const regions[])
 {
-	qrt_recording_flush(rec);
-	qrt_regions_copy_out(rec);
-	return rec->status;
+	uint32_t *used = &rec->draft.validator.slot_count, slots = *used;
+
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+		slots += regions[i] && regions[i]->slot < 0;
+	if (slots > rec->context->info.max_slots ||
+	    !qrt_draft_has_room(&rec->draft, qnpu_cmd_work(&cmd)))
+		qrt_recording_flush(rec);
+
+	for (int i = 0; i < QNPU_MAX_OPERANDS && !rec->status; i++) {
+		if (!regions[i])
+			continue;
+		if (regions[i]->slot < 0) {
+			regions[i]->slot = (int)*used;
+			rec->status = qrt_draft_add_slot(&rec->draft, &regions[i]->memory);
+		}
+		cmd.operand[i].slot = regions[i]->slot;
+	}
+	if (rec->status)
+		return;
+	rec->timings[rec->draft.cmd_count] = rec->timing;
+	rec->status = qrt_draft_append(&rec->draft, &cmd);
+	regions[QNPU_OUT]->dirty = regions[QNPU_OUT]->kind == QRT_REGION_STAND_IN;
+}
+
+static void perform(struct qrt_recording *rec, const struct item *item, void *data)
+{
+	int64_t start;
+
+	if (item->regions[QNPU_OUT]) {
+		append(rec, *(struct qnpu_cmd *)data, item->regions);
+		return;
+	}
+	if (item->settles && !qrt_recording_flush(rec))
+		qrt_regions_copy_out(rec);
+	if (rec->status || (!item->call && !item->task))
+		return;
+	start = rec->timing ? qrt_now_ns() : 0;
+	rec->status = item->call ? item->call(data) : qrt_parallel(item->tasks, item->task, data);
+	if (start)
+		add_time(rec->timing, start, qrt_now_ns() - start);
+}
+
+static size_t kept_size(const struct item *item)
+{
+	return sizeof(*item) + roundup(item->size, _Alignof(struct item));
+}
+
+static enum qrt_status keep(struct qrt_steps *steps, const struct item *item, const void *data)
+{
+	size_t size = steps->size + kept_size(item);
+
+	if (size > steps->capacity) {
+		char *items = realloc(steps->items, size + steps->size);
+
+		if (!items)
+			return qrt_fail_memory(size + steps->size);
+		steps->items = items;
+		steps->capacity = size + steps->size;
+	}
+	memcpy(steps->items + steps->size, item, sizeof(*item));
+	if (item->size)
+		memcpy(steps->items + steps->size + sizeof(*item), data, item->size);
+	steps->size = size;
+	steps->commands += !!item->regions[QNPU_OUT];
+	steps->host_steps += item->call || item->task;
+	return QRT_OK;
+}
+
+static void add(struct qrt_recording *rec, const struct item *item, void *data)
+{
+	struct qrt_region *region;
+
+	if (rec->status)
+		return;
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+		if (item->regions[i])
+			item->regions[i]->busy = true;
+	for (region = SLIST_FIRST(&rec->regions); region && item->settles;
+	     region = SLIST_NEXT(region, link))
+		region->busy = false;
+	if (rec->keep)
+		rec->status = keep(rec->keep, item, data);
+	else
+		perform(rec, item, data);
+}
+
+void qrt_recording_replay(struct qrt_recording *rec, const struct qrt_steps *steps)
+{
+	for (size_t at = 0; at < steps->size && !rec->status;) {
+		struct item *item = (struct item *)(steps->items + at);
+
+		perform(rec, item, item + 1);
+		at += kept_size(item);
+	}
+}
+
+void qrt_steps_release(struct qrt_steps *steps)
+{
+	free(steps->items);
+}
+
+void qrt_recording_add_command(struct qrt_recording *rec, const struct qnpu_cmd *cmd,
+			       struct qrt_region *const regions[QNPU_MAX_OPERANDS])
+{
+	struct item item = { .size = sizeof(*cmd) };
+
+	memcpy(item.regions, regions, sizeof(item.regions));
+	add(rec, &item, (void *)cmd);
+}
+
+void qrt_recording_add_step(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size)
+{
+	add(rec, &(struct item){ .call = fn, .size = size }, arg);
 }
 
 void qrt_record_host(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size)
 {
-	qrt_recording_settle(rec);
-	qrt_recording_add_step(rec, fn, arg, size);
+	add(rec, &(struct item){ .settles = true, .call = fn, .size = size }, arg);
 }
 
 void qrt_record_tasks(struct qrt_recording *rec, size_t count, qrt_task_fn *fn, void *arg,
 		      size_t size)
 {
-	qrt_recording_settle(rec);
-	add(rec, &(struct action){ .task = fn, .tasks = count, .arg = arg }, size);
+	add(rec, &(struct item){ .settles = true, .task = fn, .tasks = count, .size = size }, arg);
 }
 
-enum qrt_status qrt_recording_run(struct qrt_recording *rec)
+enum qrt_status qrt_recording_settle(struct qrt_recording *rec)
 {
-	enum qrt_status status = qrt_recording_settle(rec);
-
-	if (!status)
-		status = qrt_context_check(rec->context);
-	if (!status && (rec->stepwise != qrt_is_stepwise() ||
-			rec->exact_cos != qrt_context_has_exact_cos(rec->context)))
-		return qrt_fail(QRT_ERR_ARGUMENT,
-				"the work was recorded for another rounding or analog model");
-	for (struct qrt_kept_step *step = STAILQ_FIRST(&rec->steps); step && !status;
-	     step = STAILQ_NEXT(step, link))
-		status = perform(rec, &step->action);
-	return status;
+	qrt_record_host(rec, NULL, NULL, 0);
+	return rec->status;
 }
 
 enum qrt_status qrt_recording_end(struct qrt_recording *rec)
 {
+	rec->keep = NULL;
 	qrt_recording_settle(rec);
-	for (struct qrt_kept_step *step; (step = STAILQ_FIRST(&rec->steps)); free(step))
-		STAILQ_REMOVE_HEAD(&rec->steps, link);
-	qrt_regions_release(rec);
+	qrt_recording_forget(rec, (struct qrt_span){ NULL, SIZE_MAX });
 	qrt_draft_destroy(&rec->draft);
 	qrt_context_close(rec->host);
 	return rec->status;

@@ -12,9 +12,8 @@
  * The recording makes the memory reachable, and cuts the work into commands and jobs that the
  * device accepts. Its first failure sticks: later calls do nothing, and the end reports it.
  *
- * Begun as above, it runs each step as soon as that is complete, and keeps none. Begun with
- * qrt_recording_begin_kept(), it keeps them all for qrt_recording_run(), which computes on whatever
- * the tensors hold by then.
+ * So far each step runs as soon as it is complete, and none is kept. While `keep` is set, the steps
+ * go there instead. qrt_recording_replay() runs them, on whatever the tensors hold by then.
  */
 #ifndef QRT_DEVICE_RECORDING_H
 #define QRT_DEVICE_RECORDING_H
@@ -35,6 +34,7 @@ struct qrt_region {
 		QRT_REGION_SPARE, /* scratch memory that may be handed out again */
 	} kind;
 	struct qrt_block *block; /* if the memory is the recording's own */
+	bool busy; /* commands have used it since the recording last settled */
 	bool dirty; /* a stand-in holds results that are not copied out yet */
 	int slot; /* in the draft, or -1 */
 	SLIST_ENTRY(qrt_region) link;
@@ -83,17 +83,30 @@ struct qrt_work {
 	const struct qrt_batch_axis *batch; /* the last axis fastest */
 };
 
+/* Commands and host steps that were kept. All zeros is none. */
+struct qrt_steps {
+	char *items;
+	size_t size, capacity;
+	size_t commands, host_steps;
+};
+
+/* When some steps ran. A card times only whole jobs, so its commands get shares by their work. */
+struct qrt_timing {
+	int64_t start_ns, end_ns, busy_ns;
+};
+
 struct qrt_recording {
 	struct qrt_context *context;
 	enum qrt_status status;
-	uint64_t events[QRT_MAX_EVENTS]; /* of the jobs that have run; valid after the end too */
-	bool kept;
-	bool exact_cos, stepwise; /* the settings that a kept one was made for */
-	STAILQ_HEAD(, qrt_kept_step) steps;
+	uint64_t jobs, events[QRT_MAX_EVENTS]; /* of what has run; valid after the end too */
+	struct qrt_steps *keep;
+	struct qrt_timing *timing; /* if set, the steps that are added now are timed there */
+	const char *host_reason; /* why the host last did work that another device would do */
 	SLIST_HEAD(, qrt_region) regions;
 	struct qrt_matrix zero, partial; /* for emit.c, made on first use */
-	struct qrt_draft draft; /* the next job */
 	struct qrt_context *host; /* opened for this recording alone, if it was given none */
+	struct qrt_draft draft; /* the next job */
+	struct qrt_timing *timings[QNPU_REF_MAX_COMMANDS]; /* of its commands */
 };
 
 /*
@@ -101,16 +114,22 @@ struct qrt_recording {
  * computes as the emulator does. @rec must not move afterwards.
  */
 void qrt_recording_begin(struct qrt_recording *rec, struct qrt_context *context);
-void qrt_recording_begin_kept(struct qrt_recording *rec, struct qrt_context *context);
 
-/* Ends the job. Unless the recording is kept, the host may then use its scratch memory. */
+/* Ends the job. Unless steps are being kept, the host may then use its scratch memory. */
 enum qrt_status qrt_recording_flush(struct qrt_recording *rec);
 
 /* The same, and brings the results that lie in stand-ins back to their tensors. */
 enum qrt_status qrt_recording_settle(struct qrt_recording *rec);
 
-/* Runs a kept recording, on one thread at a time. A failure here does not stick. */
-enum qrt_status qrt_recording_run(struct qrt_recording *rec);
+/*
+ * Adds @steps, which this recording kept under the present settings, with no lowering and no
+ * allocation. Their commands share jobs with those before and after them.
+ */
+void qrt_recording_replay(struct qrt_recording *rec, const struct qrt_steps *steps);
+void qrt_steps_release(struct qrt_steps *steps);
+
+/* Drops the regions within @span, whose memory may then go. No step may use them again. */
+void qrt_recording_forget(struct qrt_recording *rec, struct qrt_span span);
 
 enum qrt_status qrt_recording_end(struct qrt_recording *rec);
 
@@ -145,8 +164,8 @@ void qrt_record_each(struct qrt_recording *rec, const struct qrt_work *work,
 		     const struct qrt_tensor *const tensors[], size_t count);
 
 /*
- * Host steps, which end the job before them: a call of @fn, or qrt_parallel() on it. A kept
- * recording copies the @size bytes at @arg, so they may point only to what lasts until the end.
+ * Host steps, which end the job before them: a call of @fn, or qrt_parallel() on it. One that is kept
+ * has a copy of the @size bytes at @arg, so they may point only to what lasts until the end.
  */
 typedef enum qrt_status qrt_step_fn(void *arg);
 
@@ -162,9 +181,12 @@ static inline uint16_t qrt_rounding_flag(void)
 
 /* The rest joins the three files that implement this one. */
 
+/* Adds @cmd, whose slots are still to be chosen for the @regions of its operands. */
+void qrt_recording_add_command(struct qrt_recording *rec, const struct qnpu_cmd *cmd,
+			       struct qrt_region *const regions[QNPU_MAX_OPERANDS]);
+
 /* A host step that goes before the draft, whose commands it must not depend on. */
 void qrt_recording_add_step(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size);
 void qrt_regions_copy_out(struct qrt_recording *rec);
-void qrt_regions_release(struct qrt_recording *rec);
 
 #endif /* QRT_DEVICE_RECORDING_H */

@@ -7,11 +7,11 @@
 #include "core/walk.h"
 #include "device/recording.h"
 
-/* A step that copies between a tensor and its stand-in. */
+/* A step that copies a tensor to its stand-in. */
 struct transfer {
 	struct qrt_context *context;
 	const struct qrt_region *region;
-	struct qrt_tensor tensor; /* if it goes in */
+	struct qrt_tensor tensor;
 };
 
 static struct qrt_region *add_region(struct qrt_recording *rec, struct qrt_memory memory)
@@ -27,14 +27,19 @@ static struct qrt_region *add_region(struct qrt_recording *rec, struct qrt_memor
 	return region;
 }
 
-void qrt_regions_release(struct qrt_recording *rec)
+void qrt_recording_forget(struct qrt_recording *rec, struct qrt_span span)
 {
-	for (struct qrt_region *region; (region = SLIST_FIRST(&rec->regions)); free(region)) {
-		SLIST_REMOVE_HEAD(&rec->regions, link);
+	for (struct qrt_region **link = &SLIST_FIRST(&rec->regions), *region; (region = *link);) {
+		if (!qrt_span_holds(span, region->span)) {
+			link = &SLIST_NEXT(region, link);
+			continue;
+		}
+		*link = SLIST_NEXT(region, link);
 		/* After a fork, the pin is the parent's. */
 		if (region->kind == QRT_REGION_PINNED && !qrt_context_is_inherited(rec->context))
 			rec->context->kind->forget(rec->context, &region->memory);
 		qrt_pool_put(region->block);
+		free(region);
 	}
 }
 
@@ -61,26 +66,17 @@ static enum qrt_status copy_in(void *arg)
 	return status;
 }
 
-static enum qrt_status copy_out(void *arg)
-{
-	const struct transfer *t = arg;
-	struct qrt_span span = t->region->span;
-
-	qrt_stand_in_count(t->context, span.size);
-	qrt_stand_in_copy("copy out", span.start, t->region->memory.span.start, span.size);
-	return QRT_OK;
-}
-
 void qrt_regions_copy_out(struct qrt_recording *rec)
 {
 	struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
 	{
-		if (region->dirty)
-			qrt_recording_add_step(rec, copy_out,
-					       &(struct transfer){ rec->context, .region = region },
-					       sizeof(struct transfer));
+		if (!region->dirty)
+			continue;
+		qrt_stand_in_count(rec->context, region->span.size);
+		qrt_stand_in_copy("copy out", region->span.start, region->memory.span.start,
+				  region->span.size);
 		region->dirty = false;
 	}
 }
@@ -94,7 +90,7 @@ static void finish_users(struct qrt_recording *rec, const struct qrt_region *lat
 	const struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
-	if ((region->slot >= 0 || region->dirty) &&
+	if (region->busy &&
 	    (region->kind == QRT_REGION_PINNED || region->kind == QRT_REGION_STAND_IN ||
 	     later->kind != QRT_REGION_REACHED) &&
 	    (region->memory.writable || later->memory.writable) &&
@@ -227,6 +223,9 @@ static struct qrt_region *take_scratch(struct qrt_recording *rec, size_t count, 
 	if (region->kind == QRT_REGION_SPARE && region->span.size >= size &&
 	    (!best || region->span.size < best->span.size))
 		best = region;
+	/* Steps that are kept again and again, a little larger each time, must not pile up regions. */
+	if (!best && rec->keep && size > 1 && size < SIZE_MAX / 2)
+		size = (size_t)2 << (63 - __builtin_clzll(size - 1));
 	if (!best || rec->status)
 		best = allocate(rec, size);
 	if (best)

@@ -53,7 +53,7 @@ struct qrt_bf16x3 {
 	size_t used; /* elements of it that commands may still have to read */
 };
 
-/* The scaling depends on the factors' values, so @rec must not be a kept one. */
+/* The scaling depends on the factors' values, so @rec must not keep its steps. */
 void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_recording *rec);
 
 /*

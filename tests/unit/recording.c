@@ -120,6 +120,21 @@ static void randomize(const struct qrt_tensor *tensor)
 		element_set(tensor_at(tensor, i), tensor->dtype, random_uniform(0.01, 1));
 }
 
+static void begin_keeping(struct qrt_recording *rec, struct qrt_context *context,
+			  struct qrt_steps *steps)
+{
+	*steps = (struct qrt_steps){ 0 };
+	qrt_recording_begin(rec, context);
+	rec->keep = steps;
+}
+
+static void replay(struct qrt_recording *rec, const struct qrt_steps *steps)
+{
+	rec->keep = NULL;
+	qrt_recording_replay(rec, steps);
+	expect_ok(qrt_recording_settle(rec));
+}
+
 /* Records @layer. With @layout LAYOUT_COUNT, its result lies in the context's pool. */
 static struct qrt_tensor *record(struct qrt_recording *rec, const struct qrt_layer *layer,
 				 enum layout layout)
@@ -148,12 +163,12 @@ START_TEST(three_layers_run_twice_as_one_job)
 				  .dilation = { 1, 1 }, .groups = 1 };
 	struct qrt_conv_options relu = { sizeof(relu), .activation = QRT_ACTIVATION_RELU };
 	struct qrt_recording rec;
+	struct qrt_steps steps;
 
-	qrt_recording_begin_kept(&rec, context);
+	begin_keeping(&rec, context, &steps);
 	y[0] = record(&rec, &conv, LAYOUT_COUNT);
 	y[1] = record(&rec, QRT_LAYER(linear, y[0], w), LAYOUT_COUNT);
 	y[2] = record(&rec, QRT_LAYER(mul, y[1], y[1]), LAYOUT_COUNT);
-	expect_ok(qrt_recording_settle(&rec));
 	ck_assert_uint_eq(counters_of(context).jobs, 0);
 
 	for (int run = 0; run < 2; run++) {
@@ -166,15 +181,14 @@ START_TEST(three_layers_run_twice_as_one_job)
 		expect_ok(qrt_nn_mul(context, want[1], want[1], &want[2]));
 		jobs = counters_of(context).jobs;
 		allocated = allocations();
-		expect_ok(qrt_recording_run(&rec));
+		replay(&rec, &steps);
 		expect(allocated && allocations() == allocated, "run %d allocated memory", run);
 		ck_assert_uint_eq(counters_of(context).jobs, jobs + 1);
 		expect_same_bits(y[2], want[2]);
 		release_all(want[0], want[1], want[2]);
 	}
-	set_rounding(QRT_ROUNDING_STEPWISE);
-	expect_error(qrt_recording_run(&rec), QRT_ERR_ARGUMENT, "another rounding");
 	expect_ok(qrt_recording_end(&rec));
+	qrt_steps_release(&steps);
 	release_all(x, k, w, y[0], y[1], y[2]);
 	qrt_context_close(context);
 }
@@ -207,9 +221,10 @@ static void check_chain(struct qrt_context *context, enum layout layout)
 	};
 	struct qrt_tensor *y[ARRAY_SIZE(layers)];
 	struct qrt_recording rec;
+	struct qrt_steps steps;
 
 	expect_ok(cast);
-	qrt_recording_begin_kept(&rec, context);
+	begin_keeping(&rec, context, &steps);
 	for (size_t i = 0; i < ARRAY_SIZE(layers); i++) {
 		for (int axis = 0; axis < 2; axis++) {
 			layers[i].stride[axis] = 1;
@@ -221,7 +236,7 @@ static void check_chain(struct qrt_context *context, enum layout layout)
 	for (int run = 0; run < 2; run++) {
 		randomize(x);
 		randomize(v);
-		expect_ok(qrt_recording_run(&rec));
+		replay(&rec, &steps);
 		for (size_t i = 0; i < ARRAY_SIZE(layers); i++, want = NULL) {
 			expect_ok(qrt_layer_run(context, &layers[i], &want));
 			expect_same_bits(y[i], want);
@@ -229,6 +244,7 @@ static void check_chain(struct qrt_context *context, enum layout layout)
 		}
 	}
 	expect_ok(qrt_recording_end(&rec));
+	qrt_steps_release(&steps);
 	release_tensors(y, ARRAY_SIZE(y));
 	release_all(x, k, w, fp8, phis, v);
 }
@@ -251,15 +267,17 @@ START_TEST(more_buffers_than_slots_take_more_jobs)
 	struct qrt_context *context = backend_open(_i);
 	struct qrt_tensor *two = tensor_of(QRT_BFLOAT16, SHAPE(1), (double[]){ 2 }), *y[100];
 	struct qrt_recording rec;
+	struct qrt_steps steps;
 
-	qrt_recording_begin_kept(&rec, context);
+	begin_keeping(&rec, context, &steps);
 	for (size_t i = 0; i < ARRAY_SIZE(y); i++)
 		y[i] = record(&rec, QRT_LAYER(mul, i ? y[i - 1] : two, two), LAYOUT_COUNT);
-	expect_ok(qrt_recording_run(&rec));
+	replay(&rec, &steps);
 	ck_assert_double_eq(tensor_get(y[99], 0), 0x1p101);
 	ck_assert_uint_gt(counters_of(context).jobs, 1);
 	ck_assert_uint_le(counters_of(context).jobs, 5);
 	expect_ok(qrt_recording_end(&rec));
+	qrt_steps_release(&steps);
 	release_tensors(y, ARRAY_SIZE(y));
 	qrt_tensor_release(two);
 	qrt_context_close(context);
