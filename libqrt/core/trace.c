@@ -38,10 +38,20 @@ int64_t qrt_trace_enter(void)
 #define TIME "%" PRId64 ".%03d"
 #define TIME_OF(ns) (ns) / 1000, (int)((ns) % 1000)
 
+static void record_span(int64_t start, int64_t end, const char *category, const char *name,
+			const char *members)
+{
+	char phase[96];
+
+	snprintf(phase, sizeof(phase), "\"ph\":\"X\",\"ts\":" TIME ",\"dur\":" TIME, TIME_OF(start),
+		 TIME_OF(end - start));
+	record(phase, category, name, members);
+}
+
 void qrt_trace_leave(int64_t start, const char *category, const char *name, const char *format, ...)
 {
-	int64_t duration = qrt_now_ns() - start;
-	char phase[96], members[QRT_TRACE_MEMBERS_SIZE];
+	int64_t end = qrt_now_ns();
+	char members[QRT_TRACE_MEMBERS_SIZE];
 	int saved_errno = errno;
 	va_list args;
 
@@ -49,11 +59,45 @@ void qrt_trace_leave(int64_t start, const char *category, const char *name, cons
 	if (vsnprintf(members, sizeof(members), format, args) >= QRT_TRACE_MEMBERS_SIZE)
 		members[0] = '\0';
 	va_end(args);
-	snprintf(phase, sizeof(phase), "\"ph\":\"X\",\"ts\":" TIME ",\"dur\":" TIME, TIME_OF(start),
-		 TIME_OF(duration));
 	depth--;
-	record(phase, category, name, members);
+	record_span(start, end, category, name, members);
 	errno = saved_errno;
+}
+
+/* The length of the UTF-8 sequence that @text begins with, or 0 if it is not one. */
+static size_t sequence_length(const unsigned char *text)
+{
+	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = *text < 0xc0 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : 4;
+	uint32_t code = *text & 0xff >> length;
+
+	for (size_t i = 1; i < length; i++) {
+		if (text[i] >> 6 != 2)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	return code < least[length] || code > 0x10ffff || code >> 11 == 0x1b ? 0 : length;
+}
+
+void qrt_trace_node(int64_t start, int64_t end, const char *type, const char *name,
+		    const char *place)
+{
+	char members[QRT_TRACE_MEMBERS_SIZE], *at = members;
+
+	at += sprintf(at, "\"place\":\"%s\",\"node\":\"", place);
+	for (const unsigned char *c = (const void *)name;
+	     *c && at < members + sizeof(members) - 16;) {
+		size_t length = *c >= ' ' && *c < 0x7f ? *c != '"' && *c != '\\' :
+							 sequence_length(c);
+
+		if (length)
+			at = mempcpy(at, c, length);
+		else
+			at += sprintf(at, "\\u%04x", *c < 0x80 ? *c : 0xfffd);
+		c += MAX(length, 1);
+	}
+	strcpy(at, "\"");
+	record_span(start, end, "node", type, members);
 }
 
 void qrt_trace_mark(const char *category, const char *name, const char *members)

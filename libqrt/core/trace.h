@@ -37,6 +37,10 @@ static inline void qrt_trace_end_copy(int64_t start, const char *name, size_t by
 /* Records a moment. Only for use within a span that is being traced. */
 void qrt_trace_mark(const char *category, const char *name, const char *members);
 
+/* Likewise for a model's node, which has run. Only its @name may come from outside the library. */
+void qrt_trace_node(int64_t start, int64_t end, const char *type, const char *name,
+		    const char *place);
+
 #define QRT_TRACE_INPUTS 4
 
 struct qrt_trace_op {

@@ -23,6 +23,8 @@ struct qrt_value {
 	int last_user; /* a node's number; past the last node for an output */
 	bool sizing; /* its contents decide a shape, so they must be known when a plan is made */
 	bool narrow; /* its users would lose nothing if it were bfloat16 */
+	bool exact; /* as it is, it becomes an output of the graph or an angle */
+	bool convolved; /* a convolution reads it */
 	int state; /* the state tensor that it is the present of, or -1 */
 };
 

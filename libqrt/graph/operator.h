@@ -17,6 +17,7 @@
 #include "graph/graph.h"
 
 struct qrt_site {
+	const struct qrt_graph *graph;
 	const struct qrt_node *node;
 	struct qrt_recording *rec;
 	const struct qrt_tensor *bias, *residual; /* those that were fused into the node */
@@ -85,6 +86,9 @@ static inline struct qrt_tensor qrt_site_temporary(struct qrt_site *site, enum q
 void qrt_site_copy(struct qrt_site *site, const struct qrt_tensor *to,
 		   const struct qrt_tensor *from);
 
+/* Dense float32 memory that no other node uses, so that it can be filled now. No data on failure. */
+struct qrt_tensor qrt_site_lasting(struct qrt_site *site, size_t rank, const int64_t *shape);
+
 /* @tensor itself if it has @dtype, and is dense if asked; or else a temporary copy that is both. */
 struct qrt_tensor qrt_site_as(struct qrt_site *site, const struct qrt_tensor *tensor,
 			      enum qrt_dtype dtype, bool dense);
@@ -94,6 +98,7 @@ struct qrt_tensor qrt_site_as(struct qrt_site *site, const struct qrt_tensor *te
  * a state's past and the output its present, only the others are copied.
  */
 enum qrt_status qrt_site_join(struct qrt_site *site, size_t index, size_t axis, size_t count,
-			      const struct qrt_tensor *const parts[], const struct qrt_tensor **out);
+			      const struct qrt_tensor *const parts[],
+			      const struct qrt_tensor **out);
 
 #endif /* QRT_GRAPH_OPERATOR_H */

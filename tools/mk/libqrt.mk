@@ -9,7 +9,7 @@ RPATH := -Wl,-rpath,'$$ORIGIN/../lib'
 LINK_LIBQRT_SO = $(LIBQRT_SO) $(RPATH)
 
 LIBQRT_SOURCES := uapi/qnpu_validate.c \
-	$(wildcard $(patsubst %,libqrt/%/*.c,core kernels engine device ops ops/* io))
+	$(wildcard $(patsubst %,libqrt/%/*.c,core kernels engine device ops ops/* io graph graph/*))
 SIMD_SOURCES := $(filter %_simd.c,$(LIBQRT_SOURCES))
 LIBQRT_OBJECTS := $(call objects,$(filter-out $(SIMD_SOURCES),$(LIBQRT_SOURCES)))
 

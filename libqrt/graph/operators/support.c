@@ -281,14 +281,6 @@ struct qrt_tensor qrt_site_reshaped(struct qrt_site *site, const struct qrt_tens
 	return qrt_tensor_dense_at(view.data, view.dtype, rank, shape);
 }
 
-struct qrt_tensor qrt_site_lasting(struct qrt_site *site, size_t rank, const int64_t *shape)
-{
-	struct qrt_tensor t = qrt_tensor_dense_at(NULL, QRT_FLOAT32, rank, shape);
-
-	t.data = qrt_record_lasting(site->rec, QNPU_DTYPE_F32, qrt_tensor_get_count(&t)).plane.data;
-	return t;
-}
-
 struct qrt_tensor qrt_site_scalar(struct qrt_site *site, float value)
 {
 	struct qrt_tensor t = qrt_site_lasting(site, 0, NULL);

@@ -95,8 +95,6 @@ bool qrt_reshape_view(const struct qrt_tensor *tensor, size_t rank, const int64_
 struct qrt_tensor qrt_site_reshaped(struct qrt_site *site, const struct qrt_tensor *tensor,
 				    size_t rank, const int64_t *shape);
 
-/* qrt_record_lasting() as a float32 tensor. */
-struct qrt_tensor qrt_site_lasting(struct qrt_site *site, size_t rank, const int64_t *shape);
 struct qrt_tensor qrt_site_scalar(struct qrt_site *site, float value);
 
 /* An output of the same shape and memory order as @like. */

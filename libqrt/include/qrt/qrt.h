@@ -23,6 +23,7 @@
 #include <qrt/fixed.h>
 #include <qrt/linalg.h>
 #include <qrt/loader.h>
+#include <qrt/model.h>
 #include <qrt/nn.h>
 #include <qrt/npy.h>
 #include <qrt/tensor.h>
