@@ -204,7 +204,7 @@ static void *allocate(size_t size)
 
 void rig_power_on(void)
 {
-	static struct host host = { host_page, host_interrupt };
+	static struct host host = { .page = host_page, .interrupt = host_interrupt };
 	uint64_t controls[SIM_CONTROL_COUNT] = { [SIM_SERIAL] = 0x1122334455667788 };
 
 	rig.card = card_create(&host, controls);

@@ -93,6 +93,7 @@ void local_write(struct card *card, uint32_t offset, uint32_t value, uint32_t pc
 		break;
 	case BOARD_UNIT_CLEAR:
 		memset(&REG(card, BOARD_UNIT_TIME), 0, BOARD_REGISTERS_SIZE - BOARD_UNIT_TIME);
+		plugins_reset(card);
 		break;
 	default:
 		break;

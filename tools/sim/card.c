@@ -13,7 +13,9 @@ static const uint8_t access_of[QNPU_REGISTERS_END / 4] = { QNPU_REGISTERS(ACCESS
 
 void card_lock(struct card *card)
 {
+	card->lock_waiters++;
 	pthread_mutex_lock(&card->lock);
+	card->lock_waiters--;
 }
 
 void card_unlock(struct card *card)
@@ -59,6 +61,12 @@ static void clear_core(struct card *card)
 		REG(card, QNPU_REG_CAPS) &= ~QNPU_CAP_EVENTS;
 	REG(card, QNPU_REG_STATE) = QNPU_STATE_READY;
 	card->core.state_seen = true;
+
+	plugins_reset(card);
+	if (plugin_find(card, QNPU_SIM_WHOLE_CARD)) {
+		card->halted = false;
+		card->cpu_started = !pthread_create(&card->cpu, NULL, plugin_main, card);
+	}
 }
 
 void card_reset(struct card *card)
@@ -137,7 +145,7 @@ static void sample_sensors(struct card *card)
 	REG64(card, QNPU_REG_SERIAL_LO) = card->controls[SIM_SERIAL];
 	REG64(card, QNPU_REG_BUSY_LO) = busy / 1000;
 	REG64(card, QNPU_REG_IDLE_LO) = (now - card->power_on_ns - busy) / 1000;
-	REG(card, QNPU_REG_TEMPERATURE) = loaded ? 58000 : 41000;
+	REG(card, QNPU_REG_TEMPERATURE) = card->controls[SIM_TEMPERATURE] ?: loaded ? 58000 : 41000;
 	REG(card, QNPU_REG_VOLTAGE) = loaded ? 835 : 850;
 	REG(card, QNPU_REG_CURRENT) = loaded ? 14000 : 1800;
 }
@@ -149,6 +157,7 @@ static bool responds(const struct card *card)
 
 static uint32_t read_register(struct card *card, uint32_t offset)
 {
+	struct plugin *whole = plugin_find(card, QNPU_SIM_WHOLE_CARD);
 	bool alive = responds(card);
 
 	card->controls[SIM_READS]++;
@@ -158,6 +167,10 @@ static uint32_t read_register(struct card *card, uint32_t offset)
 		return ALL_ONES;
 	if (offset == card->controls[SIM_FALSE_OFFSET] && fault_strikes(card, SIM_FALSE_REGISTER))
 		return card->controls[SIM_FALSE_VALUE];
+	if (whole) {
+		plugin_wake(card);
+		return whole->ops->read(whole->self, offset);
+	}
 	if (offset >= QNPU_REGISTERS_END || !(access_of[offset / 4] & QNPU_ACCESS_RO))
 		return 0;
 	if (offset == QNPU_REG_STATE)
@@ -179,9 +192,17 @@ static void write_control(struct card *card, uint32_t value)
 
 static void write_register(struct card *card, uint32_t offset, uint32_t value)
 {
+	struct plugin *whole = plugin_find(card, QNPU_SIM_WHOLE_CARD);
+
 	card->controls[SIM_WRITES]++;
-	if (!responds(card) || offset >= QNPU_REGISTERS_END ||
-	    !(access_of[offset / 4] & QNPU_ACCESS_WO))
+	if (!responds(card))
+		return;
+	if (whole) {
+		plugin_wake(card);
+		whole->ops->write(whole->self, offset, value);
+		return;
+	}
+	if (offset >= QNPU_REGISTERS_END || !(access_of[offset / 4] & QNPU_ACCESS_WO))
 		return;
 
 	switch (offset) {
@@ -209,6 +230,7 @@ uint32_t card_bar_read(struct card *card, uint32_t offset)
 		value = read_register(card, offset);
 	else if (responds(card))
 		value = pci_msix_read(card, offset);
+	log_access(card, LOG_BAR_READ, offset, value);
 	card_unlock(card);
 	return value;
 }
@@ -216,6 +238,7 @@ uint32_t card_bar_read(struct card *card, uint32_t offset)
 void card_bar_write(struct card *card, uint32_t offset, uint32_t value)
 {
 	card_lock(card);
+	log_access(card, LOG_BAR_WRITE, offset, value);
 	if (offset < QNPU_MSIX_TABLE)
 		write_register(card, offset, value);
 	else if (responds(card))
@@ -244,13 +267,17 @@ struct card *card_create(struct host *host, const uint64_t controls[SIM_CONTROL_
 	pthread_cond_init(&card->changed, NULL);
 	memcpy(card->controls, controls, sizeof(card->controls));
 	card->power_on_ns = qrt_now_ns();
+	plugins_open(card);
 	card_bus_reset(card);
 	return card;
 }
 
 void card_destroy(struct card *card, uint64_t controls[SIM_CONTROL_COUNT])
 {
-	card_bus_reset(card);
+	card_lock(card);
+	stop_cpu(card);
+	card_unlock(card);
+	plugins_close(card);
 	memcpy(controls, card->controls, sizeof(card->controls));
 	pthread_cond_destroy(&card->changed);
 	pthread_mutex_destroy(&card->lock);

@@ -3,6 +3,8 @@
 #ifndef QNPU_SIM_CARD_H
 #define QNPU_SIM_CARD_H
 
+#include <stdio.h>
+
 #include "control.h"
 
 struct card;
@@ -13,10 +15,18 @@ struct host {
 	/* The 4 KiB page at an aligned bus address, or NULL if the card may not access it so. */
 	void *(*page)(struct host *host, uint64_t address, bool write);
 	void (*interrupt)(struct host *host, uint64_t address, uint32_t data);
+	unsigned int number; /* of the card, below SIM_MAX_CARDS */
 };
 
 /* Gives every card an analog multiplier; call it before there is one. They number as one. */
 void card_use_analog(struct qrt_analog *model);
+/* Logs the accesses and the DMA of every card; call it before there is one. */
+void card_use_log(FILE *log);
+/*
+ * Puts a plug-in (qnpu_sim.h) into each later card of that number. Both strings must last.
+ * Returns NULL, or why it cannot.
+ */
+const char *card_use_plugin(unsigned int number, const char *file, const char *argument);
 
 /* One thread makes all these calls for a card. The firmware runs on another. */
 struct card *card_create(struct host *host, const uint64_t controls[SIM_CONTROL_COUNT]);

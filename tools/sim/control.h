@@ -71,6 +71,7 @@
 	/* What the card is. A card plugged in later inherits these. */			\
 	X(NO_EVENTS, "no-events", "if nonzero at a reset, the card has no event counters")	\
 	X(SLOW_LINK, "slow-link", "if nonzero, the link has trained to one lane at 2.5 GT/s")	\
+	X(TEMPERATURE, "temperature", "if nonzero, the die's temperature in millidegrees")	\
 	X(SERIAL, "serial", "the serial number")
 
 #define SIM_CONTROL_ENUM(NAME, name, description) SIM_##NAME,

@@ -97,11 +97,24 @@ static enum qnpu_fault compute(struct task *task, const struct qnpu_cmd *cmd, st
 	return stage_store(out);
 }
 
+static enum qnpu_fault run_reference(struct task *task, struct qnpu_cmd cmd)
+{
+	struct stage stages[QNPU_MAX_OPERANDS] = { 0 };
+	enum qnpu_fault fault = load(task, &cmd, stages);
+
+	if (!fault)
+		fault = compute(task, &cmd, stages);
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+		stage_close(&stages[i]);
+	return fault;
+}
+
 enum qnpu_fault datapath_run(struct card *card, uint32_t unit, struct qnpu_cmd cmd)
 {
 	struct task task = { .card = card, .wrong_result = card->core.faults.wrong_result };
-	struct stage stages[QNPU_MAX_OPERANDS] = { 0 };
+	struct plugin *plugin = plugin_find(card, unit);
 	enum qnpu_fault fault;
+	int outcome;
 
 	memcpy(task.slots, &REG(card, BOARD_SLOT_TABLE), sizeof(task.slots));
 	fault = check(&task, unit, &cmd);
@@ -109,11 +122,8 @@ enum qnpu_fault datapath_run(struct card *card, uint32_t unit, struct qnpu_cmd c
 		return fault;
 
 	card_unlock(card);
-	fault = load(&task, &cmd, stages);
-	if (!fault)
-		fault = compute(&task, &cmd, stages);
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
-		stage_close(&stages[i]);
+	outcome = plugin ? plugin->ops->run(plugin->self, &cmd, task.events) : QNPU_SIM_DECLINED;
+	fault = outcome == QNPU_SIM_DECLINED ? run_reference(&task, cmd) : (enum qnpu_fault)outcome;
 	card_lock(card);
 
 	if (!fault && (REG(card, QNPU_REG_CAPS) & QNPU_CAP_EVENTS))

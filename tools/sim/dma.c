@@ -18,6 +18,7 @@ void *dma_page(struct card *card, uint64_t address, bool write)
 	page = card->host->page(card->host, address & QNPU_PTE_ADDRESS, write);
 	if (!page) {
 		card->controls[SIM_STRAYS]++;
+		log_access(card, LOG_DMA_REFUSED, address, write);
 		warnx("stray DMA: %s at 0x%" PRIx64 " after job %" PRIu32 " began",
 		      write ? "write" : "read", address, REG(card, QNPU_REG_FW_JOB));
 	}
@@ -36,6 +37,7 @@ bool dma_copy(struct card *card, void *local, uint64_t address, size_t size, boo
 		if (!page)
 			return false;
 		part = MIN(size - done, QNPU_PAGE_SIZE - at);
+		log_access(card, write ? LOG_DMA_WRITE : LOG_DMA_READ, address + done, part);
 		if (write)
 			memcpy(page + at, (uint8_t *)local + done, part);
 		else
@@ -51,24 +53,25 @@ bool dma_write_shared(struct card *card, uint32_t offset, void *data, size_t siz
 	return shared && dma_copy(card, data, shared + offset, size, true);
 }
 
-/* Walks a slot's page tables to the page that holds byte @offset of the buffer. */
-enum qnpu_fault dma_slot_page(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
-			      bool write, uint8_t **page)
+/* Walks a slot's page tables to the address of the page that holds byte @offset of the buffer. */
+enum qnpu_fault dma_translate(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
+			      uint64_t *page)
 {
-	uint64_t address = slot->root;
-
+	*page = slot->root & QNPU_PTE_ADDRESS;
 	if (slot->levels > QNPU_PT_MAX_LEVELS || offset >= QNPU_PT_REACH(slot->levels))
 		return QNPU_FAULT_PAGE;
 
 	for (unsigned int level = slot->levels; level--;) {
-		const uint64_t *table = dma_page(card, address, false);
+		const uint64_t *table = dma_page(card, *page, false);
+		uint64_t index = offset / QNPU_PT_REACH(level) % QNPU_PT_ENTRIES, entry;
 
 		if (!table)
 			return QNPU_FAULT_BUS;
-		address = table[offset / QNPU_PT_REACH(level) % QNPU_PT_ENTRIES];
-		if (!(address & QNPU_PTE_VALID))
+		entry = table[index];
+		log_access(card, LOG_TABLE_READ, *page + index * sizeof(entry), entry);
+		if (!(entry & QNPU_PTE_VALID))
 			return QNPU_FAULT_PAGE;
+		*page = entry & QNPU_PTE_ADDRESS;
 	}
-	*page = dma_page(card, address, write);
-	return *page ? QNPU_FAULT_NONE : QNPU_FAULT_BUS;
+	return QNPU_FAULT_NONE;
 }

@@ -38,29 +38,64 @@ static void usage(void)
 	       "  --iommu     the guest has an intel-iommu\n"
 	       "  --analog PROFILE\n"
 	       "              the cards multiply as this analog model does\n"
+	       "  --plugin [CARD:]FILE[,ARGUMENT]\n"
+	       "              a shared library that stands in for a unit or for the whole card\n"
+	       "  --log FILE  logs register accesses, DMA and interrupts\n"
 	       "  --set [CARD:]NAME=VALUE\n"
 	       "              sets a control of one card, or of all\n");
 	list_controls();
 }
 
+struct range {
+	unsigned int first, last;
+};
+
+/* Takes "CARD:" off the front of an option's value. Without it, the option is for every card. */
+static struct range parse_cards(char **text)
+{
+	unsigned int card;
+
+	if ((*text)[strspn(*text, "0123456789")] != ':')
+		return (struct range){ 0, SIM_MAX_CARDS - 1 };
+	card = parse_number(strsep(text, ":"), SIM_MAX_CARDS - 1);
+	return (struct range){ card, card };
+}
+
 static void apply_setting(char *text)
 {
-	char *colon = strchr(text, ':');
-	unsigned int first = 0, last = SIM_MAX_CARDS - 1;
-	enum sim_control control;
+	struct range cards = parse_cards(&text);
 	uint64_t value;
+	enum sim_control control = parse_setting(text, &value);
 
-	if (colon) {
-		*colon = '\0';
-		first = parse_number(text, last);
-		last = first;
-		text = colon + 1;
-	}
-	control = parse_setting(text, &value);
 	if (control == SIM_POKE || control == SIM_SEND_IRQ || control == SIM_CRASH_NOW)
 		errx(EXIT_USAGE, "'%s' acts at once, so only a running guest can set it", text);
-	for (unsigned int card = first; card <= last; card++)
+	for (unsigned int card = cards.first; card <= cards.last; card++)
 		slots[card].controls[control] = value;
+}
+
+static void apply_plugin(char *text)
+{
+	struct range cards = parse_cards(&text);
+	const char *file = strsep(&text, ",");
+
+	for (unsigned int card = cards.first; card <= cards.last; card++) {
+		const char *problem = card_use_plugin(card, file, text ? text : "");
+
+		if (problem)
+			errx(EXIT_USAGE, "cannot use the plug-in %s: %s", file, problem);
+	}
+}
+
+static FILE *open_log(const char *path)
+{
+	FILE *log = fopen(path, "we");
+
+	if (!log)
+		err(EXIT_USAGE, "cannot write %s", path);
+	/* So that the last lines are there even if a plug-in crashes. */
+	setlinebuf(log);
+	card_use_log(log);
+	return log;
 }
 
 static void *serve(void *arg)
@@ -128,10 +163,13 @@ int main(int argc, char **argv)
 		{ "iommu", no_argument, NULL, 'i' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "analog", required_argument, NULL, 'a' },
+		{ "plugin", required_argument, NULL, 'P' },
+		{ "log", required_argument, NULL, 'l' },
 		{ 0 },
 	};
 	int qtest = -1, plug = -1, option;
 	struct qrt_analog *analog;
+	FILE *log = NULL;
 
 	configure_engine();
 	for (int card = 0; card < SIM_MAX_CARDS; card++)
@@ -156,6 +194,12 @@ int main(int argc, char **argv)
 				errx(EXIT_USAGE, "%s", qrt_error_message());
 			card_use_analog(analog);
 			break;
+		case 'P':
+			apply_plugin(optarg);
+			break;
+		case 'l':
+			log = open_log(optarg);
+			break;
 		case 'h':
 			usage();
 			return EXIT_SUCCESS;
@@ -169,6 +213,8 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	qtest_start(qtest);
 	take_cards(plug);
+	if (log && ferror(log))
+		errx(EXIT_FAILURE, "some of the log could not be written");
 	if (strays)
 		errx(EXIT_FAILURE, "stray DMA accesses: %" PRIu64, strays);
 	return EXIT_SUCCESS;

@@ -8,8 +8,17 @@
 #include <pthread.h>
 
 #include "card.h"
+#include "qnpu_sim.h"
 
 #define CONFIG_SIZE 256
+/* One for each capability bit, and an empty one to end the list. */
+#define MAX_PLUGINS 33
+
+struct plugin {
+	const struct qnpu_sim_plugin *ops;
+	const char *file, *argument;
+	void *self;
+};
 
 struct pci_function {
 	uint8_t config[CONFIG_SIZE];
@@ -36,6 +45,7 @@ struct core {
 		uint64_t wide_regs[BOARD_REGISTERS_SIZE / 8];
 	};
 	bool doorbell_rang; /* since the firmware last read it */
+	bool stepping; /* a plug-in that is the whole card may have work */
 	bool stuck; /* STATE will stay RESETTING or BOOTING */
 	bool state_seen; /* the host has read STATE since it wrote CONTROL */
 	struct job_faults faults;
@@ -44,6 +54,9 @@ struct core {
 
 struct card {
 	struct host *host;
+	struct plugin plugins[MAX_PLUGINS];
+	struct qnpu_sim_host services;
+	_Atomic unsigned int lock_waiters;
 	pthread_mutex_t lock; /* guards all below; SRAM belongs to the CPU's thread while it runs */
 	pthread_cond_t changed;
 
@@ -53,7 +66,7 @@ struct card {
 	uint64_t busy_ns; /* of finished commands */
 	uint64_t busy_since_ns; /* 0 between commands */
 
-	pthread_t cpu;
+	pthread_t cpu; /* runs the firmware, or steps a plug-in that is the whole card */
 	bool cpu_started;
 	_Atomic bool halted; /* by a crash or a reset; may be read without the lock */
 	struct core core;
@@ -74,8 +87,33 @@ bool card_link_up(const struct card *card);
 void *dma_page(struct card *card, uint64_t address, bool write);
 bool dma_copy(struct card *card, void *local, uint64_t address, size_t size, bool write);
 bool dma_write_shared(struct card *card, uint32_t offset, void *data, size_t size);
-enum qnpu_fault dma_slot_page(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
-			      bool write, uint8_t **page);
+enum qnpu_fault dma_translate(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
+			      uint64_t *page);
+
+/* log.c. For DMA, @value is the number of bytes. */
+enum log_kind {
+	LOG_CONFIG_READ,
+	LOG_CONFIG_WRITE,
+	LOG_BAR_READ,
+	LOG_BAR_WRITE,
+	LOG_DMA_READ,
+	LOG_DMA_WRITE,
+	LOG_DMA_REFUSED,
+	LOG_TABLE_READ,
+	LOG_INTERRUPT,
+};
+
+void log_access(struct card *card, enum log_kind kind, uint64_t address, uint64_t value);
+
+/* plugin.c */
+void plugins_open(struct card *card);
+void plugins_close(struct card *card);
+void plugins_reset(struct card *card);
+/* The plug-in that stands in for a unit or for QNPU_SIM_WHOLE_CARD, or NULL. */
+struct plugin *plugin_find(struct card *card, uint32_t unit);
+/* The thread that steps a whole card until it halts, which takes the lock; and what wakes it. */
+void *plugin_main(void *arg);
+void plugin_wake(struct card *card);
 
 /* pci.c */
 void pci_reset(struct card *card);

@@ -106,6 +106,7 @@ bool pci_enabled(const struct card *card, uint16_t command_bit)
 static void deliver_pending(struct card *card)
 {
 	const uint32_t *vector = card->pci.vector;
+	uint64_t address = (uint64_t)vector[1] << 32 | vector[0];
 
 	if (!card->pci.pending || (get(card, MSIX + PCI_MSIX_FLAGS, 2) & PCI_MSIX_FLAGS_MASKALL) ||
 	    (vector[PCI_MSIX_ENTRY_VECTOR_CTRL / 4] & PCI_MSIX_ENTRY_CTRL_MASKBIT))
@@ -116,8 +117,8 @@ static void deliver_pending(struct card *card)
 	    !pci_enabled(card, PCI_COMMAND_MASTER))
 		return;
 	card->controls[SIM_INTERRUPTS]++;
-	card->host->interrupt(card->host, (uint64_t)vector[1] << 32 | vector[0],
-			      vector[PCI_MSIX_ENTRY_DATA / 4]);
+	log_access(card, LOG_INTERRUPT, address, vector[PCI_MSIX_ENTRY_DATA / 4]);
+	card->host->interrupt(card->host, address, vector[PCI_MSIX_ENTRY_DATA / 4]);
 }
 
 void pci_msix_send(struct card *card)
@@ -146,6 +147,13 @@ static bool decodes(const struct card *card, uint32_t offset, unsigned int size)
 	return size <= 4 && offset <= CONFIG_SIZE - size && !card->controls[SIM_POWER_OFF];
 }
 
+/* The controls are no part of the card. */
+static void log_config(struct card *card, enum log_kind kind, uint32_t offset, uint32_t value)
+{
+	if (offset < SIM_CONFIG_SELECT || offset > SIM_CONFIG_VALUE_HI)
+		log_access(card, kind, offset, value);
+}
+
 uint32_t card_config_read(struct card *card, uint32_t offset, unsigned int size)
 {
 	uint32_t value = ~0u;
@@ -154,6 +162,7 @@ uint32_t card_config_read(struct card *card, uint32_t offset, unsigned int size)
 	put(card, EXPRESS + PCI_EXP_LNKSTA, 2, card->controls[SIM_SLOW_LINK] ? SLOW_LINK : LINK);
 	if (decodes(card, offset, size))
 		value = get(card, offset, size);
+	log_config(card, LOG_CONFIG_READ, offset, value);
 	card_unlock(card);
 	return value;
 }
@@ -193,6 +202,7 @@ static void write_config(struct card *card, uint32_t offset, unsigned int size, 
 void card_config_write(struct card *card, uint32_t offset, unsigned int size, uint32_t value)
 {
 	card_lock(card);
+	log_config(card, LOG_CONFIG_WRITE, offset, value);
 	if (decodes(card, offset, size))
 		write_config(card, offset, size, value);
 	card_unlock(card);

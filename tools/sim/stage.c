@@ -110,16 +110,17 @@ static enum qnpu_fault load_pages(struct stage *stage, uint64_t offset, uint64_t
 	enum qnpu_fault fault = QNPU_FAULT_NONE;
 
 	for (uint64_t i = (offset - stage->base) / QNPU_PAGE_SIZE; i <= last && !fault; i++) {
-		uint8_t *page;
+		uint64_t page;
 
 		if (stage->loaded[i])
 			continue;
 		stage->loaded[i] = true;
 		card_lock(stage->card);
-		fault = dma_slot_page(stage->card, &stage->slot, stage->base + i * QNPU_PAGE_SIZE,
-				      false, &page);
-		if (!fault)
-			memcpy(stage->data + i * QNPU_PAGE_SIZE, page, QNPU_PAGE_SIZE);
+		fault = dma_translate(stage->card, &stage->slot, stage->base + i * QNPU_PAGE_SIZE,
+				      &page);
+		if (!fault && !dma_copy(stage->card, stage->data + i * QNPU_PAGE_SIZE, page,
+					QNPU_PAGE_SIZE, false))
+			fault = QNPU_FAULT_BUS;
 		card_unlock(stage->card);
 	}
 	return fault;
@@ -194,15 +195,20 @@ enum qnpu_fault stage_store(struct stage *stage)
 	bool more = true;
 
 	while (more && !fault) {
-		uint64_t page_end = (at & QNPU_PTE_ADDRESS) + QNPU_PAGE_SIZE;
+		uint64_t page_end = (at & QNPU_PTE_ADDRESS) + QNPU_PAGE_SIZE, address;
 		uint8_t *page;
 
 		card_lock(stage->card);
-		fault = dma_slot_page(stage->card, &stage->slot, at, true, &page);
+		fault = dma_translate(stage->card, &stage->slot, at, &address);
+		page = fault ? NULL : dma_page(stage->card, address, true);
+		if (!fault && !page)
+			fault = QNPU_FAULT_BUS;
 		while (!fault && more && at < page_end) {
 			uint64_t run_end = runs.offset + runs.size;
 			uint64_t end = MIN(run_end, page_end);
 
+			log_access(stage->card, LOG_DMA_WRITE, address + at % QNPU_PAGE_SIZE,
+				   end - at);
 			memcpy(page + at % QNPU_PAGE_SIZE, stage->data + (at - stage->base),
 			       end - at);
 			at = end;
