@@ -2,6 +2,7 @@
 """Fixtures for all the Python tests, and the closing line that tests/tally reads."""
 
 import os
+import platform
 
 import numpy as np
 import pytest
@@ -13,10 +14,15 @@ from support import ON_CARD, make
 # These boot guests, so they run only when they are named.
 collect_ignore = ["guest"]
 
+ISAS = {"x86_64": ["avx2", "avx512", "avx512bf16"], "aarch64": ["neon"]}
+assert set(_qrt.isas()[1:]) <= set(ISAS.get(platform.machine(), [])), "ISAS lacks a new one"
 
-@pytest.fixture(params=_qrt.isas())
+
+@pytest.fixture(params=["ref", *ISAS.get(platform.machine(), [])])
 def isa(request):
-    """Runs the test on each instruction set that this CPU has."""
+    """Runs the test on each instruction set, and skips those that this CPU lacks."""
+    if request.param not in _qrt.isas():
+        pytest.skip(f"this CPU lacks {request.param}")
     _qrt.set_isa(request.param)
     yield request.param
     _qrt.set_isa(None)
@@ -52,7 +58,14 @@ def pytest_runtest_setup(item):
         pytest.skip("runs on a card, in the guest")
 
 
+def pytest_collection_modifyitems(config, items):
+    """A test needs PyTorch if it takes the fixture, or its file has a variable of that name."""
+    if config.getoption("--only-torch"):
+        items[:] = [i for i in items if "torch" in i.fixturenames or hasattr(i.module, "torch")]
+
+
 def pytest_addoption(parser):
+    parser.addoption("--only-torch", action="store_true", help="run just the tests of PyTorch")
     parser.addoption("--after-fork", action="store_true", help="run in the child of a busy parent")
 
 

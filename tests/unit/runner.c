@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "runner.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,8 +47,14 @@ TCase *runner_fork_case(void)
 	return fork_case;
 }
 
-void runner_skip(const char *reason)
+void runner_skip(const char *format, ...)
 {
+	char reason[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
 	ck_abort_msg(SKIP_PREFIX "%s", reason);
 	abort();
 }

@@ -13,8 +13,8 @@ TCase *runner_device_case(void);
 /* The same for tests that start threads in the child of a threaded process: qemu-user cannot. */
 TCase *runner_fork_case(void);
 
-/* Ends the running test, and counts it as skipped. */
-_Noreturn void runner_skip(const char *reason);
+/* Ends the running test, and counts it as skipped for the reason given. */
+__attribute__((format(printf, 1, 2))) _Noreturn void runner_skip(const char *format, ...);
 
 /* SUITE(name) { tcase_add_test(tc, ...); }, which CK_RUN_SUITE=name runs alone. */
 #define SUITE(name)                                                    \

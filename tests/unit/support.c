@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/isa.h"
+
 static uint64_t seed;
 
 bool testing_card(void)
@@ -13,11 +15,7 @@ bool testing_card(void)
 
 int backend_count(void)
 {
-	int count = 1;
-
-	while (!testing_card() && qrt_config_get_isa(count))
-		count++;
-	return count;
+	return testing_card() ? 1 : QRT_ISA_COUNT;
 }
 
 static struct qrt_config current_config(void)
@@ -43,6 +41,8 @@ struct qrt_context *backend_open(int backend)
 	if (testing_card())
 		return device_open(getenv("QRT_TEST_DEVICE"));
 	config.isa = qrt_config_get_isa(backend);
+	if (!config.isa)
+		runner_skip("this CPU lacks %s", qrt_isa_name(backend));
 	expect_ok(qrt_config_set(&config));
 	return device_open("emu");
 }

@@ -29,7 +29,8 @@
 
 /*
  * The backends are the emulator on each instruction set; or, if $QRT_TEST_DEVICE names a card,
- * that card alone. A backend test gets the backend's number in _i.
+ * that card alone. A backend test gets the backend's number in _i. Opening one whose instruction
+ * set this CPU lacks ends the test as skipped.
  */
 int backend_count(void);
 bool testing_card(void);
