@@ -68,8 +68,9 @@ vm-needs: $(VM_NEEDS) ## Build all that tools/vm/run needs
 
 # Check suites for the validator, the image format, the firmware and the card without QEMU.
 CARD_TEST_OBJECTS := $(call objects,$(wildcard tests/card/*.c))
-$(BUILD)/obj/tests/card/%: private LOCAL_CFLAGS += -Ifirmware -Itools/sim $(call pkg_cflags,check) \
-	-DFIRMWARE_PATH='"$(FIRMWARE)"'
+$(BUILD)/obj/tests/card/%: private LOCAL_CFLAGS += -Ifirmware -Itools/sim \
+	$(call pkg_cflags,check unicorn) -DFIRMWARE_PATH='"$(FIRMWARE)"'
+$(CARD_TEST_OBJECTS): | $(call need,card unit)
 TIDY_OBJECTS += $(CARD_TEST_OBJECTS)
 
 $(BUILD)/tests/card: $(CARD_TEST_OBJECTS) $(CARD_OBJECTS) $(call objects,$(FIRMWARE_PORTABLE) \
