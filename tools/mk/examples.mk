@@ -21,4 +21,4 @@ demo: ## Install what is missing, build, and classify handwritten digits
 vm-demo: ## The same in a guest, through the driver and a simulated card
 	$(Q)tools/setup build card vm
 	$(Q)+$(SUBMAKE) all vm-needs
-	$(Q)tools/vm/run -- $(DEMO)
+	$(Q)tools/vm/run --build $(BUILD) -- $(DEMO)

@@ -18,7 +18,7 @@ PYTEST = $(call run_python,$(PY_ENV)) -m pytest
 pip_install = PYTHON=$(PYTHON) tools/python-env $(if $(TORCH),--torch) $(PY_ENV) \
 	tools/requirements/$1.txt
 
-.PHONY: python python-env python-tests check-python check-python-vm bench bench-python
+.PHONY: python python-env python-tests check-torch check-python check-python-vm bench bench-python
 python-env: $(call need,python)
 	$(Q)$(call pip_install,python)
 
@@ -51,10 +51,19 @@ PYTEST_IN_GUEST = tools/vm/run --build $(BUILD) --cards 2 --timeout 1200 --env Q
 	$(PYTEST)
 
 HOST_NEEDS += python-tests
-HOST_SUITES += '$(PYTEST_ON_HOST) tests/python' '$(PYTEST) tests/python/install.py'
-HOST_SUITES += '$(PYTEST_ON_HOST) --after-fork tests/python/card tests/python/test_layers.py'
+HOST_SUITES += 'Python and the qrt command: $(PYTEST_ON_HOST) tests/python'
+HOST_SUITES += 'Python after a fork: $(PYTEST_ON_HOST) --after-fork tests/python/card \
+	tests/python/test_layers.py'
+SLOW_SUITES += 'each way to pip install: $(PYTEST) tests/python/install.py'
 GUEST_NEEDS += python-tests $(VM_NEEDS)
-GUEST_SUITES += '$(PYTEST_IN_GUEST) tests/python/card' '$(PYTEST) tests/python/vm_runner.py'
+GUEST_SUITES += 'Python on a card: $(PYTEST_IN_GUEST) tests/python/card'
+SLOW_SUITES += 'the runner of guests: $(PYTEST) tests/python/vm_runner.py'
+
+check-torch: ## Install a CPU-only PyTorch, and run just the tests that need it
+	$(Q)tools/setup build test
+	$(Q)+$(SUBMAKE) TORCH=1 all python-tests
+	$(Q)tests/tally 'PyTorch: $(call run_python,$(BUILD)/venv/torch) -m pytest -m "not card" \
+		--only-torch tests/python'
 
 check-python: ## Run the Python tests alone; takes TORCH=1 and ARGS='pytest arguments'
 	$(Q)tools/setup build test firmware

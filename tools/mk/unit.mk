@@ -17,10 +17,10 @@ $(UNIT): $(UNIT_OBJECTS) $(LIBQRT_A)
 CHECK_PROGRAMS += tests/unit
 
 # The tests that take a backend run again on a card; see tests/unit/support.h.
-GUEST_SUITES += 'tools/vm/run --cards 2 --timeout 1500 --env QRT_TEST_DEVICE=npu0 \
-	--env CK_INCLUDE_TAGS=device -- $(UNIT)'
+GUEST_SUITES += 'C on a card: tools/vm/run --build $(BUILD) --cards 2 --timeout 1500 \
+	--env QRT_TEST_DEVICE=npu0 --env CK_INCLUDE_TAGS=device -- $(UNIT)'
 GUEST_NEEDS += $(UNIT) vm-needs
 
 # sf16's gate runs once more, on a card that has no event counters.
-GUEST_SUITES += 'tools/vm/run --set no-events=1 --env QRT_TEST_DEVICE=npu0 \
-	--env CK_INCLUDE_TAGS=device --env CK_RUN_SUITE=fixed_gate -- $(UNIT)'
+GUEST_SUITES += 'C on a card with no counters: tools/vm/run --build $(BUILD) --set no-events=1 \
+	--env QRT_TEST_DEVICE=npu0 --env CK_INCLUDE_TAGS=device --env CK_RUN_SUITE=fixed_gate -- $(UNIT)'
