@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "device/cards.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
@@ -101,6 +102,70 @@ static const char *find_line(const char *path, const char *prefix, char *line, i
 	return rest;
 }
 
+/* In @pattern, x stands for a hexadecimal digit. */
+static bool has_form(const char *text, const char *pattern)
+{
+	for (; *pattern; pattern++, text++)
+		if (*pattern == 'x' ? !isxdigit((unsigned char)*text) : *text != *pattern)
+			return false;
+	return !*text;
+}
+
+static bool is_serial(const char *name)
+{
+	return has_form(name, "xxxxxxxxxxxxxxxx");
+}
+
+/* As lspci shows it, an address may lack the domain 0000. A domain may have over four digits. */
+static bool is_address(const char *name)
+{
+	size_t domain = strspn(name, "0123456789abcdefABCDEF");
+
+	return has_form(name, "xx:xx.x") || (domain >= 4 && has_form(name + domain, ":xx:xx.x"));
+}
+
+bool qrt_card_is_lasting_name(const char *name)
+{
+	return is_serial(name) || is_address(name);
+}
+
+static bool answers_to(const struct qrt_card *card, const char *name)
+{
+	char path[PATH_MAX], line[QRT_NAME_SIZE];
+
+	if (!is_serial(name))
+		return !strcasecmp(name, card->address) || (!strncmp(card->address, "0000:", 5) &&
+							    !strcasecmp(name, card->address + 5));
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/serial", card->address);
+	return find_line(path, "", line, sizeof(line)) && !strcasecmp(name, line);
+}
+
+enum qrt_status qrt_card_find_by_name(const char *name, size_t *index, struct qrt_card *card)
+{
+	size_t count = 1, matches = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct qrt_card other;
+		enum qrt_status status = qrt_card_find(i, &other, &count);
+
+		if (status)
+			return status;
+		if (i >= count || !answers_to(&other, name))
+			continue;
+		matches++;
+		*index = i;
+		*card = other;
+	}
+	if (matches > 1)
+		return qrt_fail(QRT_ERR_NO_DEVICE,
+				"several cards have the serial %s; give an address", name);
+	if (!matches && is_serial(name))
+		return qrt_fail(QRT_ERR_NO_DEVICE,
+				"no card has the serial %s, of those that the driver has started",
+				name);
+	return matches ? QRT_OK : qrt_fail(QRT_ERR_NO_DEVICE, "there is no card at %s", name);
+}
+
 static enum qrt_status check_state(const struct qrt_card *card)
 {
 	char path[PATH_MAX], line[256];
@@ -154,4 +219,18 @@ enum qrt_status qrt_card_get_node(const struct qrt_card *card, char node[QRT_NAM
 	snprintf(node, QRT_NAME_SIZE, "/dev/accel/%.32s", basename(found.gl_pathv[0]));
 	globfree(&found);
 	return QRT_OK;
+}
+
+const char *qrt_card_explain_timeout(const char *address)
+{
+	char path[PATH_MAX], reason[32];
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/last_reset", address);
+	if (!find_line(path, "", reason, sizeof(reason)))
+		return NULL;
+	if (!strcmp(reason, "lost_completion"))
+		return "it ran, but no completion came, and the card was reset";
+	if (!strcmp(reason, "wrong_tag"))
+		return "its completion came with the wrong tag, and the card was reset";
+	return NULL;
 }

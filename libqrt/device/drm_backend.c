@@ -204,28 +204,39 @@ static bool parse_card(const char *name, size_t *index)
 	return !*end && (name[3] != '0' || !name[4]);
 }
 
-static enum qrt_status drm_open(const char *name, const struct qrt_context_options *options,
-				struct qrt_context **context)
+/* Leaves @card without a name unless @name is a card's, or is "auto" and there is one. */
+static enum qrt_status choose_card(const char *name, size_t places_after, struct qrt_card *card)
 {
 	bool automatic = !strcmp(name, "auto");
 	size_t index = 0, cards;
 	enum qrt_status status;
-	struct qrt_card card;
 
-	if (!automatic && !parse_card(name, &index))
+	if (qrt_card_is_lasting_name(name)) {
+		status = qrt_card_find_by_name(name, &index, card);
+		if (status || !places_after)
+			return status;
+	} else if (!automatic && !parse_card(name, &index)) {
 		return QRT_OK;
-	index += options->device_id;
-	status = qrt_card_find(index, &card, &cards);
+	}
+	index += places_after;
+	status = qrt_card_find(index, card, &cards);
 	if (status)
 		return qrt_fail(status, "%s (QRT_DEVICE=emu chooses the emulator)",
 				qrt_error_message());
-	if (automatic && !cards)
+	if (index < cards || (automatic && !cards))
 		return QRT_OK;
-	if (index >= cards)
-		return qrt_fail(QRT_ERR_NO_DEVICE,
-				"there is no npu%zu: this machine has %zu card%s", index, cards,
-				cards == 1 ? "" : "s");
+	return qrt_fail(QRT_ERR_NO_DEVICE, "there is no npu%zu: this machine has %zu card%s", index,
+			cards, cards == 1 ? "" : "s");
+}
 
+static enum qrt_status drm_open(const char *name, const struct qrt_context_options *options,
+				struct qrt_context **context)
+{
+	struct qrt_card card = { 0 };
+	enum qrt_status status = choose_card(name, options->device_id, &card);
+
+	if (status || !*card.name)
+		return status;
 	status = open_card(&card, options->priority, context);
 	if (status)
 		qrt_error_set("cannot use %s at %s: %s (QRT_DEVICE=emu chooses the emulator)",
@@ -244,7 +255,7 @@ static enum qrt_status drm_open_twin(const struct qrt_context *context, struct q
 }
 
 const struct qrt_device_kind qrt_qnpu_kind = {
-	.choices = "a card: npu0, npu1, ...",
+	.choices = "a card: npu0, npu1, ..., its PCI address or its serial",
 	.numbered = true,
 	.list = drm_list,
 	.open = drm_open,

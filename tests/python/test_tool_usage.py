@@ -51,6 +51,14 @@ def test_every_command_has_help_and_refuses_an_unknown_option():
         ("bench --time 99999999999999999999", "from 0 to 60000"),
         ("bench warp", "unknown workload 'warp'"),
         ("selftest -d emu --reset", "--reset needs a card"),
+        ("selftest -d emu --stage mul,", "there is no stage ''; the stages are registers firm"),
+        ("selftest -d emu --stage sf16", "there is no stage 'sf16'"),
+        ("selftest -d emu --stage ring", "the stage ring needs a card"),
+        ("vectors write --unit gpu folder", "there is no unit 'gpu'"),
+        ("doctor --expect 0", "--expect is '0'"),
+        ("metrics --count 2", "needs --json or --output"),
+        ("regs 0x2000=1", "MSIX_ADDRESS_LO is read-only"),
+        ("regs 0x2010", "nor in the MSI-X table"),
         ("reset --pci --reload", "exclude each other"),
         ("dump --discard file", "do not go with a FILE"),
         ("regs NOSUCH", "unknown register 'NOSUCH'"),
@@ -68,9 +76,9 @@ def test_wrong_command_line(line, words):
 
 
 @pytest.mark.parametrize(
-    "command", ["info", "selftest", "bench", "characterize", "doctor", *CARD_COMMANDS]
+    "command", ["info", "selftest", "bench", "characterize", "doctor", "metrics", *CARD_COMMANDS]
 )
-@pytest.mark.parametrize("device", ["gpu7", "npu63"])
+@pytest.mark.parametrize("device", ["gpu7", "npu63", "fffe:01:00.0", "0123456789abcdef"])
 def test_unknown_device(command, device):
     tool(*command.split(), "-d", device).refused(device)
 
@@ -116,6 +124,7 @@ def test_machine_without_a_card():
     assert tool("info", "--json").report()["name"] == "emu"
     (check,) = tool("doctor", "--json").report(status=1)["checks"]
     assert (check["check"], check["result"], check["cause"]) == ("bus", "failed", "no-card")
+    assert "\nqnpu_cards 0\n" in tool("metrics").text()
     for command in CARD_COMMANDS:
         tool(*command.split()).refused("no card")
 
@@ -145,6 +154,11 @@ def test_selftest_on_the_emulator(device, skipped):
     results = {row["stage"]: row["result"] for row in stages}
     assert {"dma", "matvec", "sf16-div", "events"} <= set(results)
     assert {k: v for k, v in results.items() if v != "passed"} == dict.fromkeys(skipped, "skipped")
+
+
+def test_selftest_needs_a_good_profile(tmp_path):
+    (tmp_path / "profile").write_text("noise 0.1\n")
+    tool("selftest", "-d", "emu", "--tolerance", tmp_path / "profile").refused("profile")
 
 
 def test_colour_only_on_a_terminal():

@@ -73,9 +73,11 @@ def tool_on_terminal(*words, **variables):
     return received[:-1].decode()
 
 
-def firmware_image(payload=b"\x73\x00\x50\x10", form=1, hardware=1, interface=0x10000):
-    """An image of release 1.2.3, laid out as uapi/qnpu_fw.h says."""
-    rest = struct.pack("<4I32x", len(payload), hardware, interface, 0x010203) + payload
+def firmware_image(
+    payload=b"\x73\x00\x50\x10", form=1, hardware=1, interface=0x10000, version=0x10203
+):
+    """An image, by default of release 1.2.3, laid out as uapi/qnpu_fw.h says."""
+    rest = struct.pack("<4I32x", len(payload), hardware, interface, version) + payload
     return b"QNPU-FW\n" + struct.pack("<2I", form, zlib.crc32(rest)) + rest
 
 

@@ -6,6 +6,7 @@ QRT_PACKAGES := json-c libkmod libpci
 QRT_OBJECTS := $(call objects,$(wildcard tools/qrt/*.c tools/qrt/*/*.c))
 
 $(BUILD)/obj/tools/qrt/%: private LOCAL_CFLAGS += -Itools/qrt $(call pkg_cflags,$(QRT_PACKAGES) libdrm)
+$(QRT_OBJECTS): | $(call need,build)
 TIDY_OBJECTS += $(QRT_OBJECTS)
 
 # libqrt.so does not export these.
@@ -17,8 +18,10 @@ $(QRT): $(QRT_OBJECTS) $(QRT_SHARED) $(LIBQRT_SO)
 all: $(QRT)
 
 # Its tests on a card run on the host, and boot their own guests. tools/mk/python.mk defines PYTEST.
-GUEST_SUITES += '$(PYTEST) tests/python/guest'
+GUEST_SUITES += 'the qrt command on cards: $(PYTEST) tests/python/guest'
 
 .PHONY: check-tool-vm
-check-tool-vm: all python $(VM_NEEDS) ## Test the qrt command in guests; takes ARGS='-k NAME'
+check-tool-vm: ## Test the qrt command in guests; takes ARGS='-k NAME'
+	$(Q)tools/setup build python card vm
+	$(Q)+$(SUBMAKE) all python-tests $(VM_NEEDS)
 	$(Q)$(PYTEST) tests/python/guest $(ARGS)

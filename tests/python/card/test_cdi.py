@@ -24,7 +24,9 @@ def check_cards(done):
     spec = json.loads(done.stdout)
     assert (spec["cdiVersion"], spec["kind"]) == ("0.5.0", "qnpu/accel")
     edits = {device["name"]: device["containerEdits"] for device in spec["devices"]}
-    nodes = {card["name"]: [card["node"]] for card in cards} | {"all": [c["node"] for c in cards]}
+    nodes = {c[key]: [c["node"]] for c in cards for key in ("name", "pci_address", "serial")}
+    assert all(edits[name]["env"] == [f"QRT_DEVICE={name}"] for name in nodes)
+    nodes["all"] = [card["node"] for card in cards]
     assert {name: [n["path"] for n in edits[name]["deviceNodes"]] for name in edits} == nodes
     assert edits["all"]["env"] == [f"QRT_DEVICE={cards[0]['name']}"]
     return edits
@@ -51,4 +53,5 @@ def test_the_spec_describes_the_cards_that_there_are():
     assert (done.returncode, done.stderr) == (0, "")
     edits = check_cards(done)
     if ON_CARD:
-        check_container(edits["npu1"], "npu1")
+        for name in list(edits)[-3:]:
+            check_container(edits[name], "npu1")

@@ -17,7 +17,13 @@ import pytest
 from support import BUILD, ROOT
 from tool_support import ANALOG_CARD, Run, environment, firmware_image, profile_text
 
-MACHINES = {"plain": "", "analog": "--cards 2 --iommu off --analog {files}/card.profile"}
+# In the second, cards 2 and 3 are the example plug-in, and card 3 takes 300 ms over everything.
+MACHINES = {
+    "plain": "",
+    "analog": "--cards 4 --iommu off --analog {files}/card.profile --bus-log {files}/bus.log"
+    " --plugin 2:{build}/plugins/whole_card.so --plugin 3:{build}/plugins/whole_card.so,300",
+    "sweep": "--cards 3",
+}
 
 
 def pytest_configure(config):
@@ -33,6 +39,8 @@ def write_files(folder):
         "card.profile": profile_text(**ANALOG_CARD).encode(),
         "corrupt.bin": firmware_image()[:-1] + b"\xff",
         "newer.bin": firmware_image(interface=0x20000),
+        "later.bin": firmware_image(),
+        "earlier.bin": firmware_image(version=1),
         "foreign.ko": driver.replace(b"vermagic=6", b"vermagic=5"),
         "pci-stub.ko": signed,
         "signed.ko.xz": packed,
@@ -52,7 +60,7 @@ def boot(machine, items, files):
     (files / "script").write_text(script + "true\n")
 
     command = [ROOT / "tools/vm/run", "--build", BUILD, "--timeout", "1500"]
-    command += [word.format(files=files) for word in MACHINES[machine].split()]
+    command += [word.format(files=files, build=BUILD) for word in MACHINES[machine].split()]
     command += ["--env", f"FILES={files}", "--env", f"BUILD={BUILD}"]
     command += ["--", "/.vm/busybox/sh", files / "script"]
     done = subprocess.run(command, cwd=ROOT, env=environment({}), capture_output=True)
@@ -64,9 +72,14 @@ def boot(machine, items, files):
 
 
 @pytest.fixture(scope="session")
-def machines(request, tmp_path_factory):
-    files = tmp_path_factory.mktemp("guest")
-    write_files(files)
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    write_files(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def machines(request, files):
     marks = {item: item.get_closest_marker("guest") for item in request.session.items}
 
     @functools.cache

@@ -6,7 +6,8 @@ CARD=/sys/bus/pci/devices/$ADDRESS
 DRIVER=/sys/bus/pci/drivers/qnpu
 FIRMWARE=/lib/firmware/qnpu/qnpu.bin
 MODULES=/lib/modules/$(uname -r)
-JOB_TIMEOUT=/sys/module/qnpu/parameters/job_timeout_ms
+PARAMETERS=/sys/module/qnpu/parameters
+JOB_TIMEOUT=$PARAMETERS/job_timeout_ms
 
 mark() {
 	printf '\0@@%s\0' "$*"
@@ -61,6 +62,20 @@ replug() {
 	qnpu-vm plug 0
 }
 
+# Keeps a context open with a job on the card, as the user render, until let_go. Sets $tenant.
+hold_a_job() {
+	fault hold=1
+	su -p -s /.vm/busybox/sh render -c 'exec qrt bench --time 60000 latency' >/dev/null 2>&1 &
+	tenant=$!
+	until [ "$(qnpu-simctl 0 stalled)" = 1 ]; do usleep 20000; done
+}
+
+let_go() {
+	qnpu-simctl 0 hold=0
+	kill "$tenant" 2>/dev/null || true
+	wait
+}
+
 # install_module FILE [RELEASE], as DKMS and depmod would.
 install_module() {
 	folder=/lib/modules/${2:-$(uname -r)}
@@ -79,7 +94,9 @@ restore() {
 	cp /.vm/qnpu.bin $FIRMWARE
 	[ -e $DRIVER ] || { insmod "$QNPU_MODULE" && qnpu-vm permit; }
 	echo 10000 >$JOB_TIMEOUT
-	[ ! -e /sys/bus/pci/devices/0000:02:00.0 ] || qnpu-vm unplug 1
+	for other in 1 2 3; do
+		[ ! -e "/sys/bus/pci/devices/0000:0$((other + 1)):00.0" ] || qnpu-vm unplug $other
+	done
 	[ -e $CARD ] || qnpu-vm plug 0
 	echo on >$CARD/power/control
 	if ! [ -e $CARD/state ] || ! grep -q running $CARD/state; then

@@ -5,7 +5,8 @@ import pytest
 
 from tool_support import in_guest
 
-CHAIN = ["bus", "bar", "link", "iommu", "module", "firmware", "driver", "node", "memlock", "job"]
+CHAIN = ["bus", "bar", "link", "iommu", "module", "firmware", "driver"]
+CHAIN += ["thermal", "node", "memlock", "job"]
 DOCTOR = "run qrt doctor --json"
 
 
@@ -170,7 +171,8 @@ def staged(script, *values):
         staged("cp $FILES/corrupt.bin $FIRMWARE", "firmware", "firmware-invalid", "is corrupt"),
         staged("cp $FILES/newer.bin $FIRMWARE", "firmware", "firmware-incompatible", "major"),
         staged("fault fail-boot=1", "driver", "boot-failed", "the firmware crashed"),
-        staged("fault false-register=1", "driver", "card-unsupported", "identity 0x0"),
+        staged("fault false-register=1", "driver", "bar-decoding", "identity 0x0"),
+        staged("fault false-value=7 false-register=1", "driver", "card-unsupported", "ty 0x7"),
     ],
 )
 def test_probe_fails(runs, check, cause, words):
@@ -194,7 +196,30 @@ def test_firmware_changes_under_the_driver(runs):
     assert_warned(running, "firmware-missing", "before the next boot")
     assert_broken(late, "driver", "firmware-not-loaded", "initramfs")
     assert_broken(shadowed, "firmware", "firmware-invalid", "/lib/firmware/updates/")
-    reset.refused("did not come back", "corrupt")
+    reset.refused("is left as it is", "/lib/firmware/updates/", "corrupt")
+
+
+@in_guest(f"""
+    cp $FILES/later.bin $FIRMWARE; {DOCTOR}; run qrt doctor --strict
+    cp $FILES/earlier.bin $FIRMWARE; {DOCTOR}
+""")
+def test_other_firmware_on_disk(runs):
+    newer, strict, older = runs
+    assert_warned(newer, "firmware-newer", "is 1.2.3, but the card still runs 0.", "--reload")
+    assert strict.status == 1
+    assert_warned(older, "firmware-older", "only 0.0.1")
+
+
+@in_guest(f"""
+    fault temperature=150000; {DOCTOR}
+    fault temperature=85000; {DOCTOR}
+    fault temperature=84999; {DOCTOR} --strict
+""")
+def test_temperature(runs):
+    hot, warm, cool = runs
+    assert_broken(hot, "thermal", "too-hot", "150 C")
+    assert_warned(warm, "warm", "85 C")
+    assert not findings(cool, 0)
 
 
 @in_guest(f"""

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Each fault of the simulated card must stop the self-test at its own stage."""
 
+import re
+
 import pytest
 
 from tool_support import in_guest
@@ -27,6 +29,10 @@ def with_false(offset, value, fault):
 
 def at_probe(fault):
     return f"unbind; fault {fault}=1; rebind; {SELFTEST}"
+
+
+def wrong_result(skip, stage, words):
+    return stops(f"skip={skip} wrong-result=1", stage, words)
 
 
 def never_ends(fault):
@@ -60,13 +66,18 @@ def never_ends(fault):
         stops("invent-completion=1", "ring", "never submitted"),
         stops(with_false(8, 2, "false-completion"), "ring", "the card refused it"),
         stops(with_false(100, 1, "false-completion"), "ring", "stray bits"),
-        stops("bus-error=always", "dma", "could not reach"),
-        stops("wrong-result=always", "dma", "one word: the word at 0xc is"),
-        stops(f"skip={BEFORE_COMMANDS - 1} wrong-result=1", "dma", "pinned memory"),
-        stops(f"skip={BEFORE_COMMANDS} wrong-result=1", "fill", "element [0][0]"),
-        stops(f"skip={BEFORE_COMMANDS + 5} wrong-result=1", "matvec", "element [0][0]"),
-        stops("wrong-events=always", "events", "3 NaNs and 4 infinities, not 2 and 3"),
-        stops("bus-error=1", "faults", "a job of an earlier stage failed"),
+        stops(with_false(28, 9, "false-completion"), "ring", "more than it took"),
+        stops("bus-error=1", "ring", "job 1 of 33: a job failed on npu0: the card could not"),
+        stops("skip=33 bus-error=1", "dma", "one word: a job failed"),
+        stops(
+            "skip=7 wrong-events=1", "ring", "job 8 of 33: the count of event 0 (saturated) is 1"
+        ),
+        *(wrong_result(n, "ring", f"job {n + 1} of 33: it stored 0x1aa5") for n in (0, 16, 32)),
+        wrong_result(33, "dma", "one word: the word at 0xc is"),
+        wrong_result(BEFORE_COMMANDS - 1, "dma", "pinned memory"),
+        wrong_result(BEFORE_COMMANDS, "fill", "element [0][0]"),
+        *(wrong_result(n, "matvec", "; in0 = ") for n in (51, 52, 53)),
+        wrong_result(54, "sf16-add", "; in0 = "),
     ],
 )
 def test_fault(runs, stage, words):
@@ -104,6 +115,41 @@ def test_ordinary_user(runs):
     assert results(outsider, 1) == {"registers": "skipped", "firmware": "failed"}
 
 
-@in_guest(SELFTEST, machine="analog")
-def test_an_analog_card_misses_the_reference(runs):
-    assert list(results(runs[0], 1).items())[-2:] == [("window", "passed"), ("mul", "failed")]
+# The second job of the stage copy, and the first of sf16-events.
+@in_guest(f"""
+    fault skip=3 wrong-result=1; {SELFTEST} --stage sf16-add,copy,fill --keep-going
+    fault wrong-events=1; {SELFTEST} --stage sf16-events,faults
+    fault boots=0; {SELFTEST} --stage dma --reset
+    run qnpu-simctl 0 boots
+""")
+def test_chosen_stages(runs):
+    going_on, stopping, reset, boots = runs
+    assert list(results(going_on, 1).items()) == [
+        ("fill", "passed"),
+        ("copy", "failed"),
+        ("sf16-add", "passed"),
+    ]
+    assert results(stopping, 1) == {"sf16-events": "failed"}
+    assert (results(reset), boots.text()) == ({"firmware": "passed", "dma": "passed"}, "1\n")
+
+
+@in_guest(
+    f"""
+    {SELFTEST}
+    {SELFTEST} --tolerance $FILES/card.profile
+    sed 's/^noise.*/noise 0.002/' $FILES/card.profile >$TMPDIR/better
+    {SELFTEST} --tolerance $TMPDIR/better --stage mul
+    fault wrong-result=always; {SELFTEST} --tolerance $FILES/card.profile -k -s mul,matvec
+    """,
+    machine="analog",
+)
+def test_an_analog_card_is_held_to_its_profile(runs):
+    exact, allowed, too_good, faulty = runs
+    assert list(results(exact, 1).items())[-2:] == [("window", "passed"), ("mul", "failed")]
+    detail = exact.report(status=1)["stages"][-1]["detail"]
+    want, u, v = map(float, re.search(r"not (\S+) .*in0 = (\S+) .*in1 = (\S+) ", detail).groups())
+    assert want == pytest.approx(u * v, rel=2**-8)
+    found = results(allowed)
+    assert [stage for stage in found if found[stage] != "passed"] == ["periodic", "events"]
+    assert results(too_good, 1) == {"mul": "failed"}
+    assert results(faulty, 1) == {"mul": "failed", "matvec": "failed"}

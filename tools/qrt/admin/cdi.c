@@ -28,14 +28,14 @@ static bool find_node(const struct card *card, char node[QRT_NAME_SIZE])
  * Hence each device names its own default. Returns the list of nodes.
  */
 static struct json_object *add_device(struct json_object *devices, const char *name,
-				      const struct card *first)
+				      const char *chosen)
 {
 	struct json_object *device = report_row(devices), *edits;
 	char setting[2 * QRT_NAME_SIZE];
 
 	report_text(device, "name", name);
 	edits = report_object(device, "containerEdits");
-	snprintf(setting, sizeof(setting), "QRT_DEVICE=%s", first->name);
+	snprintf(setting, sizeof(setting), "QRT_DEVICE=%s", chosen);
 	json_object_array_add(report_array(edits, "env"), json_object_new_string(setting));
 	return report_array(edits, "deviceNodes");
 }
@@ -62,9 +62,12 @@ static int add_cards(struct json_object *devices, const struct bus *bus)
 			continue;
 		}
 		if (!all)
-			all = add_device(devices, "all", card);
+			all = add_device(devices, "all", card->name);
 		add_node(all, node);
-		add_node(add_device(devices, card->name, card), node);
+		add_node(add_device(devices, card->name, card->name), node);
+		add_node(add_device(devices, card->address, card->address), node);
+		if (bus_count(bus, card->serial) == 1)
+			add_node(add_device(devices, card->serial, card->serial), node);
 	}
 	if (!all)
 		return cli_fail(EXIT_FAILURE,
@@ -96,12 +99,14 @@ const struct cli_command cdi_command = {
 	.name = "cdi",
 	.summary = "Print a Container Device Interface spec for the cards",
 	.options = { { "json", 0, NULL, "print JSON, which is also the default" } },
-	.details = "The devices are " CDI_KIND "=npu0 and so on, and " CDI_KIND
-		   "=all. Nodes can be\n"
-		   "renumbered, so make the spec again after each boot or hot-plug.\n"
-		   "\n"
-		   "Example:\n"
-		   "  qrt cdi >/var/run/cdi/qnpu.json\n"
-		   "  podman run --device " CDI_KIND "=npu0 IMAGE qrt info\n",
+	.details =
+		"The devices are " CDI_KIND "=all, and each card as " CDI_KIND
+		"=npuN, =ADDRESS and\n"
+		"=SERIAL. Only the last two keep their meaning when another card is lost. Nodes can\n"
+		"be renumbered, so make the spec again after each boot or hot-plug.\n"
+		"\n"
+		"Example:\n"
+		"  qrt cdi >/var/run/cdi/qnpu.json\n"
+		"  podman run --device " CDI_KIND "=npu0 IMAGE qrt info\n",
 	.run = run,
 };

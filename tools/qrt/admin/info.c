@@ -4,7 +4,7 @@
 #include "commands.h"
 #include "common/report.h"
 
-static const char *const cap_names[32] = {
+const char *const capability_names[32] = {
 	[__builtin_ctz(QRT_CAP_DMA)] = "dma",
 	[__builtin_ctz(QRT_CAP_BF16)] = "bf16",
 	[__builtin_ctz(QRT_CAP_SF16)] = "sf16",
@@ -23,7 +23,7 @@ static struct json_object *describe(const char *name, const struct qrt_device_in
 	report_text(report, "serial", info->serial);
 	report_text(report, "firmware_version", info->firmware_version);
 	report_number(report, "reset_count", info->reset_count);
-	report_bits(report, "capabilities", info->caps, cap_names);
+	report_bits(report, "capabilities", info->caps, capability_names);
 
 	part = report_object(report, "job_limits");
 	report_number(part, "commands", info->max_commands);

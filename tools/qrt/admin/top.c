@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include <glob.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "commands.h"
-#include "common/bus.h"
-#include "common/report.h"
+#include "common/clients.h"
+#include "readings.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
-
-/* One open file of a card, as fdinfo shows it. */
-struct client {
-	const struct card *card;
-	uint64_t id, engine_ns, memory;
-	int pid;
-};
 
 struct counters {
 	bool awake;
@@ -26,67 +17,12 @@ struct counters {
 struct sample {
 	int64_t time_ns;
 	struct counters cards[MAX_CARDS];
-	struct client *clients;
-	size_t client_count;
+	struct clients clients;
 };
-
-static uint64_t field_number(const char *text, const char *key)
-{
-	const char *field = sysfs_field(text, key);
-	uint64_t value;
-	char *unit;
-
-	if (!field)
-		return 0;
-	value = strtoull(field, &unit, 10);
-	return value << (!strncmp(unit, " KiB", 4) ? 10 : !strncmp(unit, " MiB", 4) ? 20 : 0);
-}
-
-static const struct client *find_client(const struct sample *sample, uint64_t id)
-{
-	for (size_t i = 0; i < sample->client_count; i++)
-		if (sample->clients[i].id == id)
-			return &sample->clients[i];
-	return NULL;
-}
-
-/* @link is /proc/PID/fd/FD. A file that several descriptors share counts once. */
-static void add_client(struct sample *sample, const struct bus *bus, const char *link)
-{
-	struct client client = { .pid = (int)strtol(link + strlen("/proc/"), NULL, 10) }, *more;
-	char name[NAME_MAX + 1], text[4096];
-	const char *address;
-
-	if (sysfs_link(name, "%s", link) || strncmp(name, "accel", 5) ||
-	    sysfs_read(text, sizeof(text), "/proc/%d/fdinfo/%s", client.pid, basename(link)))
-		return;
-	address = sysfs_field(text, "drm-pdev:");
-	for (size_t i = 0; address && i < bus->count; i++)
-		if (!strncmp(address, bus->cards[i].address, strlen(bus->cards[i].address)))
-			client.card = &bus->cards[i];
-	client.id = field_number(text, "drm-client-id:");
-	client.engine_ns = field_number(text, "drm-engine-npu:");
-	client.memory = field_number(text, "drm-total-memory:");
-	if (!client.card || find_client(sample, client.id))
-		return;
-
-	more = reallocarray(sample->clients, sample->client_count + 1, sizeof(*more));
-	if (more) {
-		sample->clients = more;
-		more[sample->client_count++] = client;
-	}
-}
 
 static void take_sample(struct sample *sample, struct bus *bus)
 {
-	glob_t links;
-
-	*sample = (struct sample){ 0 };
-	if (!glob("/proc/[0-9]*/fd/*", 0, NULL, &links)) {
-		for (size_t i = 0; i < links.gl_pathc; i++)
-			add_client(sample, bus, links.gl_pathv[i]);
-		globfree(&links);
-	}
+	*sample = (struct sample){ .clients = clients_scan(bus) };
 	sample->time_ns = qrt_now_ns();
 
 	for (size_t i = 0; i < bus->count; i++) {
@@ -97,7 +33,7 @@ static void take_sample(struct sample *sample, struct bus *bus)
 		sysfs_number(&counters->jobs, "%s/jobs/ok", card->path);
 		/* Reading a register would wake a suspended card. */
 		counters->awake =
-			!strcmp(card_state(card), "running") &&
+			card_is_awake(card) &&
 			!sysfs_number(&counters->busy_us, "%s/busy_time_us", card->path) &&
 			!sysfs_number(&counters->idle_us, "%s/idle_time_us", card->path);
 	}
@@ -108,23 +44,10 @@ static double percent(double part, double whole)
 	return whole > 0 && part > 0 ? round(fmin(1000 * part / whole, 1000)) / 10 : 0;
 }
 
-static double read_sensor(const struct card *card, bool awake, const char *name)
-{
-	char path[PATH_MAX];
-	int64_t value;
-
-	if (!awake || sysfs_find(path, "%s/hwmon/hwmon*/%s", card->path, name) ||
-	    sysfs_number(&value, "%s", path))
-		return NAN;
-	return (double)value / 1000;
-}
-
 static void add_card(struct json_object *row, const struct card *card, const struct counters *old,
 		     const struct counters *now, double seconds)
 {
 	double busy = (double)(now->busy_us - old->busy_us);
-	double volts = read_sensor(card, now->awake, "in0_input");
-	double amperes = read_sensor(card, now->awake, "curr1_input");
 
 	card_identify(row, card);
 	report_text(row, "state", card_state(card));
@@ -133,22 +56,17 @@ static void add_card(struct json_object *row, const struct card *card, const str
 			    percent(busy, busy + (double)(now->idle_us - old->idle_us)) :
 			    NAN);
 	report_real(row, "jobs_per_s", round((double)MAX(now->jobs - old->jobs, 0) / seconds));
-	report_real(row, "celsius", read_sensor(card, now->awake, "temp1_input"));
-	report_real(row, "volts", volts);
-	report_real(row, "amperes", amperes);
-	report_real(row, "watts", round(10 * volts * amperes) / 10);
+	add_usage(row, card);
+	add_sensors(row, card);
 }
 
 static void add_process(struct json_object *row, const struct client *client,
 			const struct sample *old, double seconds)
 {
-	const struct client *before = find_client(old, client->id);
+	const struct client *before = clients_find(&old->clients, client->id);
 	uint64_t spent_ns = client->engine_ns - (before ? before->engine_ns : 0);
-	char command[64];
 
-	sysfs_read(command, sizeof(command), "/proc/%d/comm", client->pid);
-	report_number(row, "pid", client->pid);
-	report_text(row, "command", command);
+	client_identify(row, client);
 	report_text(row, "device", client->card->name);
 	report_number(row, "client", client->id);
 	report_real(row, "load_percent", percent((double)spent_ns / 1e9, seconds));
@@ -167,14 +85,21 @@ static void print_change(const struct cli_args *args, const struct bus *bus,
 	for (size_t i = 0; i < bus->count; i++)
 		add_card(report_row(cards), &bus->cards[i], &old->cards[i], &now->cards[i],
 			 seconds);
-	for (size_t i = 0; i < now->client_count; i++)
-		add_process(report_row(processes), &now->clients[i], old, seconds);
-	report_print(args, report);
+	for (size_t i = 0; i < now->clients.count; i++)
+		add_process(report_row(processes), &now->clients.list[i], old, seconds);
+	add_time(report);
+	if (cli_get(args, "json-lines")) {
+		report_print_line(stdout, report);
+		json_object_put(report);
+	} else {
+		report_print(args, report);
+	}
 }
 
 static int run(const struct cli_args *args)
 {
-	bool screen = isatty(STDOUT_FILENO) && !cli_get(args, "json");
+	bool lines = cli_get(args, "json-lines");
+	bool screen = isatty(STDOUT_FILENO) && !cli_get(args, "json") && !lines;
 	int64_t interval_ms = 1000, count = screen ? INT64_MAX : 1;
 	struct sample old = { 0 }, now;
 	struct bus bus;
@@ -190,12 +115,12 @@ static int run(const struct cli_args *args)
 	for (int64_t i = 0; i < count && !status && !fflush(stdout); i++) {
 		usleep(interval_ms * 1000);
 		take_sample(&now, &bus);
-		fputs(screen ? CLEAR_SCREEN : i ? "\n" : "", stdout);
+		fputs(screen ? CLEAR_SCREEN : i && !lines ? "\n" : "", stdout);
 		print_change(args, &bus, &old, &now);
-		free(old.clients);
+		free(old.clients.list);
 		old = now;
 	}
-	free(old.clients);
+	free(old.clients.list);
 	bus_close(&bus);
 	return status;
 }
@@ -206,7 +131,8 @@ const struct cli_command top_command = {
 	.options = { OPTION_CARDS,
 		     { "interval", 'i', "MS", "time between samples (default: 1000)" },
 		     { "count", 'n', "N", "samples (default: endless on a terminal, else 1)" },
-		     OPTION_JSON },
+		     OPTION_JSON,
+		     { "json-lines", 0, NULL, "print each sample as one line of JSON" } },
 	.details =
 		"Only root sees other users' processes. A suspended card is left asleep, and shows\n"
 		"no figures. With --json each sample is one object.\n"

@@ -64,7 +64,7 @@ static int run(const struct cli_args *args)
 	char title[256];
 
 	if (!status)
-		status = cli_open_engine(args, &context, &info);
+		status = cli_open_runner(args, &context, &info);
 	if (!status)
 		status = measure_device(context, info.caps, &m);
 	if (!status && profile)

@@ -53,8 +53,10 @@ static int print_log(const struct cli_args *args, const struct card *card)
 	int error;
 
 	if (!card_is_bound(card))
-		return cli_fail(EXIT_FAILURE, "%s has no log without the driver; see 'qrt doctor'",
-				card->name);
+		return cli_fail(
+			EXIT_FAILURE,
+			"%s has no log without the driver; after a failed boot, 'qrt dump' has it",
+			card->name);
 	error = card_read_shared(card, &shared);
 	if (error)
 		return cli_fail(EXIT_FAILURE, "cannot read the log of %s: %s", card->name,

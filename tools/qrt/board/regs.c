@@ -13,21 +13,49 @@ struct access {
 	bool writes;
 };
 
+/* Read-only here, since the kernel owns them. */
+static const struct register_info msix_table[] = {
+	{ "MSIX_ADDRESS_LO", QNPU_MSIX_TABLE, QNPU_ACCESS_RO,
+	  "where the interrupt is sent, low half" },
+	{ "MSIX_ADDRESS_HI", QNPU_MSIX_TABLE + 4, QNPU_ACCESS_RO,
+	  "where the interrupt is sent, high half" },
+	{ "MSIX_DATA", QNPU_MSIX_TABLE + 8, QNPU_ACCESS_RO, "what the interrupt writes there" },
+	{ "MSIX_CONTROL", QNPU_MSIX_TABLE + 12, QNPU_ACCESS_RO, "bit 0 masks the interrupt" },
+	{ "MSIX_PENDING", QNPU_MSIX_PBA, QNPU_ACCESS_RO, "bit 0: a masked interrupt is waiting" },
+	{ NULL, 0, 0, NULL },
+};
+
+static const struct register_info *describe(uint32_t offset)
+{
+	for (const struct register_info *info = msix_table; info->name; info++)
+		if (info->offset == offset)
+			return info;
+	return register_at(offset);
+}
+
+static bool find_name(const struct register_info *info, const char *name, uint32_t *offset)
+{
+	while (info->name && strcasecmp(name, info->name))
+		info++;
+	*offset = info->offset;
+	return info->name;
+}
+
 static int find_register(const char *name, uint32_t *offset)
 {
 	int64_t number;
 
-	for (const struct register_info *info = register_table; info->name; info++) {
-		*offset = info->offset;
-		if (!strcasecmp(name, info->name))
-			return EXIT_SUCCESS;
-	}
+	if (find_name(register_table, name, offset) || find_name(msix_table, name, offset))
+		return EXIT_SUCCESS;
 	if (strncmp(name, "0x", 2))
 		return cli_fail(EXIT_USAGE, "unknown register '%s'; 'qrt regs --list' names them",
 				name);
-	if (!cli_parse_number(name, 0, QNPU_REGISTERS_END - 4, &number) || number % 4)
-		return cli_fail(EXIT_USAGE, "the offset %s is not a multiple of 4 below %#x", name,
-				QNPU_REGISTERS_END);
+	if (!cli_parse_number(name, 0, QNPU_BAR_SIZE, &number) || number % 4 ||
+	    (number >= QNPU_REGISTERS_END && !describe(number)))
+		return cli_fail(
+			EXIT_USAGE,
+			"the offset %s is not a multiple of 4 below %#x, nor in the MSI-X table at %#x",
+			name, QNPU_REGISTERS_END, QNPU_MSIX_TABLE);
 	*offset = number;
 	return EXIT_SUCCESS;
 }
@@ -43,7 +71,7 @@ static int parse(char *word, struct access *access)
 	if (word && !cli_parse_number(word, 0, UINT32_MAX, &value))
 		return cli_fail(EXIT_USAGE, "the value '%s' for %s is not from 0 to 0xffffffff",
 				word, name);
-	info = register_at(access->offset);
+	info = describe(access->offset);
 	if (info && !(info->access & (word ? QNPU_ACCESS_WO : QNPU_ACCESS_RO)))
 		return cli_fail(EXIT_USAGE, "%s is %s-only", info->name, word ? "read" : "write");
 	access->value = value;
@@ -58,7 +86,7 @@ static void add_row(struct json_object *rows, const struct access *access, bool 
 		[QNPU_ACCESS_WO] = "wo",
 		[QNPU_ACCESS_RW] = "rw",
 	};
-	const struct register_info *info = register_at(access->offset);
+	const struct register_info *info = describe(access->offset);
 	struct json_object *row = report_row(rows);
 
 	report_text(row, "name", info ? info->name : NULL);
@@ -154,7 +182,9 @@ const struct cli_command regs_command = {
 		     OPTION_JSON },
 	.details =
 		"A register is a name or an offset such as 0x0c. Accesses are made in order; with\n"
-		"none, every register is read. It needs root.\n"
+		"none, every register is read. The MSI-X table can be read too, from 0x2000 or as\n"
+		"MSIX_ADDRESS_LO, MSIX_ADDRESS_HI, MSIX_DATA, MSIX_CONTROL and MSIX_PENDING. It needs\n"
+		"root.\n"
 		"\n"
 		"Examples:\n"
 		"  qrt regs STATE CRASH_CAUSE\n"

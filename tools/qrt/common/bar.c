@@ -44,11 +44,12 @@ static bool map(struct bar *bar, const struct card *card)
 
 	if (!card_bar(card).start)
 		return refuse(bar, "its BAR has no address; see 'qrt doctor'");
+	bar->size = MIN(card_bar(card).size, QNPU_BAR_SIZE);
 	snprintf(path, sizeof(path), "%s/resource%d", card->path, QNPU_BAR);
 	bar->fd = open(path, O_RDWR | O_CLOEXEC);
 	if (bar->fd < 0)
 		return refuse(bar, "%s", access_problem(errno));
-	start = mmap(NULL, QNPU_REGISTERS_END, PROT_READ | PROT_WRITE, MAP_SHARED, bar->fd, 0);
+	start = mmap(NULL, bar->size, PROT_READ | PROT_WRITE, MAP_SHARED, bar->fd, 0);
 	if (start == MAP_FAILED && *card->driver)
 		return refuse(bar, "the driver %s holds them; unbind it first", card->driver);
 	if (start == MAP_FAILED)
@@ -71,7 +72,7 @@ bool bar_open(struct bar *bar, const struct card *card)
 void bar_close(struct bar *bar)
 {
 	if (bar->map)
-		munmap((void *)bar->map, QNPU_REGISTERS_END);
+		munmap((void *)bar->map, bar->size);
 	if (bar->fd >= 0)
 		close(bar->fd);
 }
@@ -81,7 +82,7 @@ uint32_t bar_read(struct bar *bar, uint32_t offset)
 	uint32_t value = UINT32_MAX;
 
 	if (bar->map)
-		return le32toh(bar->map[offset / 4]);
+		return offset < bar->size ? le32toh(bar->map[offset / 4]) : value;
 	if (pread(bar->fd, &value, sizeof(value), offset) < 0 && !bar->error)
 		bar->error = errno;
 	return value;

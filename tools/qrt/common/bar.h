@@ -23,6 +23,7 @@ const struct register_info *register_at(uint32_t offset);
 struct bar {
 	int fd;
 	volatile uint32_t *map;
+	size_t size; /* of the map; less than QNPU_BAR_SIZE on a faulty board */
 	int error; /* of the first access that the driver refused */
 	char problem[256]; /* why it did not open */
 };

@@ -55,33 +55,57 @@ void bus_close(struct bus *bus)
 		pci_cleanup(bus->access);
 }
 
-bool bus_keep(struct bus *bus, const char *name)
+static bool is_named(const struct card *card, const char *name)
 {
-	for (size_t i = 0; i < bus->count; i++) {
-		const struct card *card = &bus->cards[i];
-
-		/* As lspci shows it, an address may lack the domain 0000. */
-		if (!strcmp(name, card->name) || !strcasecmp(name, card->address) ||
-		    (!card->dev->domain && !strcasecmp(name, card->address + strlen("0000:")))) {
-			memmove(bus->cards, card, sizeof(*card));
-			bus->count = 1;
-			return true;
-		}
-	}
-	return false;
+	/* As lspci shows it, an address may lack the domain 0000. */
+	return !strcmp(name, card->name) || !strcasecmp(name, card->address) ||
+	       (!card->dev->domain && !strcasecmp(name, card->address + strlen("0000:"))) ||
+	       (*name && !strcasecmp(name, card->serial));
 }
 
-int bus_choose(struct bus *bus, const struct cli_args *args)
+size_t bus_count(const struct bus *bus, const char *name)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < bus->count; i++)
+		count += is_named(&bus->cards[i], name);
+	return count;
+}
+
+bool bus_keep(struct bus *bus, const char *name)
+{
+	const struct card *card = bus->cards;
+
+	if (bus_count(bus, name) != 1)
+		return false;
+	while (!is_named(card, name))
+		card++;
+	memmove(bus->cards, card, sizeof(*card));
+	bus->count = 1;
+	return true;
+}
+
+int bus_choose_any(struct bus *bus, const struct cli_args *args)
 {
 	const char *name = cli_get(args, "device");
 
 	bus_scan(bus);
-	if (name && !bus_keep(bus, name))
-		return cli_fail(EXIT_FAILURE, "there is no card '%s': this machine has %zu card%s",
-				name, bus->count, bus->count == 1 ? "" : "s");
-	if (!bus->count)
+	if (!name || bus_keep(bus, name))
+		return EXIT_SUCCESS;
+	if (bus_count(bus, name))
+		return cli_fail(EXIT_FAILURE, "several cards have the serial %s; give an address",
+				name);
+	return cli_fail(EXIT_FAILURE, "there is no card '%s': this machine has %zu card%s", name,
+			bus->count, bus->count == 1 ? "" : "s");
+}
+
+int bus_choose(struct bus *bus, const struct cli_args *args)
+{
+	int status = bus_choose_any(bus, args);
+
+	if (!status && !bus->count)
 		return cli_fail(EXIT_FAILURE, "this machine has no card; see 'qrt doctor'");
-	return EXIT_SUCCESS;
+	return status;
 }
 
 int bus_choose_one(struct bus *bus, const struct cli_args *args)

@@ -15,14 +15,15 @@
 #define DRIVER_PATH "/sys/bus/pci/drivers/" QNPU_DRIVER_NAME
 
 /* clang-format off */
-#define OPTION_CARD { "device", 'd', "NAME", "npuN or a PCI address (default: the only card)" }
-#define OPTION_CARDS { "device", 'd', "NAME", "npuN or a PCI address (default: every card)" }
+#define OPTION_CARD { "device", 'd', "NAME", "npuN, PCI address or serial (default: the only card)" }
+#define OPTION_CARDS { "device", 'd', "NAME", "npuN, PCI address or serial (default: every card)" }
 /* clang-format on */
 
 struct card {
 	struct pci_dev *dev;
 	char name[QRT_NAME_SIZE]; /* as libqrt names it */
 	char address[QRT_NAME_SIZE];
+	char serial[QRT_NAME_SIZE]; /* "" unless the driver has the card */
 	char path[2 * QRT_NAME_SIZE]; /* its directory in sysfs */
 	char driver[NAME_MAX + 1]; /* whichever is bound, or "" */
 };
@@ -36,7 +37,9 @@ struct bus {
 void bus_scan(struct bus *bus);
 void bus_close(struct bus *bus);
 
-/* Drops all cards but the one of that name or address. Returns false if there is none. */
+/* How many cards have that name, address or serial. Boards that are not yet numbered share one. */
+size_t bus_count(const struct bus *bus, const char *name);
+/* Drops all cards but that one. Returns false unless there is exactly one. */
 bool bus_keep(struct bus *bus, const char *name);
 
 /*
@@ -45,6 +48,8 @@ bool bus_keep(struct bus *bus, const char *name);
  */
 int bus_choose(struct bus *bus, const struct cli_args *args);
 int bus_choose_one(struct bus *bus, const struct cli_args *args);
+/* The same as the first, but it may keep none if no card was named. */
+int bus_choose_any(struct bus *bus, const struct cli_args *args);
 
 /* Prints a block for each card of OPTION_CARDS. Returns an exit status, as @describe does. */
 int bus_report(const struct cli_args *args,
@@ -54,7 +59,7 @@ int bus_report(const struct cli_args *args,
 /* Adds its name and its address. */
 void card_identify(struct json_object *row, const struct card *card);
 
-/* Looks again at which driver is bound. */
+/* Looks again at which driver is bound, and at the serial. */
 void card_refresh(struct card *card);
 bool card_is_bound(const struct card *card);
 
@@ -63,6 +68,9 @@ const char *card_state(const struct card *card);
 
 /* Why its probe failed or the driver gave it up, as "cause: explanation"; or "". */
 void card_failure(const struct card *card, char text[FAILURE_SIZE]);
+
+/* A file of its hwmon device, divided by 1000; or NaN. It wakes the card. */
+double card_sensor(const struct card *card, const char *name);
 
 struct range {
 	uint64_t start, size; /* both 0 if the kernel found no room for it */

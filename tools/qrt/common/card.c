@@ -2,6 +2,7 @@
 /* What the kernel and the driver say about one card. */
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,6 +21,9 @@ void card_identify(struct json_object *row, const struct card *card)
 void card_refresh(struct card *card)
 {
 	sysfs_link(card->driver, "%s/driver", card->path);
+	*card->serial = '\0';
+	if (card_is_bound(card))
+		sysfs_read(card->serial, sizeof(card->serial), "%s/serial", card->path);
 }
 
 bool card_is_bound(const struct card *card)
@@ -52,6 +56,17 @@ void card_failure(const struct card *card, char text[FAILURE_SIZE])
 	if (!line)
 		line = "";
 	snprintf(text, FAILURE_SIZE, "%.*s", (int)strcspn(line, "\n"), line);
+}
+
+double card_sensor(const struct card *card, const char *name)
+{
+	char path[PATH_MAX];
+	int64_t value;
+
+	if (sysfs_find(path, "%s/hwmon/hwmon*/%s", card->path, name) ||
+	    sysfs_number(&value, "%s", path))
+		return NAN;
+	return (double)value / 1000;
 }
 
 struct range card_bar(const struct card *card)

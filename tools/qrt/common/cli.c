@@ -74,7 +74,7 @@ int cli_open(const struct cli_args *args, struct qrt_context **context)
 	return cli_check(qrt_context_open(cli_get(args, "device"), NULL, context));
 }
 
-int cli_open_engine(const struct cli_args *args, struct qrt_context **context,
+int cli_open_runner(const struct cli_args *args, struct qrt_context **context,
 		    struct qrt_device_info *info)
 {
 	int status = cli_open(args, context);

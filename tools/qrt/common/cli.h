@@ -76,7 +76,7 @@ int cli_check(enum qrt_status status);
 /* Opens the device that --device names. Returns an exit status. */
 int cli_open(const struct cli_args *args, struct qrt_context **context);
 /* The same for a device that must run commands, which it also describes. */
-int cli_open_engine(const struct cli_args *args, struct qrt_context **context,
+int cli_open_runner(const struct cli_args *args, struct qrt_context **context,
 		    struct qrt_device_info *info);
 
 #endif /* QRT_TOOL_CLI_H */

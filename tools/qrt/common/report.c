@@ -109,6 +109,16 @@ void report_number(struct json_object *object, const char *key, uint64_t value)
 	json_object_object_add(object, key, json_object_new_uint64(value));
 }
 
+void report_time(struct json_object *object, const char *key, time_t seconds)
+{
+	char text[32] = "";
+	struct tm parts;
+
+	if (gmtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), "%FT%TZ", &parts);
+	report_text(object, key, text);
+}
+
 void report_flag(struct json_object *object, const char *key, bool value)
 {
 	json_object_object_add(object, key, json_object_new_boolean(value));
@@ -293,6 +303,12 @@ static void print_report(struct json_object *report)
 		else
 			print_member(member.key, member.val, 0);
 	}
+}
+
+void report_print_line(FILE *file, struct json_object *report)
+{
+	fprintf(file, "%s\n",
+		json_object_to_json_string_ext(report, JSON_C_TO_STRING_NOSLASHESCAPE));
 }
 
 void report_print(const struct cli_args *args, struct json_object *report)

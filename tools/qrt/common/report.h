@@ -22,6 +22,8 @@ void report_hex(struct json_object *object, const char *key, uint64_t value, int
 /* To six digits. One that is not finite becomes null. */
 void report_real(struct json_object *object, const char *key, double value);
 void report_number(struct json_object *object, const char *key, uint64_t value);
+/* In UTC, as RFC 3339 writes it. */
+void report_time(struct json_object *object, const char *key, time_t seconds);
 void report_flag(struct json_object *object, const char *key, bool value);
 
 /* Each returns the new, empty member. */
@@ -36,6 +38,9 @@ struct json_object *report_row(struct json_object *array);
  * key, and an array of objects is a table.
  */
 void report_print(const struct cli_args *args, struct json_object *report);
+
+/* Prints it as one line of JSON, and keeps it. */
+void report_print_line(FILE *file, struct json_object *report);
 
 /* fputs(), with each control character replaced. */
 void print_text(FILE *file, const char *text);

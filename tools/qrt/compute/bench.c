@@ -140,7 +140,7 @@ static int run(const struct cli_args *args)
 
 	if (cli_get_number(args, "time", 0, 60000, &budget_ms) || choose(args, chosen))
 		return EXIT_USAGE;
-	status = cli_open_engine(args, &context, &info);
+	status = cli_open_runner(args, &context, &info);
 	if (status)
 		return status;
 

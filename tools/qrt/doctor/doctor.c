@@ -10,11 +10,12 @@ static const struct {
 	const char *name;
 	void (*examine)(struct finding *f, const struct card *card);
 } chain[] = {
-	{ "bus", examine_bus },		{ "bar", examine_bar },
-	{ "link", examine_link },	{ "iommu", examine_iommu },
-	{ "module", examine_module },	{ "firmware", examine_firmware },
-	{ "driver", examine_driver },	{ "node", examine_node },
-	{ "memlock", examine_memlock }, { "job", examine_job },
+	{ "bus", examine_bus },	      { "bar", examine_bar },
+	{ "link", examine_link },     { "iommu", examine_iommu },
+	{ "module", examine_module }, { "firmware", examine_firmware },
+	{ "driver", examine_driver }, { "thermal", examine_thermal },
+	{ "node", examine_node },     { "memlock", examine_memlock },
+	{ "job", examine_job },
 };
 
 void finding_pass(struct finding *f, const char *format, ...)
@@ -93,21 +94,32 @@ static void walk(struct visit *visit, const struct card *card)
 	}
 }
 
+static void count_cards(struct visit *visit, int64_t expected)
+{
+	struct finding finding = { 0 };
+
+	examine_count(&finding, expected);
+	record(visit, NULL, "cards", &finding);
+}
+
 static int run(const struct cli_args *args)
 {
 	struct visit visit = { .args = args };
 	struct json_object *report;
+	int64_t expected = 0;
 	struct bus bus;
 
-	if (!cli_get(args, "device")) {
-		bus_scan(&bus);
-	} else if (bus_choose(&bus, args)) {
+	if (cli_get_number(args, "expect", 1, MAX_CARDS, &expected))
+		return EXIT_USAGE;
+	if (bus_choose_any(&bus, args)) {
 		bus_close(&bus);
 		return EXIT_FAILURE;
 	}
 
 	report = json_object_new_object();
 	visit.rows = report_array(report, "checks");
+	if (expected)
+		count_cards(&visit, expected);
 	if (!bus.count)
 		walk(&visit, NULL);
 	for (size_t i = 0; i < bus.count; i++)
@@ -128,15 +140,16 @@ const struct cli_command doctor_command = {
 	.summary = "Find the first broken link between the slot and a program, and its remedy",
 	.options = { OPTION_CARDS,
 		     { "strict", 0, NULL, "exit with 1 after a warning too" },
+		     { "expect", 0, "N", "fail unless the machine has exactly N cards" },
 		     OPTION_JSON },
 	.details =
 		"For each card it checks the bus, the BAR, the link, the IOMMU, the module and its\n"
-		"signature, the firmware, the driver, the device node and the locked-memory limit,\n"
-		"and then runs one job. It changes nothing. Run it as the user who has the trouble.\n"
-		"The exit status is 1 if a link is broken.\n"
+		"signature, the firmware, the driver, the temperature, the device node and the\n"
+		"locked-memory limit, and then runs one job. It changes nothing. Run it as the user\n"
+		"who has the trouble. The exit status is 1 if a link is broken.\n"
 		"\n"
 		"Examples:\n"
 		"  qrt doctor\n"
-		"  qrt doctor -d npu1 --strict --json\n",
+		"  qrt doctor --expect 4 --strict --json\n",
 	.run = run,
 };

@@ -19,6 +19,7 @@ void finding_fail(struct finding *f, const char *cause, const char *format, ...)
 void finding_advise(struct finding *f, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* In doctor_bus.c. */
+void examine_count(struct finding *f, size_t expected);
 void examine_bus(struct finding *f, const struct card *card);
 void examine_bar(struct finding *f, const struct card *card);
 void examine_link(struct finding *f, const struct card *card);
@@ -30,6 +31,7 @@ void examine_module(struct finding *f, const struct card *card);
 /* In doctor_driver.c. */
 void examine_firmware(struct finding *f, const struct card *card);
 void examine_driver(struct finding *f, const struct card *card);
+void examine_thermal(struct finding *f, const struct card *card);
 void examine_node(struct finding *f, const struct card *card);
 void examine_memlock(struct finding *f, const struct card *card);
 void examine_job(struct finding *f, const struct card *card);

@@ -6,6 +6,27 @@
 
 #include "doctor.h"
 
+void examine_count(struct finding *f, size_t expected)
+{
+	char addresses[sizeof(f->detail) - 64] = "";
+	struct bus bus;
+
+	bus_scan(&bus);
+	for (size_t i = 0, length = 0; i < bus.count && length < sizeof(addresses); i++)
+		length += snprintf(addresses + length, sizeof(addresses) - length, "%s%s",
+				   i ? ", " : ": ", bus.cards[i].address);
+	if (bus.count == expected) {
+		finding_pass(f, "%zu on the bus%s", bus.count, addresses);
+	} else {
+		finding_fail(f, "card-count", "%zu expected, but %zu on the bus%s", expected,
+			     bus.count, addresses);
+		finding_advise(
+			f,
+			"check each slot's seating and power, then 'echo 1 >/sys/bus/pci/rescan'; npuN may now name another card, so use addresses or serials");
+	}
+	bus_close(&bus);
+}
+
 /* @card is NULL if there is none. */
 void examine_bus(struct finding *f, const struct card *card)
 {

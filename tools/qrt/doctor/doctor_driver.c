@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -17,9 +18,36 @@
 /* The kernel's own default. */
 #define ENOUGH_MEMLOCK (8 << 20)
 
+/* For a driver that shows no limits of its own. */
+#define WARM_CELSIUS 85
+#define HOT_CELSIUS 100
+
 static bool has_cause(const char *failure, const char *cause)
 {
 	return !strncmp(failure, cause, strlen(cause));
+}
+
+static void compare_versions(struct finding *f, const struct card *card, const char *path,
+			     uint32_t version)
+{
+	char on_disk[32], running[32];
+	int order = 0;
+
+	snprintf(on_disk, sizeof(on_disk), FW_VERSION_FORMAT, FW_VERSION_PARTS(version));
+	if (card_is_bound(card) &&
+	    !sysfs_read(running, sizeof(running), "%s/firmware_version", card->path))
+		order = strverscmp(on_disk, running);
+	if (order > 0)
+		finding_warn(f, "firmware-newer", "%s is %s, but the card still runs %s", path,
+			     on_disk, running);
+	else if (order < 0)
+		finding_warn(f, "firmware-older", "%s is only %s, and the card runs %s", path,
+			     on_disk, running);
+	else
+		finding_pass(f, "%s, version %s", path, on_disk);
+	if (order)
+		finding_advise(f, "'qrt reset --reload --if-idle -d %s' loads the file",
+			       card->address);
 }
 
 /* A running card has its own copy, so a bad file is only trouble to come. */
@@ -49,10 +77,9 @@ void examine_firmware(struct finding *f, const struct card *card)
 		else if (error)
 			blame(f, "firmware-invalid", "%s: %s", path, qnpu_fw_error_text(error));
 		else
-			finding_pass(f, "%s, version " FW_VERSION_FORMAT, path,
-				     FW_VERSION_PARTS(header.version));
+			compare_versions(f, card, path, header.version);
 	}
-	if (f->cause)
+	if (f->cause && !*f->remedy)
 		finding_advise(f, "install the firmware that goes with this driver%s",
 			       card_is_bound(card) ? " before the next boot" :
 						     ", then 'qrt reset --reload'");
@@ -66,10 +93,14 @@ static void explain_failure(struct finding *f, const struct card *card, const ch
 		{ "firmware-", "firmware-not-loaded",
 		  "the file has changed since, or the initramfs lacks it: update the initramfs" },
 		{ "no-response", "no-response", "power-cycle the slot" },
+		/* Hardware of another kind or version would give some other number than 0. */
+		{ "unsupported: identity 0x0,", "bar-decoding",
+		  "ID reads 0, so suspect the board's BAR decoding, its clock or its reset; try 'qrt regs ID SCRATCH=1 SCRATCH'" },
 		{ "unsupported", "card-unsupported",
 		  "install a driver for this version of the card" },
 		{ "reset", "reset-failed", "try 'qrt reset --pci', or power-cycle the slot" },
-		{ "boot", "boot-failed", "check that the firmware was built for this board" },
+		{ "boot", "boot-failed",
+		  "'qrt dump' has the registers and the log; check that the firmware was built for this board" },
 		{ "", "probe-failed", "mend what the kernel's log shows" },
 	};
 	size_t i = 0;
@@ -105,6 +136,47 @@ void examine_driver(struct finding *f, const struct card *card)
 	} else {
 		finding_pass(f, "bound, with firmware %s %s", version, card_state(card));
 	}
+}
+
+static double limit(const struct card *card, const char *name, double usual)
+{
+	double celsius = card_sensor(card, name);
+
+	return isnan(celsius) ? usual : celsius;
+}
+
+void examine_thermal(struct finding *f, const struct card *card)
+{
+	double now = card_sensor(card, "temp1_input");
+	double warm = limit(card, "temp1_max", WARM_CELSIUS);
+	double hot = limit(card, "temp1_crit", HOT_CELSIUS);
+	char path[PATH_MAX];
+
+	if (sysfs_find(path, "%s/hwmon", card->path))
+		finding_pass(f, "not checked, since this kernel has no hwmon");
+	else if (isnan(now))
+		finding_warn(f, "sensor-failed", "the temperature cannot be read");
+	else if (now >= hot)
+		finding_fail(f, "too-hot", "the die is at %g C, and the limit is %g C", now, hot);
+	else if (now >= warm)
+		finding_warn(f, "warm", "the die is at %g C, and should stay below %g C", now,
+			     warm);
+	else
+		finding_pass(f, "%g C", now);
+	if (f->cause)
+		finding_advise(f, isnan(now) ? "as root, run 'qrt selftest'" :
+					       "check the fans, the airflow and the heat sink");
+}
+
+static bool chooses_a_card(const char *name)
+{
+	struct bus bus;
+	bool found;
+
+	bus_scan(&bus);
+	found = !strcmp(name, "auto") || bus_keep(&bus, name);
+	bus_close(&bus);
+	return found;
 }
 
 static void explain_denial(struct finding *f, const char *node, const struct stat *info)
@@ -186,7 +258,7 @@ static void run_job(struct finding *f, struct qrt_context *context)
 		finding_fail(f, "job-failed", "%s",
 			     job.status ? qrt_error_message() : "a job gave the wrong result");
 		finding_advise(f, "as root, 'qrt selftest -d %s' narrows it down", name);
-	} else if (chosen && *chosen && strcmp(chosen, "auto") && strncmp(chosen, "npu", 3)) {
+	} else if (chosen && *chosen && !chooses_a_card(chosen)) {
 		finding_warn(f, "card-not-chosen", "a job ran, but QRT_DEVICE is '%s'", chosen);
 		finding_advise(f, "unset it, so that programs use the card");
 	} else {
@@ -199,7 +271,7 @@ void examine_job(struct finding *f, const struct card *card)
 {
 	struct qrt_context *context = NULL;
 
-	if (qrt_context_open(card->name, NULL, &context)) {
+	if (qrt_context_open(card->address, NULL, &context)) {
 		finding_fail(f, "runtime", "%s", qrt_error_message());
 		finding_advise(
 			f, "every program that uses libqrt meets this error; mend what it names");

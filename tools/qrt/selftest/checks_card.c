@@ -6,12 +6,14 @@
 
 #include "checks.h"
 #include "common/firmware.h"
-#include "common/job.h"
 
 #define TEST_INTERRUPTS 4
 #define INTERRUPT_WAIT_MS 1000
 /* Twice round the ring. */
 #define RING_JOBS (2 * QNPU_RING_ENTRIES + 1)
+#define RING_BITS 0x5aa5
+/* How far a job's own time may exceed the host's measure of it. */
+#define CLOCK_SLACK_NS (INT64_C(1000) * NSEC_PER_MSEC)
 
 static bool read_is(struct check_run *run, uint32_t offset, uint32_t mask, uint32_t want)
 {
@@ -99,14 +101,33 @@ static bool reboots(struct check_run *run)
 	return !error || check_fail(run, "cannot reset the card: %s", access_problem(error));
 }
 
+int64_t count_boot_failures(const struct card *card)
+{
+	int64_t count;
+
+	sysfs_number(&count, "%s/boot_failures", card->path);
+	return count;
+}
+
+bool check_boots(struct check_run *run)
+{
+	int64_t before = run->boot_failures;
+	char failure[FAILURE_SIZE];
+
+	run->boot_failures = run->card ? count_boot_failures(run->card) : 0;
+	if (run->boot_failures <= before)
+		return true;
+	sysfs_read(failure, sizeof(failure), "%s/last_boot_failure", run->card->path);
+	return check_fail(run, "it started only when the driver tried again: %s", failure);
+}
+
 static bool check_firmware(struct check_run *run)
 {
 	char running[QRT_NAME_SIZE];
 	uint32_t version;
 
-	if ((run->reset && card_is_bound(run->card) && !reboots(run)) ||
-	    !check_call(run, qrt_context_open(run->card->name, NULL, &run->context)) ||
-	    !check_call(run, qrt_context_get_info(run->context, &run->info)))
+	if ((run->reset && card_is_bound(run->card) && !reboots(run)) || !check_open(run) ||
+	    !check_boots(run))
 		return false;
 
 	if (run->bar) {
@@ -169,7 +190,7 @@ static bool check_interrupt(struct check_run *run)
 }
 
 /* The driver ignores a completion that is out of place, so only a look at the ring shows it. */
-static bool completions_are_sound(struct check_run *run)
+static bool completions_are_sound(struct check_run *run, int64_t elapsed_ns)
 {
 	static const struct qnpu_completion blank;
 	struct qnpu_shared shared;
@@ -190,9 +211,13 @@ static bool completions_are_sound(struct check_run *run)
 			return check_fail(run, "job %u has a completion, but was never submitted",
 					  entry->sequence);
 		/* Only the latest, since another client's job may be filling in any other. */
-		if (entry->sequence == last && !entry->fault &&
-		    (entry->command != QNPU_NO_COMMAND || entry->error || entry->operand != -1 ||
-		     memcmp(entry->reserved, blank.reserved, sizeof(blank.reserved))))
+		if (entry->sequence != last || entry->fault)
+			continue;
+		if (entry->engine_ns > (uint64_t)(elapsed_ns + CLOCK_SLACK_NS))
+			return check_fail(run, "job %u claims %llu ns, which is more than it took",
+					  entry->sequence, (unsigned long long)entry->engine_ns);
+		if (entry->command != QNPU_NO_COMMAND || entry->error || entry->operand != -1 ||
+		    memcmp(entry->reserved, blank.reserved, sizeof(blank.reserved)))
 			return check_fail(run,
 					  "job %u succeeded, but its completion has stray bits",
 					  entry->sequence);
@@ -200,37 +225,58 @@ static bool completions_are_sound(struct check_run *run)
 	return true;
 }
 
-static bool job_completes(struct check_run *run, struct job *job, int number)
+bool check_job(struct check_run *run, struct job *job)
 {
-	int64_t before = count_interrupts(run->card);
+	int64_t before = run->card ? count_interrupts(run->card) : -1, start_ns = qrt_now_ns();
 
-	/* Such a job went round the ring as it should; the fault is for the next stage to find. */
-	if (job_run(job) && job->result.fault == QRT_FAULT_DMA)
-		job->status = QRT_OK;
-	if (job->status)
-		return check_fail(run, "job %d of %d: %s", number, RING_JOBS, qrt_error_message());
+	if (!check_call(run, job_run(job)))
+		return false;
 	if (before >= 0 && !interrupt_comes(run->card, before))
-		return check_fail(run, "job %d of %d completed, but sent no interrupt", number,
-				  RING_JOBS);
-	return completions_are_sound(run);
+		return check_fail(run, "it completed, but sent no interrupt");
+	return completions_are_sound(run, qrt_now_ns() - start_ns);
+}
+
+bool check_events(struct check_run *run, const struct job *job, const uint64_t *want)
+{
+	uint64_t counts[QNPU_MAX_EVENTS] = { 0 };
+
+	if (want && run->info.caps & QRT_CAP_EVENTS)
+		memcpy(counts, want, sizeof(counts));
+	/* Noise decides which products leave the converter's range. */
+	if (run->analog && qnpu_cmd_unit(&job->cmd) == QNPU_CAP_BF16)
+		counts[QNPU_EVENT_CLIPPED] = job->result.events[QNPU_EVENT_CLIPPED];
+	return events_are_right(counts, job->result.events, run->seen);
+}
+
+static bool ring_job_passes(struct check_run *run, struct job *job, uint16_t *result)
+{
+	*result = 0;
+	if (!check_job(run, job))
+		return false;
+	if (*result != RING_BITS)
+		return check_fail(run, "it stored 0x%04x, not 0x%04x", *result, RING_BITS);
+	return check_events(run, job, NULL);
 }
 
 static bool check_ring(struct check_run *run)
 {
-	bool passed = true;
 	struct job job;
+	uint16_t *result = job_begin_tiny(&job, run->context, RING_BITS);
+	bool passed = check_call(run, job.status);
+	char which[32];
 
-	job_begin_tiny(&job, run->context, 0);
-	for (int i = 1; i <= RING_JOBS && passed; i++)
-		passed = job_completes(run, &job, i);
+	for (int i = 1; i <= RING_JOBS && passed; i++) {
+		snprintf(which, sizeof(which), "job %d of %d", i, RING_JOBS);
+		passed = ring_job_passes(run, &job, result) || check_blame(run, which);
+	}
 	job_end(&job);
 	return passed && check_pass(run, "%d jobs", RING_JOBS);
 }
 
 const struct check card_checks[] = {
-	{ "registers", 0, check_registers },
-	{ "firmware", 0, check_firmware },
-	{ "interrupt", 0, check_interrupt },
-	{ "ring", QRT_CAP_DMA, check_ring },
-	{ NULL, 0, NULL },
+	{ .name = "registers", .passes = check_registers, .needs_card = true, .early = true },
+	{ .name = "firmware", .passes = check_firmware, .needs_card = true, .early = true },
+	{ .name = "interrupt", .passes = check_interrupt, .needs_card = true },
+	{ .name = "ring", .caps = QRT_CAP_DMA, .passes = check_ring, .needs_card = true },
+	{ 0 },
 };

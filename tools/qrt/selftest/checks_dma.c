@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "checks.h"
-#include "common/job.h"
 
 #define PAGE_WORDS (QNPU_PAGE_SIZE / 4)
 #define GUARD 0xc3c3c3c3u
@@ -56,8 +55,8 @@ static bool copy_arrives(struct check_run *run, const struct transfer *t, struct
 	}
 	job->cmd.operand[QNPU_OUT].offset = t->to * sizeof(*out);
 	job->cmd.operand[QNPU_IN0].offset = t->from * sizeof(*in);
-	if (job_run(job))
-		return check_fail(run, "%s: %s", t->name, qrt_error_message());
+	if (!check_job(run, job) || !check_events(run, job, NULL))
+		return check_blame(run, t->name);
 
 	for (uint32_t i = 0; i < t->size; i++) {
 		bool inside = i - t->to < t->count;
@@ -110,6 +109,6 @@ static bool check_dma(struct check_run *run)
 }
 
 const struct check dma_checks[] = {
-	{ "dma", QRT_CAP_DMA, check_dma },
-	{ NULL, 0, NULL },
+	{ .name = "dma", .caps = QRT_CAP_DMA, .passes = check_dma },
+	{ 0 },
 };
