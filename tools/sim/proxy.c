@@ -173,7 +173,9 @@ static bool serve_one(struct proxy *proxy, int socket)
 void proxy_serve(int socket, unsigned int bus, bool iommu, uint64_t controls[SIM_CONTROL_COUNT])
 {
 	struct proxy proxy = {
-		.host = { .page = host_page, .interrupt = host_interrupt },
+		.host = { .page = host_page,
+			  .interrupt = host_interrupt,
+			  .number = bus - SIM_BUS(0) },
 		.iommu = iommu,
 		.memory.bus = bus,
 	};
