@@ -158,7 +158,8 @@ class Machine:
         """
         arguments = []
         for card in range(self.options.cards):
-            arguments += ["-device", f"pcie-root-port,id=port{card},chassis={card + 1}"]
+            # Above 5 GT/s, Linux waits after a bus reset for a link bit that QEMU never sets.
+            arguments += ["-device", f"pcie-root-port,id=port{card},chassis={card + 1},x-speed=5"]
         return arguments
 
     def start(self, image: Path) -> None:
