@@ -7,12 +7,10 @@ module sf16_unit (
 
 	// A cycle of start runs the command, which must hold still until busy falls.
 	// Byte n of the command is bits 8n+7 to 8n.
-	/* verilator lint_off UNUSEDSIGNAL */
 	input  logic [2047:0] command,
-	/* verilator lint_on UNUSEDSIGNAL */
 	input  logic          start,
 	output logic          busy,
-	output logic          known,  // whether it has the command's opcode
+	output logic          known,  // whether it can run the command
 	output logic [63:0]   saturated,
 	output logic [63:0]   div0,
 	output logic [63:0]   invalid,
@@ -29,7 +27,7 @@ module sf16_unit (
 );
 	localparam logic [15:0] ADD = 16'h20, SUB = 16'h21, MUL = 16'h22, DIV = 16'h23,
 				SQRT = 16'h24, MATVEC = 16'h25;
-	localparam logic [15:0] ABSENT = 0, SF64 = 4;
+	localparam logic [15:0] ABSENT = 0, SF16 = 3, SF64 = 4;
 	localparam logic signed [63:0] ONE = 32768, HALF = 16384, MOST = 32767, LEAST = -32768;
 
 	// The operand that is being accessed. Each result takes them in the order IN0, IN1, IN2, OUT.
@@ -49,7 +47,14 @@ module sf16_unit (
 	wire [63:0] element = 64'(i) * command[base + 128 +: 64] + 64'(j) * command[base + 192 +: 64];
 	wire signed [63:0] value = wide ? read_data : 64'(signed'(read_data[15:0]));
 
-	assign known = opcode >= ADD && opcode <= MATVEC;
+	// A later form of a command sets a flag, a parameter or some padding, or has another type.
+	always_comb begin
+		known = opcode >= ADD && opcode <= MATVEC &&
+			{command[16 +: 16], command[128 +: 128], command[1280 +: 768]} == 0;
+		for (int at = 256; at < 1280; at += 256)
+			known &= command[at + 16 +: 48] inside {48'(ABSENT), 48'(SF16), 48'(SF64)};
+	end
+
 	assign request = busy && dtype != ABSENT;
 	assign write = index == OUT;
 	assign slot = command[base +: 16];
