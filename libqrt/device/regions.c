@@ -85,26 +85,27 @@ void qrt_regions_copy_out(struct qrt_recording *rec)
 	}
 }
 
-/*
- * A pin or a stand-in agrees with the memory behind it only between jobs. So where two regions
- * share memory, one of them such and one of them written, the earlier one's work is finished first.
- */
-static void finish_users(struct qrt_recording *rec, const struct qrt_region *later)
+/* A pin or a stand-in agrees with the memory behind it only between jobs. */
+static bool is_indirect(const struct qrt_region *region)
+{
+	return region->kind == QRT_REGION_PINNED || region->kind == QRT_REGION_STAND_IN;
+}
+
+/* Finishes the work of any other region that @wanted, reached through @later, would conflict with. */
+static void finish_users(struct qrt_recording *rec, const struct qrt_region *later,
+			 const struct qrt_memory *wanted)
 {
 	const struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
-	if ((region->slot >= 0 || region->dirty) &&
-	    (region->kind == QRT_REGION_PINNED || region->kind == QRT_REGION_STAND_IN ||
-	     later->kind != QRT_REGION_REACHED) &&
-	    (region->memory.writable || later->memory.writable) &&
-	    qrt_spans_overlap(region->span, later->span))
+	if ((region->slot >= 0 || region->dirty) && (is_indirect(region) || is_indirect(later)) &&
+	    (region->memory.writable || wanted->writable) &&
+	    qrt_spans_overlap(region->span, wanted->span))
 		qrt_recording_settle(rec);
 }
 
 /* In order of preference: the device reaches the memory already, it is pinned, or it is copied. */
-static struct qrt_region *reach(struct qrt_recording *rec, const struct qrt_tensor *tensor,
-				struct qrt_memory wanted)
+static struct qrt_region *reach(struct qrt_recording *rec, struct qrt_memory wanted)
 {
 	struct qrt_context *context = rec->context;
 	struct qrt_region *region = add_region(rec, wanted);
@@ -124,12 +125,6 @@ static struct qrt_region *reach(struct qrt_recording *rec, const struct qrt_tens
 		region->memory = qrt_block_memory(region->block, wanted.span.size);
 		region->memory.writable = wanted.writable;
 	}
-	finish_users(rec, region);
-	if (region->kind == QRT_REGION_STAND_IN && !wanted.writable)
-		qrt_recording_add_step(rec, copy_in,
-				       &(struct transfer){ context, region,
-							   qrt_tensor_borrow(tensor) },
-				       sizeof(struct transfer));
 	return region;
 }
 
@@ -140,8 +135,7 @@ static struct qrt_region *find_region(struct qrt_recording *rec, const struct qr
 	struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
-	if (region->kind != QRT_REGION_PINNED && region->kind != QRT_REGION_STAND_IN &&
-	    qrt_memory_serves(&region->memory, wanted) &&
+	if (!is_indirect(region) && qrt_memory_serves(&region->memory, wanted) &&
 	    !((size_t)(wanted->span.start - region->span.start) % element_size))
 		break;
 	return region;
@@ -176,8 +170,17 @@ static struct qrt_matrix add_tensor(struct qrt_recording *rec, const struct qrt_
 		return (struct qrt_matrix){ 0 };
 	region = find_region(rec, &wanted, qrt_dtype_get_size(tensor->dtype));
 	if (!region)
-		region = reach(rec, tensor, wanted);
-	return region ? tensor_matrix(tensor, region) : (struct qrt_matrix){ 0 };
+		region = reach(rec, wanted);
+	if (!region)
+		return (struct qrt_matrix){ 0 };
+
+	finish_users(rec, region, &wanted);
+	if (region->kind == QRT_REGION_STAND_IN && !written) {
+		struct transfer in = { rec->context, region, qrt_tensor_borrow(tensor) };
+
+		qrt_recording_add_step(rec, copy_in, &in, sizeof(in));
+	}
+	return tensor_matrix(tensor, region);
 }
 
 struct qrt_matrix qrt_record_read(struct qrt_recording *rec, const struct qrt_tensor *tensor)

@@ -4,6 +4,7 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "core/error.h"
 #include "core/threads.h"
 #include "kernels/bf16.h"
 #include "kernels/split.h"
@@ -324,6 +325,8 @@ static size_t accurate_block(size_t terms)
 
 void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_recording *rec)
 {
+	if (rec->kept && !rec->status)
+		rec->status = qrt_fail(QRT_ERR_UNSUPPORTED, "a bf16x3 product cannot be run again");
 	*x3 = (struct qrt_bf16x3){
 		.rec = rec,
 		.scratch = qrt_record_scratch(rec, QNPU_DTYPE_BF16, 1, SCRATCH_ELEMENTS),

@@ -44,7 +44,7 @@ struct qrt_bf16x3_product {
 	 */
 	struct qrt_matrix out;
 	bool complex_out; /* must be set if a factor is complex */
-	bool accumulate; /* adds to what an earlier product of the rec left in out */
+	bool accumulate; /* adds to what an earlier product of the recording left in out */
 };
 
 struct qrt_bf16x3 {
@@ -53,7 +53,7 @@ struct qrt_bf16x3 {
 	size_t used; /* elements of it that commands may still have to read */
 };
 
-/* The scaling depends on the factors' values, so @rec must not be a kept one. */
+/* The scaling depends on the factors' values, so a kept recording fails here. */
 void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_recording *rec);
 
 /*

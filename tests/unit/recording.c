@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Recordings: work that is more than one job may hold, and layers that are run again. */
 #include <math.h>
+#include <string.h>
 
 #include "allocations.h"
+#include "ops/bf16x3.h"
 #include "ops/nn/layer.h"
 #include "support.h"
 
@@ -189,6 +191,8 @@ static void check_chain(struct qrt_context *context, enum layout layout)
 			  *fp8 = NULL;
 	struct qrt_tensor *phis = tensor_random(QRT_BFLOAT16, SHAPE(3, 16, 4), LAYOUT_SPARSE);
 	struct qrt_tensor *v = tensor_random(QRT_BFLOAT16, SHAPE(4), LAYOUT_SPARSE), *want = NULL;
+	struct qrt_tensor *f32 = tensor_random(QRT_FLOAT32, SHAPE(9), LAYOUT_SPARSE);
+	struct qrt_tensor *i16 = tensor_new(QRT_INT16, SHAPE(3), LAYOUT_DENSE);
 	enum qrt_status cast = qrt_tensor_cast(w, QRT_FLOAT8_E4M3FN, NULL, NULL, &fp8);
 	struct qrt_layer layers[] = {
 		{ &qrt_layer_conv, { x, k, v }, QRT_ACTIVATION_SIGMOID, .groups = 1 },
@@ -203,25 +207,35 @@ static void check_chain(struct qrt_context *context, enum layout layout)
 		*QRT_LAYER(kan, NULL, phis, phis, v),
 		*QRT_LAYER(softmax, NULL),
 		{ &qrt_layer_pool, .size = { 2, 2 } },
+		{ &qrt_layer_adaptive_pool, .size = { 5, 2 } },
 		*QRT_LAYER(sigmoid, NULL),
+		*QRT_LAYER(mul_f32, f32, f32),
+		*QRT_LAYER(mul_i16, i16, i16),
 	};
 	struct qrt_tensor *y[ARRAY_SIZE(layers)];
 	struct qrt_recording rec;
 
 	expect_ok(cast);
+	memcpy(i16->data, (int16_t[]){ 500, -1200, 7 }, 3 * sizeof(int16_t));
 	qrt_recording_begin_kept(&rec, context);
 	for (size_t i = 0; i < ARRAY_SIZE(layers); i++) {
 		for (int axis = 0; axis < 2; axis++) {
 			layers[i].stride[axis] = 1;
 			layers[i].dilation[axis] = 1;
 		}
-		layers[i].in[0] = i ? y[i - 1] : x;
+		if (i && !layers[i].in[0])
+			layers[i].in[0] = y[i - 1];
 		y[i] = record(&rec, &layers[i], layout);
 	}
 	for (int run = 0; run < 2; run++) {
+		uint64_t allocated = allocations();
+
 		randomize(x);
 		randomize(v);
+		randomize(f32);
 		expect_ok(qrt_recording_run(&rec));
+		/* The first run may have to start the threads. */
+		expect(!run || allocations() == allocated, "a later run allocated memory");
 		for (size_t i = 0; i < ARRAY_SIZE(layers); i++, want = NULL) {
 			expect_ok(qrt_layer_run(context, &layers[i], &want));
 			expect_same_bits(y[i], want);
@@ -230,7 +244,7 @@ static void check_chain(struct qrt_context *context, enum layout layout)
 	}
 	expect_ok(qrt_recording_end(&rec));
 	release_tensors(y, ARRAY_SIZE(y));
-	release_all(x, k, w, fp8, phis, v);
+	release_all(x, k, w, fp8, phis, v, f32, i16);
 }
 
 START_TEST(every_layer_can_be_kept)
@@ -243,6 +257,45 @@ START_TEST(every_layer_can_be_kept)
 	check_chain(context, LAYOUT_OFFSET);
 	check_chain(context, LAYOUT_COUNT);
 	qrt_context_close(context);
+}
+END_TEST
+
+static bool only_if_read(struct qrt_context *context, struct qrt_memory *memory)
+{
+	(void)context;
+	return !memory->writable;
+}
+
+/* As on a card, in a buffer that was registered read-only: only a write needs a stand-in. */
+START_TEST(a_read_sees_what_a_stand_in_was_given)
+{
+	struct qrt_tensor *x = tensor_of(QRT_BFLOAT16, SHAPE(1), (double[]){ 3 }), *y[2];
+	struct qrt_context *context = device_open("emu");
+	struct qrt_device_kind kind = *context->kind;
+	struct qrt_recording rec;
+
+	kind.find = only_if_read;
+	kind.pin = only_if_read;
+	context->kind = &kind;
+	qrt_recording_begin(&rec, context);
+	y[0] = record(&rec, QRT_LAYER(mul, x, x), LAYOUT_DENSE);
+	qrt_layer_record(&rec, QRT_LAYER(mul, y[0], y[0]), x);
+	y[1] = record(&rec, QRT_LAYER(mul, x, x), LAYOUT_DENSE);
+	expect_ok(qrt_recording_end(&rec));
+	ck_assert_double_eq(tensor_get(y[1], 0), nearest_bf16(81 * 81));
+	release_all(x, y[0], y[1]);
+	qrt_context_close(context);
+}
+END_TEST
+
+START_TEST(bf16x3_refuses_a_kept_recording)
+{
+	struct qrt_recording rec;
+	struct qrt_bf16x3 x3;
+
+	qrt_recording_begin_kept(&rec, NULL);
+	qrt_bf16x3_begin(&x3, &rec);
+	expect_error(qrt_recording_end(&rec), QRT_ERR_UNSUPPORTED, "cannot be run again");
 }
 END_TEST
 
@@ -288,6 +341,8 @@ SUITE(recording)
 	add_backend_test(three_layers_run_twice_as_one_job);
 	add_backend_test(every_layer_can_be_kept);
 	add_backend_test(more_buffers_than_slots_take_more_jobs);
+	tcase_add_test(tc, a_read_sees_what_a_stand_in_was_given);
+	tcase_add_test(tc, bf16x3_refuses_a_kept_recording);
 	tcase_add_test(tc, an_op_names_a_place_that_it_cannot_reach);
 	add_backend_test(products_are_cut_along_every_axis);
 	add_backend_test(a_window_is_cut_without_a_seam);
