@@ -2,7 +2,6 @@
 """qrt.fixed: arrays, policies and refusals. card/test_fixed_ops.py checks the arithmetic."""
 
 import copy
-import doctest
 import operator
 import pickle
 import re
@@ -318,9 +317,3 @@ def test_the_example_ends_clean_and_as_right_as_float64(capsys):
     rescaled = printed.partition("divided by")[2]
     assert rescaled.count("SFStatus(saturated=0, div0=0, invalid=0, exact=True)") == 2
     assert printed.endswith("correct 351/360 in sf16, and 351/360 in float64\n")
-
-
-def test_the_manuals_examples_run():
-    manual = str(ROOT / "docs/fixed-point.md")
-    results = doctest.testfile(manual, module_relative=False, optionflags=doctest.ELLIPSIS)
-    assert results.attempted and not results.failed

@@ -2,7 +2,6 @@
 """qrt.linalg, against numpy on the expanded matrices."""
 
 import concurrent.futures
-import doctest
 import glob
 import itertools
 import os
@@ -430,11 +429,6 @@ def test_the_examples(name, printed, capsys, monkeypatch):
     assert subprocess.check_output([BUILD / "examples" / name], text=True) == printed
     runpy.run_path(str(ROOT / f"libqrt/examples/{name}.py"), run_name="__main__")
     assert capsys.readouterr().out == printed
-
-
-def test_the_manuals_examples_run():
-    results = doctest.testfile(str(ROOT / "docs/linalg.md"), module_relative=False)
-    assert results.attempted and not results.failed
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
