@@ -68,6 +68,14 @@ static void warn_of_events(struct qrt_context *context)
 			 qrt_context_get_name(context), counts[QRT_EVENT_CLIPPED]);
 }
 
+static int compute(const struct op *op, struct op_call *c)
+{
+	if (op->compute)
+		return op->compute(c);
+	return cli_check(op->unary ? op->unary(c->context, c->in[0], &c->out) :
+				     op->binary(c->context, c->in[0], c->in[1], &c->out));
+}
+
 int op_run(const struct cli_args *args)
 {
 	const struct op *op = (const struct op *)args->command;
@@ -84,7 +92,7 @@ int op_run(const struct cli_args *args)
 		status = op->keeps_types ? cli_check(qrt_npy_load(args->operands[i], &call.in[i])) :
 					   load(args->operands[i], &call.in[i]);
 	if (!status)
-		status = op->compute(&call);
+		status = compute(op, &call);
 	if (!status)
 		status = op->keeps_types ? cli_check(qrt_npy_save(output, call.out)) :
 					   save(output, call.out);

@@ -14,10 +14,12 @@ struct op_call {
 	struct qrt_tensor *out;
 };
 
-/* A command whose run is op_run(). */
+/* A command whose run is op_run(). It has one of the three functions. */
 struct op {
 	struct cli_command command;
 	int (*compute)(struct op_call *call); /* returns an exit status */
+	__typeof__(qrt_nn_relu) *unary;
+	__typeof__(qrt_nn_add) *binary;
 	bool keeps_types; /* the operands and the result are not converted */
 };
 

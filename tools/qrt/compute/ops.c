@@ -9,26 +9,6 @@
 
 #define DEFAULT_EPS "1e-5"
 
-static int mul(struct op_call *c)
-{
-	return cli_check(qrt_nn_mul(c->context, c->in[0], c->in[1], &c->out));
-}
-
-static int mul_f32(struct op_call *c)
-{
-	return cli_check(qrt_nn_mul_f32(c->context, c->in[0], c->in[1], &c->out));
-}
-
-static int mul_i16(struct op_call *c)
-{
-	return cli_check(qrt_nn_mul_i16(c->context, c->in[0], c->in[1], &c->out));
-}
-
-static int periodic(struct op_call *c)
-{
-	return cli_check(qrt_nn_periodic(c->context, c->in[0], c->in[1], &c->out));
-}
-
 static int get_activation(const struct cli_args *args, uint64_t *activation)
 {
 	static const char *const names[] = {
@@ -122,31 +102,6 @@ static int kan(struct op_call *c)
 	return cli_check(qrt_nn_kan(c->context, c->in[0], c->in[1], c->in[2], c->in[3], &c->out));
 }
 
-static int add(struct op_call *c)
-{
-	return cli_check(qrt_nn_add(c->context, c->in[0], c->in[1], &c->out));
-}
-
-static int add_bias(struct op_call *c)
-{
-	return cli_check(qrt_nn_add_bias(c->context, c->in[0], c->in[1], &c->out));
-}
-
-static int relu(struct op_call *c)
-{
-	return cli_check(qrt_nn_relu(c->context, c->in[0], &c->out));
-}
-
-static int sigmoid(struct op_call *c)
-{
-	return cli_check(qrt_nn_sigmoid(c->context, c->in[0], &c->out));
-}
-
-static int softmax(struct op_call *c)
-{
-	return cli_check(qrt_nn_softmax(c->context, c->in[0], &c->out));
-}
-
 static int pool(struct op_call *c, enum qrt_pooling pooling)
 {
 	struct qrt_pool2d_options options = { .size = sizeof(options) };
@@ -190,12 +145,12 @@ static int adaptive_avgpool(struct op_call *c)
 }
 
 /* clang-format off */
-#define ANY_OP(keeps_types, word, function, files, fewest, most, text, ...) \
+#define ANY_OP(typed, word, function, files, fewest, most, text, ...) \
 	(&(const struct op){ \
 		{ .name = (word), .summary = (text), .operands = (files), \
 		  .min_operands = (fewest), .max_operands = (most), \
 		  .options = { OP_OPTIONS, __VA_ARGS__ }, .run = op_run }, \
-		function, keeps_types }.command)
+		function, .keeps_types = (typed) }.command)
 #define OP(...) ANY_OP(false, __VA_ARGS__)
 #define TYPED_OP(...) ANY_OP(true, __VA_ARGS__)
 
@@ -212,10 +167,13 @@ static int adaptive_avgpool(struct op_call *c)
 	OPTION_PADDING
 
 static const struct cli_command *const ops[] = {
-	OP("mul", mul, "US VS", 2, 2, "Multiply two arrays of one shape"),
-	TYPED_OP("mul_f32", mul_f32, "US VS", 2, 2, "Multiply two float32 arrays, through bfloat16"),
-	TYPED_OP("mul_i16", mul_i16, "US VS", 2, 2, "Multiply two int16 arrays in which 1000 is 1.0"),
-	OP("periodic", periodic, "FEATURES WEIGHTS", 2, 2, "Compute tcos(features) * weights"),
+	OP("mul", .binary = qrt_nn_mul, "US VS", 2, 2, "Multiply two arrays of one shape"),
+	TYPED_OP("mul_f32", .binary = qrt_nn_mul_f32, "US VS", 2, 2,
+		 "Multiply two float32 arrays, through bfloat16"),
+	TYPED_OP("mul_i16", .binary = qrt_nn_mul_i16, "US VS", 2, 2,
+		 "Multiply two int16 arrays in which 1000 is 1.0"),
+	OP("periodic", .binary = qrt_nn_periodic, "FEATURES WEIGHTS", 2, 2,
+	   "Compute tcos(features) * weights"),
 	OP("linear", linear, "FEATURES WEIGHTS [BIAS]", 2, 3,
 	   "Compute features @ weights.T + bias", OPTION_ACTIVATION),
 	OP("conv", conv, "FEATURES KERNELS [BIAS]", 2, 3, "Convolve images", CONV_OPTIONS),
@@ -226,11 +184,14 @@ static const struct cli_command *const ops[] = {
 	   "Normalise each channel",
 	   { "eps", 0, "NUMBER", "added to each variance (default: " DEFAULT_EPS ")" }),
 	OP("kan", kan, "FEATURES PHIS AMPLS KS", 4, 4, "Compute a Fourier KAN layer"),
-	OP("add", add, "FEATURES OTHERS", 2, 2, "Add two arrays of one shape"),
-	OP("add_bias", add_bias, "FEATURES BIAS", 2, 2, "Add a bias to each channel"),
-	OP("relu", relu, "FEATURES", 1, 1, "Replace negative values with zero"),
-	OP("sigmoid", sigmoid, "FEATURES", 1, 1, "Compute 1 / (1 + exp(-features))"),
-	OP("softmax", softmax, "FEATURES", 1, 1, "Compute the softmax over the last axis"),
+	OP("add", .binary = qrt_nn_add, "FEATURES OTHERS", 2, 2, "Add two arrays of one shape"),
+	OP("add_bias", .binary = qrt_nn_add_bias, "FEATURES BIAS", 2, 2,
+	   "Add a bias to each channel"),
+	OP("relu", .unary = qrt_nn_relu, "FEATURES", 1, 1, "Replace negative values with zero"),
+	OP("sigmoid", .unary = qrt_nn_sigmoid, "FEATURES", 1, 1,
+	   "Compute 1 / (1 + exp(-features))"),
+	OP("softmax", .unary = qrt_nn_softmax, "FEATURES", 1, 1,
+	   "Compute the softmax over the last axis"),
 	OP("maxpool2d", maxpool, "FEATURES", 1, 1, "Take the largest value in each window",
 	   POOL_OPTIONS),
 	OP("avgpool2d", avgpool, "FEATURES", 1, 1, "Take the mean of each window", POOL_OPTIONS,
