@@ -28,7 +28,7 @@ static inline void qrt_axes_init(struct qrt_axes *axes)
 void qrt_axes_append(struct qrt_axes *axes, int64_t extent, int64_t stride);
 ptrdiff_t qrt_axes_offset(const struct qrt_axes *axes, size_t index);
 
-/* How many neighbouring values of the index step evenly, from each multiple of that many on. */
+/* The size of the fastest axis. Within it, the index steps at one stride. */
 static inline size_t qrt_axes_run(const struct qrt_axes *axes)
 {
 	return axes->rank ? axes->extent[axes->rank - 1] : 1;

@@ -40,6 +40,15 @@ struct copy {
 	size_t pieces, per_task;
 };
 
+bool qrt_broadcasts_to(const struct qrt_tensor *t, size_t rank, const int64_t *shape)
+{
+	bool fits = t->rank <= rank;
+
+	for (size_t i = 1; fits && i <= t->rank; i++)
+		fits = t->shape[t->rank - i] == 1 || t->shape[t->rank - i] == shape[rank - i];
+	return fits;
+}
+
 void qrt_walk_init(struct qrt_walk *walk, size_t rank, const int64_t *shape,
 		   const struct qrt_tensor *const tensors[], size_t count)
 {

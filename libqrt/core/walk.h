@@ -25,9 +25,10 @@ struct qrt_walk {
 	} operand[QRT_WALK_OPERANDS];
 };
 
-/*
- * Each tensor must broadcast to the shape, as in numpy. With tensors[0] NULL, nothing is written.
- */
+/* By numpy's rule. */
+bool qrt_broadcasts_to(const struct qrt_tensor *t, size_t rank, const int64_t *shape);
+
+/* Each tensor must broadcast to the shape. With tensors[0] NULL, nothing is written. */
 void qrt_walk_init(struct qrt_walk *walk, size_t rank, const int64_t *shape,
 		   const struct qrt_tensor *const tensors[], size_t count);
 

@@ -15,7 +15,10 @@ struct qrt_context {
 	atomic_uint refs;
 
 	_Atomic uint64_t jobs, commands, pins, copies, copied_bytes;
-	/* Low half: a bit for each sf16 op that passed its probe. High half: the reset count then. */
+	/*
+	 * The low half has a bit for each sf16 op that passed its probe. The high half is the
+	 * number of resets that the device had been through by then.
+	 */
 	_Atomic uint64_t probed;
 };
 
@@ -23,6 +26,12 @@ void qrt_context_init(struct qrt_context *context, const struct qrt_device_kind 
 		      const char *name);
 struct qrt_context *qrt_context_hold(struct qrt_context *context);
 void qrt_context_drop(struct qrt_context *context);
+
+/* NULL stands for the host. */
+static inline struct qrt_pool *qrt_pool_of(const struct qrt_context *context)
+{
+	return context ? context->pool : qrt_host_pool();
+}
 
 bool qrt_context_is_inherited(const struct qrt_context *context);
 

@@ -61,19 +61,15 @@ static void cast_run(void *arg, void *const data[], size_t count)
 static enum qrt_status cast_elements(struct call *call, const struct qrt_tensor *dst,
 				     const struct qrt_tensor *src)
 {
-	struct qrt_tensor positions = { .data = dst->data, .dtype = QRT_UINT8, .rank = src->rank };
+	struct qrt_tensor positions =
+		qrt_tensor_dense_at(dst->data, QRT_UINT8, src->rank, src->shape);
 	const struct qrt_tensor *tensors[] = { &positions, src };
-	size_t count = 1, bytes;
+	size_t bytes = qrt_tensor_get_count(src) * qrt_dtype_get_size(src->dtype);
 	struct qrt_walk walk;
 
-	for (size_t axis = src->rank; axis--; count *= src->shape[axis]) {
-		positions.shape[axis] = src->shape[axis];
-		positions.strides[axis] = (int64_t)count;
-	}
 	call->dst = dst->data;
 	call->lanes = qrt_dtype_is_packed(src->dtype) ? QRT_PACKED_LANES : 1;
-	bytes = count * qrt_dtype_get_size(src->dtype) + qrt_tensor_span(dst).size;
-	call->cast.stream = bytes >= QRT_STREAM_BYTES;
+	call->cast.stream = bytes + qrt_tensor_span(dst).size >= QRT_STREAM_BYTES;
 
 	qrt_walk_init(&walk, src->rank, src->shape, tensors, 2);
 	return qrt_walk_map(&walk, cast_run, call);

@@ -32,23 +32,19 @@ static enum qrt_status adopt(struct qrt_tensor *codes, const char *device, unsig
 	return QRT_OK;
 }
 
-static struct qrt_pool *pool_of(const struct qrt_context *context)
-{
-	return context ? context->pool : qrt_host_pool();
-}
-
 static enum qrt_status place(const struct qrt_context *context, struct qrt_tensor *codes,
 			     struct qrt_fixed **array)
 {
-	return adopt(codes, context ? context->name : QRT_FIXED_HOST, pool_of(context)->generation,
-		     QRT_ANY_CODE, array);
+	return adopt(codes, context ? context->name : QRT_FIXED_HOST,
+		     qrt_pool_of(context)->generation, QRT_ANY_CODE, array);
 }
 
 enum qrt_status qrt_fixed_alloc(struct qrt_context *context, size_t rank, const int64_t *shape,
 				struct qrt_fixed **array)
 {
 	struct qrt_tensor *codes;
-	enum qrt_status status = qrt_tensor_alloc(pool_of(context), QRT_SF16, rank, shape, &codes);
+	enum qrt_status status =
+		qrt_tensor_alloc(qrt_pool_of(context), QRT_SF16, rank, shape, &codes);
 
 	return status ? status : place(context, codes, array);
 }
@@ -215,7 +211,7 @@ static enum qrt_status quantise(struct qrt_context *context, const struct qrt_te
 	enum qrt_status status = values ? check_destination(context) : qrt_fail_null("values");
 
 	if (!status)
-		status = qrt_cast_into_pool(pool_of(context), values, QRT_SF16, NULL, &report,
+		status = qrt_cast_into_pool(qrt_pool_of(context), values, QRT_SF16, NULL, &report,
 					    &codes);
 	if (!status)
 		status = place(context, codes, array);

@@ -94,7 +94,6 @@ static bool take_terms(struct qrt_fixed_call *call, uint64_t axes)
 static enum qrt_status gather_terms(struct qrt_fixed_call *call, uint64_t axes)
 {
 	const struct qrt_tensor *codes = call->in[0]->codes;
-	struct qrt_pool *pool = call->context ? call->context->pool : qrt_host_pool();
 	struct qrt_tensor *t = &call->first[0];
 	size_t kept = codes->rank - __builtin_popcountll(axes), next[2] = { 0, kept };
 	enum qrt_status status;
@@ -105,7 +104,8 @@ static enum qrt_status gather_terms(struct qrt_fixed_call *call, uint64_t axes)
 		t->shape[to] = codes->shape[axis];
 		t->strides[to] = codes->strides[axis];
 	}
-	status = qrt_tensor_alloc(pool, QRT_SF16, t->rank, t->shape, &call->copy);
+	status = qrt_tensor_alloc(qrt_pool_of(call->context), QRT_SF16, t->rank, t->shape,
+				  &call->copy);
 	if (!status)
 		status = qrt_copy_elements(call->copy, t);
 	if (status)
@@ -188,12 +188,8 @@ static enum qrt_status plan_addmm(struct qrt_fixed_call *call)
 {
 	const struct qrt_tensor *c = &call->first[2];
 	enum qrt_status status = plan_matmul(call);
-	bool fits = c->rank <= call->rank;
 
-	for (size_t i = 1; fits && i <= c->rank; i++)
-		fits = c->shape[c->rank - i] == 1 ||
-		       c->shape[c->rank - i] == call->shape[call->rank - i];
-	if (!status && !fits)
+	if (!status && !qrt_broadcasts_to(c, call->rank, call->shape))
 		return qrt_fail(
 			QRT_ERR_SHAPE,
 			"addmm: the addend has shape %s, but it must broadcast to the product's, %s",

@@ -278,8 +278,8 @@ static void multiply(struct lowering *l, const struct node *x, const struct node
 	}
 	l->held += count * qrt_size_of(dtype);
 	if (!l->measuring && !l->status) {
-		l->status = qrt_tensor_alloc(plan->context ? plan->context->pool : qrt_host_pool(),
-					     dtype, 1, &count, &l->made[l->made_count]);
+		l->status = qrt_tensor_alloc(qrt_pool_of(plan->context), dtype, 1, &count,
+					     &l->made[l->made_count]);
 		out->tensor = l->made[l->made_count++];
 	}
 	run_step(l, (const struct node *[]){ x, y, out, &none }, (struct qrt_scalar){ 1, 0 },
@@ -416,15 +416,10 @@ enum qrt_status qrt_plan_lower(const struct qrt_plan *plan, const struct qrt_ope
 uint64_t qrt_plan_workspace(const struct qrt_plan *plan, const struct qrt_operands *operands)
 {
 	struct lowering l = { .plan = plan, .measuring = true };
-	struct qrt_tensor out = *qrt_one(plan->dtype);
-	int64_t count = 1;
+	struct qrt_tensor out = qrt_tensor_dense_at(qrt_one(plan->dtype)->data, plan->dtype,
+						    plan->result.rank, plan->result.extent);
 
-	out.rank = plan->result.rank;
-	for (size_t axis = out.rank; axis--; count *= out.shape[axis]) {
-		out.shape[axis] = plan->result.extent[axis];
-		out.strides[axis] = count;
-	}
-	if (count)
+	if (qrt_tensor_get_count(&out))
 		lower(&l, operands, &out);
 	return l.held + l.borrowed;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The device's execution space: one MATVEC, or one bf16x3 product, for each matrix and panel.
+ * The device's execution space: a batch of MATVECs for each panel, or a bf16x3 product for each
+ * matrix and panel.
  *
  * The host writes out a factor that two strides cannot describe. It also ends a step whose ending
  * MATVEC cannot express, from float32 sums, so that the result is still rounded only once.
@@ -25,7 +26,7 @@ struct npu {
 
 	struct qrt_recording rec;
 	struct qrt_bf16x3 x3;
-	struct qrt_work native_work; /* its memory and its batch */
+	struct qrt_work native_work; /* only its operands' regions and its batch axes are set */
 	struct qrt_batch_axis batch[QRT_MAX_RANK];
 };
 
@@ -108,7 +109,10 @@ static struct qrt_plane plane_at(const struct qrt_view *view, size_t batch, size
 	return qrt_view_plane(&matrix, row, col);
 }
 
-/* For a bf16x3 product, which alone can @accumulate, one matrix of the @batch; or else all. */
+/*
+ * Records one tile. Native work covers the whole batch at once. A bf16x3 product covers matrix
+ * number @batch, and with @accumulate adds to what the tile holds.
+ */
 static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct qrt_interval terms,
 		      bool accumulate)
 {
@@ -208,7 +212,7 @@ static void emit_products(struct npu *n)
 	}
 }
 
-/* How many more times @axes step evenly, once the index has reached @inner from 0. */
+/* How many blocks of @inner matrices follow each other at one stride along @axes. */
 static size_t even_run(const struct qrt_axes *axes, size_t inner)
 {
 	size_t reach = 1;

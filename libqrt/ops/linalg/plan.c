@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/result.h"
 #include "core/trace.h"
+#include "core/walk.h"
 #include "device/context.h"
 #include "ops/linalg/blas.h"
 
@@ -96,7 +97,6 @@ static enum qrt_status take_result(struct qrt_plan *plan, const struct qrt_tenso
 {
 	const struct qrt_problem *problem = &plan->problem;
 	struct qrt_shape *result = &plan->result;
-	bool broadcasts = !addend || addend->rank <= problem->result.rank;
 	double count = 1;
 
 	result->rank = problem->result.rank;
@@ -107,11 +107,7 @@ static enum qrt_status take_result(struct qrt_plan *plan, const struct qrt_tenso
 	if (count > MAX_RESULT)
 		return qrt_fail(QRT_ERR_LIMIT, "the result's shape %s is too large for any memory",
 				qrt_shape_text(result->rank, result->extent));
-
-	for (size_t i = 1; addend && broadcasts && i <= addend->rank; i++)
-		broadcasts = addend->shape[addend->rank - i] == 1 ||
-			     addend->shape[addend->rank - i] == result->extent[result->rank - i];
-	if (!broadcasts)
+	if (addend && !qrt_broadcasts_to(addend, result->rank, result->extent))
 		return qrt_fail(QRT_ERR_SHAPE,
 				"%s has shape %s, which does not broadcast to the result's %s",
 				qrt_operand_name(problem->inputs), qrt_tensor_text(addend),
@@ -193,7 +189,7 @@ static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operand
 {
 	struct qrt_result result = {
 		.out = out,
-		.pool = plan->context ? plan->context->pool : qrt_host_pool(),
+		.pool = qrt_pool_of(plan->context),
 		.inputs = { operands->inputs[0], operands->inputs[1], operands->inputs[2],
 			    operands->addend },
 	};
