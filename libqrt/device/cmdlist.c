@@ -32,12 +32,9 @@ enum qrt_status qrt_cmdlist_create(struct qrt_context *context, struct qrt_cmdli
 	made = malloc(sizeof(*made));
 	if (!made)
 		return qrt_fail_memory(sizeof(*made));
-	status = qrt_draft_init(&made->draft, qrt_context_hold(context));
-	if (status)
-		qrt_cmdlist_release(made);
-	else
-		*list = made;
-	return status;
+	qrt_draft_init(&made->draft, qrt_context_hold(context));
+	*list = made;
+	return QRT_OK;
 }
 
 void qrt_cmdlist_release(struct qrt_cmdlist *list)

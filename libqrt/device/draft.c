@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "device/job_trace.h"
 
-enum qrt_status qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context)
+void qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context)
 {
 	draft->context = context;
 	draft->block = NULL;
@@ -15,8 +15,6 @@ enum qrt_status qrt_draft_init(struct qrt_draft *draft, struct qrt_context *cont
 		.caps = context->info.caps,
 	};
 	qrt_draft_clear(draft);
-	return qrt_pool_get(qrt_host_pool(), context->info.max_commands * sizeof(struct qnpu_cmd),
-			    &draft->block);
 }
 
 void qrt_draft_destroy(struct qrt_draft *draft)
@@ -78,12 +76,18 @@ static enum qrt_status refuse(const struct qrt_draft *draft, const struct qnpu_c
 
 enum qrt_status qrt_draft_append(struct qrt_draft *draft, const struct qnpu_cmd *cmd)
 {
-	struct qnpu_cmd *copy = (struct qnpu_cmd *)draft->block->data + draft->cmd_count;
+	size_t room = draft->context->info.max_commands * sizeof(*cmd);
 	enum qnpu_cmd_error error;
+	enum qrt_status status;
+	struct qnpu_cmd *copy;
 
 	if (!qrt_draft_has_room(draft, 0))
 		return qrt_fail(QRT_ERR_LIMIT, "a job on %s can hold at most %u commands",
 				draft->context->name, draft->cmd_count);
+	status = draft->block ? QRT_OK : qrt_pool_get(qrt_host_pool(), room, &draft->block);
+	if (status)
+		return status;
+	copy = (struct qnpu_cmd *)draft->block->data + draft->cmd_count;
 	*copy = *cmd;
 	error = qnpu_cmd_validate(&draft->validator, copy);
 	if (error)

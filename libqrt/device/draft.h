@@ -9,15 +9,15 @@
 
 struct qrt_draft {
 	struct qrt_context *context;
-	struct qrt_block *block; /* holds the commands */
+	struct qrt_block *block; /* holds the commands; NULL until there is one */
 	uint32_t cmd_count;
 	struct qnpu_validator validator;
 	struct qnpu_slot_info slot_info[QNPU_REF_MAX_SLOTS];
 	struct qrt_memory slots[QNPU_REF_MAX_SLOTS];
 };
 
-/* @draft must not move afterwards. It can be destroyed even if this fails. */
-enum qrt_status qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context);
+/* @draft must not move afterwards. */
+void qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context);
 void qrt_draft_destroy(struct qrt_draft *draft);
 
 /* Gives @memory the next slot, which is validator.slot_count. */

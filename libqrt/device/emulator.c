@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The kind of device that runs commands on the engine, in the caller's own memory. A job that is waited
- * for at once runs on the calling thread; the others run in order on a thread that the first of
- * them starts.
+ * The kind of device that runs commands on the engine, in the caller's own memory. A job that is
+ * waited for at once runs on the calling thread; the others run in order on a thread that the first
+ * of them starts.
  */
 #include <errno.h>
 #include <fcntl.h>

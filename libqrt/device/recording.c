@@ -25,7 +25,7 @@ void qrt_recording_begin(struct qrt_recording *rec, struct qrt_context *context)
 		rec->status = qrt_emulator_open_for_host(&rec->host);
 	rec->context = context ? context : rec->host;
 	if (!rec->status)
-		rec->status = qrt_draft_init(&rec->draft, rec->context);
+		qrt_draft_init(&rec->draft, rec->context);
 }
 
 static void add_time(struct qrt_timing *timing, int64_t start, int64_t duration)
@@ -86,7 +86,7 @@ enum qrt_status qrt_recording_flush(struct qrt_recording *rec)
 	rec->status = run_job(rec);
 	qrt_draft_clear(&rec->draft);
 	SLIST_FOREACH(region, &rec->regions, link)
-	region->slot = -1;
+		region->slot = -1;
 	return rec->status;
 }
 

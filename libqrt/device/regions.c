@@ -70,8 +70,7 @@ void qrt_regions_copy_out(struct qrt_recording *rec)
 {
 	struct qrt_region *region;
 
-	SLIST_FOREACH(region, &rec->regions, link)
-	{
+	SLIST_FOREACH(region, &rec->regions, link) {
 		if (!region->dirty)
 			continue;
 		qrt_stand_in_count(rec->context, region->span.size);
@@ -94,10 +93,10 @@ static void finish_users(struct qrt_recording *rec, const struct qrt_region *lat
 	const struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
-	if (region->busy && (is_indirect(region) || is_indirect(later)) &&
-	    (region->memory.writable || wanted->writable) &&
-	    qrt_spans_overlap(region->span, wanted->span))
-		qrt_recording_settle(rec);
+		if (region->busy && (is_indirect(region) || is_indirect(later)) &&
+		    (region->memory.writable || wanted->writable) &&
+		    qrt_spans_overlap(region->span, wanted->span))
+			qrt_recording_settle(rec);
 }
 
 /* In order of preference: the device reaches the memory already, it is pinned, or it is copied. */
@@ -131,9 +130,9 @@ static struct qrt_region *find_region(struct qrt_recording *rec, const struct qr
 	struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
-	if (!is_indirect(region) && qrt_memory_serves(&region->memory, wanted) &&
-	    !((size_t)(wanted->span.start - region->span.start) % element_size))
-		break;
+		if (!is_indirect(region) && qrt_memory_serves(&region->memory, wanted) &&
+		    !((size_t)(wanted->span.start - region->span.start) % element_size))
+			break;
 	return region;
 }
 
@@ -223,9 +222,9 @@ static struct qrt_region *take_scratch(struct qrt_recording *rec, size_t count, 
 	if (__builtin_mul_overflow(count, element_size, &size))
 		size = SIZE_MAX;
 	SLIST_FOREACH(region, &rec->regions, link)
-	if (region->kind == QRT_REGION_SPARE && region->span.size >= size &&
-	    (!best || region->span.size < best->span.size))
-		best = region;
+		if (region->kind == QRT_REGION_SPARE && region->span.size >= size &&
+		    (!best || region->span.size < best->span.size))
+			best = region;
 	/* Steps that are kept again and again, a little larger each time, must not pile up regions. */
 	if (!best && rec->keep && size > 1 && size < SIZE_MAX / 2)
 		size = (size_t)2 << (63 - __builtin_clzll(size - 1));
@@ -262,6 +261,6 @@ void qrt_record_free_scratch(struct qrt_recording *rec)
 	struct qrt_region *region;
 
 	SLIST_FOREACH(region, &rec->regions, link)
-	if (region->kind == QRT_REGION_SCRATCH)
-		region->kind = QRT_REGION_SPARE;
+		if (region->kind == QRT_REGION_SCRATCH)
+			region->kind = QRT_REGION_SPARE;
 }
