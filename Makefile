@@ -24,6 +24,6 @@ clean: ## Remove build/
 	rm -rf $(BUILD)
 
 help: ## Show this list
-	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 18
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 24
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
