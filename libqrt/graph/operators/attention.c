@@ -74,9 +74,9 @@ static void add_causal_mask(struct attention *a)
 		return;
 	for (int64_t i = 0; i < length; i++)
 		vector[i] = i >= first && i < end ? 0 : -INFINITY;
-	mask = (struct qrt_tensor){
-		vector + queries - 1, QRT_FLOAT32, 2, { queries, keys }, .strides = { -1, 1 }
-	};
+	mask = qrt_tensor_dense_at(vector + queries - 1, QRT_FLOAT32, 2,
+				   (int64_t[]){ queries, keys });
+	mask.strides[0] = -1;
 	a->mask = a->mask.dtype ? qrt_site_sum(a->site, &mask, &a->mask) : mask;
 }
 
