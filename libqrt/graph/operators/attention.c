@@ -166,7 +166,7 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 		return qrt_bad_shape("queries %s, keys %s and values %s do not suit each other",
 				     qrt_tensor_text(&a->q), qrt_tensor_text(&a->k),
 				     qrt_tensor_text(&a->v));
-	if (a->mask.dtype && qrt_broadcasts_to(&a->mask, &scores))
+	if (a->mask.dtype && qrt_expect_broadcast(&a->mask, &scores))
 		return qrt_unsupported(
 			"a mask of shape %s does not broadcast to scores of shape %s",
 			qrt_tensor_text(&a->mask), qrt_tensor_text(&scores));

@@ -46,7 +46,7 @@ enum qrt_status qrt_lower_formula(struct qrt_site *site)
 	for (size_t i = 1; !status && i < count; i++)
 		status = qrt_site_expect_like(site, i, 0);
 	if (!status && formula == QRT_PRELU)
-		status = qrt_broadcasts_to(qrt_site_input(site, 1), x);
+		status = qrt_expect_broadcast(qrt_site_input(site, 1), x);
 	if (!status)
 		status = broadcast_output(site, tests ? QRT_BOOL : qrt_site_result_type(site, x),
 					  &out);

@@ -161,9 +161,9 @@ enum qrt_status qrt_lower_layer_norm(struct qrt_site *site)
 	if (!status)
 		status = qrt_site_axis(site, -1, x->rank, &axis);
 	if (!status && scale)
-		status = qrt_broadcasts_to(scale, x);
+		status = qrt_expect_broadcast(scale, x);
 	if (!status && bias)
-		status = qrt_broadcasts_to(bias, x);
+		status = qrt_expect_broadcast(bias, x);
 	if (!status)
 		status = qrt_site_output(site, 0, qrt_site_float_type(site, 0), x->rank, x->shape,
 					 NULL, &out);
@@ -186,7 +186,7 @@ enum qrt_status qrt_lower_skip_norm(struct qrt_site *site)
 	if (!status)
 		status = qrt_axis(-1, x->rank, &axis);
 	for (size_t i = 1; !status && i < (bias ? 4 : 3); i++)
-		status = qrt_broadcasts_to(qrt_site_input(site, i), x);
+		status = qrt_expect_broadcast(qrt_site_input(site, i), x);
 	if (!status)
 		status = qrt_site_output(site, 0, qrt_site_float_type(site, 0), x->rank, x->shape,
 					 NULL, &out);

@@ -60,7 +60,7 @@ static bool attach(struct qrt_fused *fused, size_t axis, const struct qrt_tensor
 
 	if (!addend)
 		return true;
-	if (qrt_broadcasts_to(addend, &fused->sums))
+	if (qrt_expect_broadcast(addend, &fused->sums))
 		return false;
 	view = qrt_raised(addend, fused->sums.rank);
 	if (!fused->net.bias && view.dtype == QRT_FLOAT32 &&

@@ -69,7 +69,7 @@ static enum qrt_status centre(struct qrt_site *site, size_t index, struct qrt_te
 	zero = qrt_site_as(site, given, QRT_BFLOAT16, true);
 	if (!index && zero.rank == 1 && codes->rank > 1)
 		qrt_split_axis(&zero, 0, zero.shape[0], 1);
-	if (qrt_broadcasts_to(&zero, codes))
+	if (qrt_expect_broadcast(&zero, codes))
 		return qrt_bad_shape("a zero point of shape %s does not suit a factor of shape %s",
 				     qrt_tensor_text(given), qrt_tensor_text(codes));
 	qrt_net_each(site->rec, QRT_FUNCTION(SUB), centred, centred, &zero);

@@ -62,7 +62,7 @@ static enum qrt_status angles_of(struct qrt_site *site, size_t index,
 		status = qrt_site_fetch_rows(site, cache, positions, angles);
 	else
 		status = qrt_site_gathered(site, cache, 0, positions, angles);
-	return status ? status : qrt_broadcasts_to(angles, pairs);
+	return status ? status : qrt_expect_broadcast(angles, pairs);
 }
 
 enum qrt_status qrt_lower_rotary_embedding(struct qrt_site *site)

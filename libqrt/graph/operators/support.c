@@ -160,12 +160,10 @@ enum qrt_status qrt_broadcast(struct qrt_shape *shape, const struct qrt_tensor *
 	return QRT_OK;
 }
 
-enum qrt_status qrt_broadcasts_to(const struct qrt_tensor *tensor, const struct qrt_tensor *target)
+enum qrt_status qrt_expect_broadcast(const struct qrt_tensor *tensor,
+				     const struct qrt_tensor *target)
 {
-	struct qrt_shape shape = { 0 };
-
-	if (!qrt_broadcast(&shape, target) && !qrt_broadcast(&shape, tensor) &&
-	    qrt_tensor_has_shape(target, shape.rank, shape.extent))
+	if (qrt_broadcasts_to(tensor, target->rank, target->shape))
 		return QRT_OK;
 	return qrt_bad_shape("the shape %s does not broadcast to %s", qrt_tensor_text(tensor),
 			     qrt_tensor_text(target));

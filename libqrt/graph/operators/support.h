@@ -73,7 +73,8 @@ void qrt_axes_of(struct qrt_axes *axes, const struct qrt_tensor *tensor, size_t 
 
 /* Grows @shape, which may begin with no axes, so that @tensor broadcasts to it. */
 enum qrt_status qrt_broadcast(struct qrt_shape *shape, const struct qrt_tensor *tensor);
-enum qrt_status qrt_broadcasts_to(const struct qrt_tensor *tensor, const struct qrt_tensor *target);
+enum qrt_status qrt_expect_broadcast(const struct qrt_tensor *tensor,
+				     const struct qrt_tensor *target);
 
 /* Views, for arguments that have been checked. */
 struct qrt_tensor qrt_expanded(const struct qrt_tensor *tensor, size_t rank, const int64_t *shape);
