@@ -18,8 +18,9 @@ except ImportError as error:
 
 from qrt._config import config, devices
 from qrt._interop import from_dlpack, to_dlpack
+from qrt._model import Model
 
-__all__ = ["config", "devices", "from_dlpack", "to_dlpack"]
+__all__ = ["Model", "config", "devices", "from_dlpack", "to_dlpack"]
 __version__: str = _qrt.version
 
 
