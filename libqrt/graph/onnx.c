@@ -25,7 +25,7 @@ enum {
 	GRAPH_SPARSE_INITIALIZER = 15,
 };
 
-static enum qrt_status damaged(const struct qrt_onnx *r, const uint8_t *at)
+static enum qrt_status bad_field(const struct qrt_onnx *r, const uint8_t *at)
 {
 	return qrt_fail(QRT_ERR_FORMAT,
 			"it is cut short, damaged or not ONNX: bad field at byte %td of %zu",
@@ -38,7 +38,7 @@ enum qrt_status qrt_onnx_open(struct qrt_onnx *r, struct qrt_pb_bytes bytes,
 {
 	const uint8_t *bad = qrt_pb_scan(&r->file, bytes, schema, message);
 
-	return bad ? damaged(r, bad) : qrt_poll_interrupt();
+	return bad ? bad_field(r, bad) : qrt_poll_interrupt();
 }
 
 enum qrt_status qrt_onnx_text(struct qrt_onnx *r, struct qrt_pb_bytes bytes, const char **text)
@@ -46,7 +46,7 @@ enum qrt_status qrt_onnx_text(struct qrt_onnx *r, struct qrt_pb_bytes bytes, con
 	size_t length = qrt_pb_length(bytes);
 
 	if (length && memchr(bytes.at, 0, length))
-		return damaged(r, bytes.at);
+		return bad_field(r, bytes.at);
 	*text = length ? qrt_graph_text(r->graph, (const char *)bytes.at, length) : "";
 	return *text ? QRT_OK : QRT_ERR_MEMORY;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "io/protobuf.h"
 
+#include <endian.h>
 #include <string.h>
 
 bool qrt_pb_take_varint(struct qrt_pb_bytes *b, uint64_t *value)
@@ -103,7 +104,7 @@ const uint8_t *qrt_pb_scan(struct qrt_input *file, struct qrt_pb_bytes bytes,
 void qrt_pb_get_numbers(const struct qrt_pb_message *message, uint64_t number, void *values,
 			size_t size, size_t count)
 {
-	size_t low = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : sizeof(uint64_t) - size;
+	size_t low = htole16(1) == 1 ? 0 : sizeof(uint64_t) - size;
 	struct qrt_pb_bytes rest = message->all;
 	struct qrt_pb_field f;
 	size_t done = 0;

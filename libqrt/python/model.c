@@ -143,7 +143,7 @@ QPY_FUNCTION(model_run, 3)
 		return NULL;
 	inputs = qrt_model_get_input_count(model);
 	count = inputs + qrt_model_get_output_count(model);
-	tensors = calloc(count, sizeof(*tensors));
+	tensors = calloc(count, sizeof(struct qrt_tensor *));
 	if (!tensors)
 		return PyErr_NoMemory();
 	results = run(model, args[1], state, tensors, tensors + inputs);
