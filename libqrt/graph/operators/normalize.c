@@ -61,8 +61,8 @@ static bool covers_later_axes(const struct qrt_site *site)
 	return site->node->opset < 13;
 }
 
-static enum qrt_status begin_softmax(struct qrt_site *site, uint32_t types, size_t *axis,
-				     const struct qrt_tensor **out)
+static enum qrt_status begin_softmax(struct qrt_site *site, uint32_t types, enum qrt_dtype dtype,
+				     size_t *axis, const struct qrt_tensor **out)
 {
 	const struct qrt_tensor *x = qrt_site_input(site, 0);
 	bool old = covers_later_axes(site);
@@ -71,8 +71,7 @@ static enum qrt_status begin_softmax(struct qrt_site *site, uint32_t types, size
 	if (!status)
 		status = qrt_site_axis(site, old ? 1 : -1, x->rank, axis);
 	if (!status)
-		status = qrt_site_output(site, 0, qrt_site_result_type(site, x), x->rank, x->shape,
-					 old ? NULL : x, out);
+		status = qrt_site_output(site, 0, dtype, x->rank, x->shape, old ? NULL : x, out);
 	return status;
 }
 
@@ -81,7 +80,8 @@ enum qrt_status qrt_lower_softmax(struct qrt_site *site)
 	const struct qrt_tensor *x = qrt_site_input(site, 0), *out;
 	struct qrt_tensor to, from;
 	size_t axis;
-	enum qrt_status status = begin_softmax(site, QRT_DEVICE_FLOATS, &axis, &out);
+	enum qrt_status status =
+		begin_softmax(site, QRT_DEVICE_FLOATS, qrt_site_float_type(site, 0), &axis, &out);
 
 	if (status)
 		return status;
@@ -102,16 +102,18 @@ enum qrt_status qrt_lower_log_softmax(struct qrt_site *site)
 	struct qrt_shape shape;
 	uint32_t mask;
 	size_t axis;
-	enum qrt_status status = begin_softmax(site, QRT_FLOATS, &axis, &out);
+	enum qrt_status status = begin_softmax(site, QRT_FLOATS, qrt_meant_type(x), &axis, &out);
 
 	if (status)
 		return status;
 	mask = (covers_later_axes(site) ? UINT32_MAX : 1) << axis;
 	shape = qrt_reduced_shape(x, mask, true);
-	/* The totals are float64, so that large inputs keep their small differences. */
-	total = qrt_site_temporary(site, QRT_FLOAT64, shape.rank, shape.extent);
-	qrt_site_reduce(site, QRT_REDUCE_LOG_SUM_EXP, mask, &total, x);
+	total = qrt_site_temporary(site, out->dtype, shape.rank, shape.extent);
+	/* The maximum goes first, so that a result near 0 keeps its digits. */
+	qrt_site_reduce(site, QRT_REDUCE_MAX, mask, &total, x);
 	qrt_site_map(site, QRT_SUB, out, x, &total, NULL);
+	qrt_site_reduce(site, QRT_REDUCE_LOG_SUM_EXP, mask, &total, out);
+	qrt_site_map(site, QRT_SUB, out, out, &total, NULL);
 	return QRT_OK;
 }
 

@@ -24,7 +24,7 @@ struct lines {
 
 struct total {
 	union number value;
-	double exponentials; /* of the elements less the greatest */
+	double exponentials; /* of each other element less the greatest, whose own is 1 */
 	int64_t position;
 };
 
@@ -88,7 +88,7 @@ static void take_piece(const struct lines *l, struct total *t, const union numbe
 		if (l->reduction == QRT_REDUCE_LOG_SUM_EXP && x[i].real != -INFINITY) {
 			double ratio = exp(-fabs(x[i].real - t->value.real));
 
-			t->exponentials = wins ? t->exponentials * ratio + 1 :
+			t->exponentials = wins ? (t->exponentials + 1) * ratio :
 						 t->exponentials + ratio;
 		}
 		if (wins) {
@@ -130,7 +130,7 @@ static void reduce_line(const struct lines *l, size_t index)
 	else if (l->reduction == QRT_REDUCE_MEAN)
 		t.value.integer /= (int64_t)MAX(l->line.count, 1);
 	else if (l->reduction == QRT_REDUCE_LOG_SUM_EXP)
-		t.value.real += log(t.exponentials);
+		t.value.real += log1p(t.exponentials);
 
 	if (l->reduction >= QRT_REDUCE_FIRST_MAX)
 		*(int64_t *)out = t.position;
