@@ -13,6 +13,9 @@
 #define QNPU_REF_MAX_SLOTS 64
 #define QNPU_REF_MAX_WORK (1ull << 31)
 
+/* Those in the parameters included. */
+#define QNPU_ALL_OPERANDS (QNPU_IN4 + 1)
+
 struct qnpu_slot_info {
 	__u64 size;
 	__u32 flags; /* QNPU_SLOT_* */
@@ -27,10 +30,12 @@ struct qnpu_validator {
 	int operand; /* after a refusal, the operand at fault, or -1 */
 };
 
-/* The elements that a command may touch in one operand. Only a window's image has extent[0] > 1. */
+#define QNPU_BOX_AXES 4
+
+/* The elements that a command may touch in one operand: channels, rows, columns and matrices. */
 struct qnpu_box {
-	__u32 extent[3];
-	__s64 stride[3];
+	__u32 extent[QNPU_BOX_AXES];
+	__s64 stride[QNPU_BOX_AXES];
 };
 
 /* What an operand's rows and columns run over. */
@@ -39,13 +44,18 @@ enum qnpu_axes {
 	QNPU_AXES_ROWS_COLS,
 	QNPU_AXES_ROWS_DEPTH,
 	QNPU_AXES_COLS_DEPTH,
-	QNPU_AXES_IMAGE,
+	QNPU_AXES_COLS_BLOCKS,
+	QNPU_AXES_IMAGE, /* under a qnpu_window */
+	QNPU_AXES_PATCHES, /* an image under a qnpu_sweep; each column sees all its channels */
+	QNPU_AXES_CHANNELS, /* the same, with one channel for each column */
 };
 
 /* Checks the next command of a job. @cmd must be a copy that nobody else can change. */
 enum qnpu_cmd_error qnpu_cmd_validate(struct qnpu_validator *v, const struct qnpu_cmd *cmd);
 
-/* These four take any values. */
+/* These take any values. An operand that the opcode has no room for is an absent one. */
+const struct qnpu_operand *qnpu_cmd_operand(const struct qnpu_cmd *cmd, unsigned int index);
+__u32 qnpu_function_params(__u32 kind); /* how many it uses of alpha and beta */
 const char *qnpu_cmd_error_text(__u32 error);
 const char *qnpu_cmd_name(const struct qnpu_cmd *cmd);
 __u32 qnpu_dtype_size(__u32 dtype); /* 0 if unknown */
@@ -53,7 +63,20 @@ __u64 qnpu_cmd_work(const struct qnpu_cmd *cmd); /* saturates instead of wrappin
 
 /* These take a command whose opcode is known. qnpu_cmd_unit() gives the unit's QNPU_CAP_* bit. */
 __u32 qnpu_cmd_unit(const struct qnpu_cmd *cmd);
+__u32 qnpu_cmd_needs(const struct qnpu_cmd *cmd); /* all the QNPU_CAP_* bits that it takes */
 enum qnpu_axes qnpu_operand_axes(const struct qnpu_cmd *cmd, unsigned int index);
 struct qnpu_box qnpu_operand_box(const struct qnpu_cmd *cmd, unsigned int index);
+
+/* The weights in one element. */
+static inline __u32 qnpu_dtype_lanes(__u32 dtype)
+{
+	return dtype == QNPU_DTYPE_E2M1_X2 || dtype == QNPU_DTYPE_INT4_X2 ? 2 : 1;
+}
+
+/* For an opcode that has a sweep. */
+static inline const struct qnpu_sweep *qnpu_cmd_sweep(const struct qnpu_cmd *cmd)
+{
+	return cmd->opcode == QNPU_OP_POOL ? &cmd->param.pool.sweep : &cmd->param.layer.sweep;
+}
 
 #endif /* QNPU_VALIDATE_H */

@@ -54,7 +54,7 @@ bool qrt_draft_has_room(const struct qrt_draft *draft, uint64_t work)
 static enum qrt_status refuse(const struct qrt_draft *draft, const struct qnpu_cmd *cmd,
 			      enum qnpu_cmd_error error)
 {
-	static const char *const names[QNPU_MAX_OPERANDS] = { "out", "in0", "in1", "in2" };
+	static const char *const names[] = { "out", "in0", "in1", "in2", "in3", "in4" };
 	const struct qnpu_validator *v = &draft->validator;
 	const struct qnpu_operand *operand;
 
@@ -64,7 +64,7 @@ static enum qrt_status refuse(const struct qrt_draft *draft, const struct qnpu_c
 	if (v->operand < 0)
 		return error == QNPU_CMD_TOO_MUCH_WORK ? QRT_ERR_LIMIT : QRT_ERR_COMMAND;
 
-	operand = &cmd->operand[v->operand];
+	operand = qnpu_cmd_operand(cmd, v->operand);
 	qrt_error_set("%s; %s has dtype %u, offset %llu and strides (%lld, %lld) in slot %u",
 		      qrt_error_message(), names[v->operand], operand->dtype, operand->offset,
 		      operand->stride[0], operand->stride[1], operand->slot);

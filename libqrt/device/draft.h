@@ -7,6 +7,12 @@
 
 #include "device/context.h"
 
+/* For one that the opcode has room for. */
+static inline struct qnpu_operand *qrt_cmd_operand(struct qnpu_cmd *cmd, int index)
+{
+	return (struct qnpu_operand *)qnpu_cmd_operand(cmd, index);
+}
+
 struct qrt_draft {
 	struct qrt_context *context;
 	struct qrt_block *block; /* holds the commands; NULL until there is one */

@@ -1,10 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* Turns work into commands: one for each matrix of a batch, halved until it fits in a job. */
+/*
+ * Turns work into commands: as many matrices of a batch in each as the device takes, or one matrix
+ * halved until it fits in a job. Where the device has no vector unit, the host runs its commands.
+ */
 #include "core/error.h"
 #include "device/recording.h"
+#include "engine/engine.h"
 
 /* Cuts fall on multiples of this where they can, which keeps the engine's tiles whole. */
 #define CUT_ALIGNMENT 96
+
+/* A command for the host, with a slot for each operand. */
+struct host_command {
+	struct qnpu_cmd cmd;
+	void *slots[QNPU_ALL_OPERANDS];
+	uint64_t *events;
+};
 
 static uint32_t saturate(size_t count)
 {
@@ -23,11 +34,11 @@ static struct qnpu_cmd to_command(const struct qrt_work *work)
 		.param = work->param,
 	};
 
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
 		const struct qrt_matrix *m = &work->operand[i];
 
 		if (m->plane.data)
-			cmd.operand[i] = (struct qnpu_operand){
+			*qrt_cmd_operand(&cmd, i) = (struct qnpu_operand){
 				.dtype = m->dtype,
 				.offset = (char *)m->plane.data - m->region->span.start,
 				.stride = { m->plane.stride[0], m->plane.stride[1] },
@@ -36,12 +47,59 @@ static struct qnpu_cmd to_command(const struct qrt_work *work)
 	return cmd;
 }
 
+static bool takes_whole_rows(uint16_t opcode)
+{
+	return opcode >= QNPU_OP_SOFTMAX && opcode <= QNPU_OP_RMS_NORM;
+}
+
+static bool is_for_host(const struct qrt_recording *rec, const struct qnpu_cmd *cmd)
+{
+	const struct qrt_device_info *info = &rec->context->info;
+	struct qnpu_cmd least = *cmd;
+
+	if (qnpu_cmd_unit(cmd) != QNPU_CAP_VECTOR)
+		return false;
+	least.flags = 0;
+	least.rows = 1;
+	if (!takes_whole_rows(cmd->opcode))
+		least.cols = 1;
+	return !(info->caps & QNPU_CAP_VECTOR) || qnpu_cmd_work(&least) > info->max_work;
+}
+
+static enum qrt_status run_on_host(void *arg)
+{
+	struct host_command *h = arg;
+
+	return qrt_engine_run(&h->cmd, h->slots, h->events);
+}
+
+static void append_for_host(struct qrt_recording *rec, const struct qrt_work *work,
+			    const struct qnpu_cmd *cmd)
+{
+	struct host_command h = { .cmd = *cmd, .events = rec->events };
+
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+		if (!work->operand[i].plane.data)
+			continue;
+		qrt_cmd_operand(&h.cmd, i)->slot = i;
+		h.slots[i] = work->operand[i].region->span.start;
+	}
+	rec->host_reason = rec->context->info.caps & QNPU_CAP_VECTOR ?
+				   "one result is more work than a job may hold" :
+				   "the device has no vector unit";
+	qrt_record_host(rec, run_on_host, &h, sizeof(h));
+}
+
 static void append(struct qrt_recording *rec, const struct qrt_work *work,
 		   const struct qnpu_cmd *cmd)
 {
-	struct qrt_region *regions[QNPU_MAX_OPERANDS];
+	struct qrt_region *regions[QNPU_ALL_OPERANDS];
 
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+	if (is_for_host(rec, cmd)) {
+		append_for_host(rec, work, cmd);
+		return;
+	}
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		regions[i] = work->operand[i].plane.data ? work->operand[i].region : NULL;
 	qrt_recording_add_command(rec, cmd, regions);
 }
@@ -53,7 +111,7 @@ static void skip(struct qrt_work *work, const struct qnpu_cmd *cmd, size_t rows,
 	work->rows -= rows;
 	work->cols -= cols;
 	work->depth -= depth;
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
 		struct qrt_plane *plane = &work->operand[i].plane;
 		size_t size = qnpu_dtype_size(work->operand[i].dtype);
 
@@ -68,6 +126,16 @@ static void skip(struct qrt_work *work, const struct qnpu_cmd *cmd, size_t rows,
 			break;
 		case QNPU_AXES_COLS_DEPTH:
 			*plane = qrt_plane_at(*plane, cols, depth, size);
+			break;
+		case QNPU_AXES_COLS_BLOCKS:
+			*plane = qrt_plane_at(*plane, cols, 0, size);
+			break;
+		case QNPU_AXES_CHANNELS:
+			plane->data = (char *)plane->data + cols * size;
+			/* fall through */
+		case QNPU_AXES_PATCHES:
+			/* POOL has its sweep in the same place. */
+			work->param.layer.sweep.first_position += rows;
 			break;
 		case QNPU_AXES_IMAGE:
 			work->param.window.first_tap += rows;
@@ -129,7 +197,7 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 		return;
 	cmd = to_command(work);
 	cost = qnpu_cmd_work(&cmd);
-	if (cost <= rec->context->info.max_work &&
+	if ((cost <= rec->context->info.max_work || is_for_host(rec, &cmd)) &&
 	    MAX(work->rows, MAX(work->cols, work->depth)) <= UINT32_MAX) {
 		append(rec, work, &cmd);
 		return;
@@ -137,10 +205,10 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 
 	first = *work;
 	second = *work;
-	if (work->rows > work->cols) {
+	if (work->rows > (takes_whole_rows(work->opcode) ? 1 : work->cols)) {
 		first.rows = half(work->rows);
 		skip(&second, &cmd, first.rows, 0, 0);
-	} else if (work->cols > 1) {
+	} else if (work->cols > 1 && !takes_whole_rows(work->opcode)) {
 		first.cols = half(work->cols);
 		skip(&second, &cmd, 0, first.cols, 0);
 	} else {
@@ -150,10 +218,62 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 	emit_matrix(rec, &second);
 }
 
+/* @work has one batch axis, of which the command takes the first @count matrices. */
+static struct qnpu_cmd to_batch_command(const struct qrt_work *work, size_t count)
+{
+	struct qnpu_cmd cmd = to_command(work);
+
+	cmd.flags |= QNPU_CMD_BATCH;
+	cmd.batch = count;
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
+		if (work->operand[i].plane.data)
+			qrt_cmd_operand(&cmd, i)->batch_stride = (int32_t)work->batch->stride[i];
+	return cmd;
+}
+
+/*
+ * Whether no matrix of the batch depends on another. The validator knows, if it is shown all memory
+ * as one slot.
+ */
+static bool are_independent(const struct qrt_work *work, size_t count)
+{
+	struct qnpu_slot_info memory = { UINT64_MAX - 1, QNPU_SLOT_WRITE };
+	struct qnpu_validator v = { &memory, 1, QRT_ENGINE_CAPS, UINT64_MAX, 0 };
+	struct qnpu_cmd cmd = to_batch_command(work, count);
+
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+		if (!work->operand[i].plane.data)
+			continue;
+		if (work->batch->stride[i] != (int32_t)work->batch->stride[i])
+			return false;
+		qrt_cmd_operand(&cmd, i)->offset = (uintptr_t)work->operand[i].plane.data;
+	}
+	return !qnpu_cmd_validate(&v, &cmd);
+}
+
+/* How many matrices of @work's first batch axis go into one command. */
+static size_t matrices_per_command(const struct qrt_recording *rec, const struct qrt_work *work)
+{
+	const struct qrt_device_info *info = &rec->context->info;
+	size_t count = saturate(work->batch->count);
+	struct qnpu_cmd cmd;
+
+	if (work->batch_rank > 1 || count < 2 ||
+	    MAX(work->rows, MAX(work->cols, work->depth)) > UINT32_MAX)
+		return 1;
+	cmd = to_batch_command(work, 1);
+	if (!is_for_host(rec, &cmd))
+		count = info->caps & QNPU_CAP_BATCH ?
+				MIN(count, info->max_work / qnpu_cmd_work(&cmd)) :
+				1;
+	return count > 1 && are_independent(work, count) ? count : 1;
+}
+
 /* The one loop over a batch. */
 static void emit_batch(struct qrt_recording *rec, const struct qrt_work *work)
 {
 	struct qrt_work part = *work;
+	size_t most;
 
 	if (!work->batch_rank) {
 		if (sums(work) && !work->depth) {
@@ -164,16 +284,25 @@ static void emit_batch(struct qrt_recording *rec, const struct qrt_work *work)
 		emit_matrix(rec, &part);
 		return;
 	}
-	part.batch++;
-	part.batch_rank--;
-	for (size_t n = 0; n < work->batch->count && !rec->status; n++) {
-		for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
+	most = rec->status ? 1 : matrices_per_command(rec, work);
+	for (size_t n = 0; n < work->batch->count && !rec->status; n += most) {
+		size_t count = MIN(most, work->batch->count - n);
+
+		for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
 			const struct qrt_matrix *m = &work->operand[i];
 
 			part.operand[i] = qrt_matrix_at(*m, (ptrdiff_t)n * work->batch->stride[i],
 							m->plane.stride[0], m->plane.stride[1]);
 		}
-		emit_batch(rec, &part);
+		part.batch = work->batch + (count == 1);
+		part.batch_rank = work->batch_rank - 1;
+		if (count == 1) {
+			emit_batch(rec, &part);
+		} else {
+			struct qnpu_cmd cmd = to_batch_command(&part, count);
+
+			append(rec, &part, &cmd);
+		}
 	}
 }
 

@@ -9,7 +9,7 @@
 
 /* A command; or else a host step, which is a call, tasks for qrt_parallel(), or nothing. */
 struct item {
-	struct qrt_region *regions[QNPU_MAX_OPERANDS]; /* a command has at least the first */
+	struct qrt_region *regions[QNPU_ALL_OPERANDS]; /* a command has at least the first */
 	bool settles; /* all before it must be complete */
 	qrt_step_fn *call;
 	qrt_task_fn *task;
@@ -95,20 +95,20 @@ static void append(struct qrt_recording *rec, struct qnpu_cmd cmd,
 {
 	uint32_t *used = &rec->draft.validator.slot_count, slots = *used;
 
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		slots += regions[i] && regions[i]->slot < 0;
 	if (slots > rec->context->info.max_slots ||
 	    !qrt_draft_has_room(&rec->draft, qnpu_cmd_work(&cmd)))
 		qrt_recording_flush(rec);
 
-	for (int i = 0; i < QNPU_MAX_OPERANDS && !rec->status; i++) {
+	for (int i = 0; i < QNPU_ALL_OPERANDS && !rec->status; i++) {
 		if (!regions[i])
 			continue;
 		if (regions[i]->slot < 0) {
 			regions[i]->slot = (int)*used;
 			rec->status = qrt_draft_add_slot(&rec->draft, &regions[i]->memory);
 		}
-		cmd.operand[i].slot = regions[i]->slot;
+		qrt_cmd_operand(&cmd, i)->slot = regions[i]->slot;
 	}
 	if (rec->status)
 		return;
@@ -167,7 +167,7 @@ static void add(struct qrt_recording *rec, const struct item *item, void *data)
 
 	if (rec->status)
 		return;
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		if (item->regions[i])
 			item->regions[i]->busy = true;
 	for (region = SLIST_FIRST(&rec->regions); region && item->settles;
@@ -195,7 +195,7 @@ void qrt_steps_release(struct qrt_steps *steps)
 }
 
 void qrt_recording_add_command(struct qrt_recording *rec, const struct qnpu_cmd *cmd,
-			       struct qrt_region *const regions[QNPU_MAX_OPERANDS])
+			       struct qrt_region *const regions[QNPU_ALL_OPERANDS])
 {
 	struct item item = { .size = sizeof(*cmd) };
 

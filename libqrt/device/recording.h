@@ -61,7 +61,7 @@ static inline struct qrt_matrix qrt_matrix_at(struct qrt_matrix base, ptrdiff_t 
 /* An axis along which work is repeated, each operand moving by its own number of elements. */
 struct qrt_batch_axis {
 	size_t count;
-	ptrdiff_t stride[QNPU_MAX_OPERANDS];
+	ptrdiff_t stride[QNPU_ALL_OPERANDS];
 };
 
 static inline struct qrt_batch_axis qrt_batch_axis_of(const struct qrt_walk *walk, size_t axis)
@@ -77,8 +77,8 @@ static inline struct qrt_batch_axis qrt_batch_axis_of(const struct qrt_walk *wal
 struct qrt_work {
 	uint16_t opcode, flags;
 	size_t rows, cols, depth;
-	struct qrt_matrix operand[QNPU_MAX_OPERANDS];
-	union qnpu_param param;
+	struct qrt_matrix operand[QNPU_ALL_OPERANDS];
+	union qnpu_param param; /* without the operands that lie in it */
 	size_t batch_rank;
 	const struct qrt_batch_axis *batch; /* the last axis fastest */
 };
@@ -183,7 +183,7 @@ static inline uint16_t qrt_rounding_flag(void)
 
 /* Adds @cmd, whose slots are still to be chosen for the @regions of its operands. */
 void qrt_recording_add_command(struct qrt_recording *rec, const struct qnpu_cmd *cmd,
-			       struct qrt_region *const regions[QNPU_MAX_OPERANDS]);
+			       struct qrt_region *const regions[QNPU_ALL_OPERANDS]);
 
 /* A host step that goes before the draft, whose commands it must not depend on. */
 void qrt_recording_add_step(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size);

@@ -2,8 +2,7 @@
 #include "engine/analog.h"
 
 #include "core/threads.h"
-#include "kernels/bf16.h"
-#include "kernels/matvec.h"
+#include "engine/factors.h"
 
 /* Products that share a key. Part of the noise's definition, so it never changes. */
 #define RUN 256
@@ -50,7 +49,8 @@ static float full_scale(const struct qrt_analog_run *run, int operand)
 	return bf16_to_f32(top);
 }
 
-void qrt_analog_begin(struct qrt_analog_run *run, struct qrt_command *command)
+/* Numbers the command, and finds the scales of its factors. */
+static void begin(struct qrt_analog_run *run, struct qrt_command *command)
 {
 	struct qrt_analog *model = qrt_settings()->config.analog;
 
@@ -186,11 +186,64 @@ static void multiply_task(void *arg, size_t task, void *scratch)
 		multiply_run(run, first, MIN(RUN, end - first));
 }
 
-enum qrt_status qrt_analog_elementwise(struct qrt_command *command)
+/* The model needs all of a factor to find its scale, so patches and narrow weights are written out. */
+static enum qrt_status multiply_matrices(struct qrt_command *command, size_t channel)
+{
+	const struct qnpu_cmd *cmd = command->cmd;
+	bool patches = cmd->opcode == QNPU_OP_CONV || cmd->opcode == QNPU_OP_DEPTHWISE;
+	int which = patches ? QNPU_IN0 : QNPU_IN1;
+	struct qrt_plane given = command->operand[which];
+	size_t rows = patches ? cmd->rows : cmd->cols;
+	struct qrt_block *block = NULL;
+	enum qrt_status status = QRT_OK;
+	struct qrt_analog_run run;
+
+	if (patches || command->size[QNPU_IN1] != 2)
+		status = qrt_pool_get(qrt_host_pool(), rows * cmd->depth * 2, &block);
+	if (block && !status) {
+		status = qrt_factor_write_out(command, channel, block->data);
+		command->operand[which] = qrt_plane_dense(block->data, cmd->depth);
+	}
+	if (!status) {
+		begin(&run, command);
+		status = qrt_engine_analog_product(&run);
+	}
+	command->operand[which] = given;
+	qrt_pool_put(block);
+	return status;
+}
+
+/* Each channel is a product of its own, as it is on a device without DEPTHWISE. */
+static enum qrt_status multiply_channels(struct qrt_command *command)
+{
+	struct qnpu_cmd column = *command->cmd;
+	struct qrt_command one = *command;
+	enum qrt_status status = QRT_OK;
+
+	column.cols = 1;
+	one.cmd = &column;
+	for (size_t c = 0; c < command->cmd->cols && !status; c++) {
+		for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
+			if (qnpu_operand_axes(&column, i) == QNPU_AXES_ROWS_COLS)
+				one.operand[i] =
+					qrt_plane_at(command->operand[i], 0, c, one.size[i]);
+		one.operand[QNPU_IN1] = qrt_plane_at(command->operand[QNPU_IN1], c, 0, 2);
+		status = multiply_matrices(&one, c);
+	}
+	for (int i = 0; i < QNPU_MAX_EVENTS; i++)
+		command->events[i] = one.events[i];
+	return status;
+}
+
+enum qrt_status qrt_engine_analog(struct qrt_command *command)
 {
 	struct qrt_analog_run run;
 
-	qrt_analog_begin(&run, command);
+	if (command->cmd->opcode == QNPU_OP_DEPTHWISE)
+		return multiply_channels(command);
+	if (command->cmd->depth)
+		return multiply_matrices(command, 0);
+	begin(&run, command);
 	return qrt_parallel(howmany(elements(command), (size_t)RUNS_PER_TASK * RUN), multiply_task,
 			    &run);
 }

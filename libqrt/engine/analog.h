@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* MUL, PERIODIC and MATVEC's sums, under the calling thread's analog model. */
+/* The bfloat16 unit under the calling thread's analog model. */
 #ifndef QRT_ENGINE_ANALOG_H
 #define QRT_ENGINE_ANALOG_H
 
@@ -15,12 +15,13 @@ struct qrt_analog_run {
 	uint64_t key; /* from the seed and the command's number */
 };
 
-/* Numbers the command, and finds the scales of its factors. */
-void qrt_analog_begin(struct qrt_analog_run *run, struct qrt_command *command);
+/* Takes one matrix, which the model counts as a command of its own. */
+qrt_unit_fn qrt_engine_analog;
 
-/* The sums of one block of a MATVEC, in rows that are QRT_SUM_STRIDE apart. */
+/* The sums of one block of a product, in rows that are QRT_SUM_STRIDE apart. */
 void qrt_analog_sum(const struct qrt_analog_run *run, const struct qrt_part *part, float *sums);
 
-enum qrt_status qrt_analog_elementwise(struct qrt_command *command);
+/* A product whose factors are plain bfloat16 matrices, whatever its opcode. */
+enum qrt_status qrt_engine_analog_product(const struct qrt_analog_run *run);
 
 #endif /* QRT_ENGINE_ANALOG_H */

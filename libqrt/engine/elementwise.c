@@ -2,7 +2,7 @@
 /* The commands that treat each element alone. */
 #include "kernels/elementwise.h"
 
-#include "engine/analog.h"
+#include "engine/command.h"
 
 struct elementwise {
 	struct qrt_command *command;
@@ -40,8 +40,6 @@ enum qrt_status qrt_engine_elementwise(struct qrt_command *command)
 	struct elementwise e = { command, QRT_EW_MUL };
 	struct qrt_walk walk;
 
-	if (qrt_settings()->config.analog)
-		return qrt_analog_elementwise(command);
 	if (command->cmd->opcode == QNPU_OP_PERIODIC)
 		e.fn = command->cmd->flags & QNPU_CMD_STEPWISE ? QRT_EW_PERIODIC_STEPWISE :
 								 QRT_EW_PERIODIC;

@@ -8,8 +8,10 @@
 #include <stdint.h>
 
 /* The units that the engine implements, and how it behaves. */
-#define QRT_ENGINE_CAPS \
-	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
+#define QRT_ENGINE_CAPS                                                                        \
+	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS | \
+	 QRT_CAPS_OF_1_1)
+#define QRT_CAPS_OF_1_1 (QNPU_CAP_BATCH | QNPU_CAP_CONV | QNPU_CAP_VECTOR | QNPU_CAP_NARROW)
 
 /*
  * Runs a command that the validator accepted, with the calling thread's configuration, and adds
@@ -17,7 +19,8 @@
  * operands are touched, never the gaps between them.
  *
  * The bits of the result depend on the command's shape, the operands' values and the instruction
- * set; never on strides, addresses or the number of threads.
+ * set; never on addresses or the number of threads. Nor do they depend on strides, except that
+ * LINEAR on one vector sums in another order if the other factor is dense in k.
  */
 enum qrt_status qrt_engine_run(const struct qnpu_cmd *cmd, void *const slots[],
 			       uint64_t events[QNPU_MAX_EVENTS]);

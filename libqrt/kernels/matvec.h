@@ -39,15 +39,6 @@ struct qrt_product {
 		     bool first);
 };
 
-/* out = activation(scale * sum + addend) */
-struct qrt_epilogue {
-	struct qrt_plane out; /* with a column stride of 1 */
-	struct qrt_plane addend; /* with a column stride of 1 or 0, or no data */
-	size_t out_size, addend_size; /* 2 for bfloat16, 4 for float32 */
-	float scale;
-	uint32_t activation; /* enum qnpu_activation */
-};
-
 struct qrt_matvec_kernels {
 	size_t mr, nr;
 	/* Sums pair after pair, the odd k first, as x86's bfloat16 instruction does. */
@@ -61,11 +52,6 @@ struct qrt_matvec_kernels {
 	bool (*arrange_b)(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth);
 	/* Adds to each of @rows sums the product of @x with a row of @b, which is dense in k. */
 	void (*dots)(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows, size_t depth);
-	/*
-	 * Writes results from @sums, whose rows are QRT_SUM_STRIDE apart and hold at least `nr`.
-	 * Returns true if any may be infinite or NaN.
-	 */
-	bool (*finish)(const struct qrt_epilogue *e, const float *sums, size_t rows, size_t cols);
 };
 
 QRT_KERNEL_FAMILY(qrt_matvec_kernels);

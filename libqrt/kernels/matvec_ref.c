@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/matvec.h"
 
-#include <qnpu_cmd.h>
-
 #include "kernels/bf16.h"
 
 #define MR 4
@@ -78,42 +76,6 @@ static void dots(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows
 	}
 }
 
-static float activate(uint32_t activation, float x)
-{
-	if (activation == QNPU_ACTIVATION_SIGMOID)
-		return (float)(1 / (1 + exp(-(double)x)));
-	return activation == QNPU_ACTIVATION_RELU && x < 0 ? 0 : x;
-}
-
-static float finish_one(const struct qrt_epilogue *e, float sum, size_t i, size_t j)
-{
-	void *out = qrt_plane_at(e->out, i, j, e->out_size).data;
-	float value = e->scale * sum;
-
-	if (e->addend.data && e->addend_size == 2)
-		value += bf16_to_f32(element(e->addend, i, j));
-	else if (e->addend.data)
-		value += *(const float *)qrt_plane_at(e->addend, i, j, 4).data;
-	value = activate(e->activation, value);
-
-	if (e->out_size == 4) {
-		*(float *)out = value;
-		return value;
-	}
-	*(uint16_t *)out = bf16_from_f32(value);
-	return bf16_round(value);
-}
-
-static bool finish(const struct qrt_epilogue *e, const float *sums, size_t rows, size_t cols)
-{
-	bool nonfinite = false;
-
-	for (size_t i = 0; i < rows; i++)
-		for (size_t j = 0; j < cols; j++)
-			nonfinite |= !isfinite(finish_one(e, sums[i * QRT_SUM_STRIDE + j], i, j));
-	return nonfinite;
-}
-
 const struct qrt_matvec_kernels qrt_matvec_kernels_ref = {
 	.mr = MR,
 	.nr = NR,
@@ -121,5 +83,4 @@ const struct qrt_matvec_kernels qrt_matvec_kernels_ref = {
 	.stepwise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_stepwise },
 	.arrange_b = arrange_b,
 	.dots = dots,
-	.finish = finish,
 };

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/matvec.h"
 
-#include <qnpu_cmd.h>
-
 #include "kernels/simd_bf16.h"
-#include "kernels/simd_math.h"
 
 /* A tile of MR rows by two vectors takes three quarters of the registers. */
 #define MR (VREGISTERS * 3 / 8)
@@ -289,109 +286,6 @@ static void dots(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows
 	}
 }
 
-/* @count is at most NR. */
-static ALWAYS_INLINE void add_addend(const struct qrt_epilogue *e, vf32 v[2], const void *addend,
-				     size_t count)
-{
-	if (!e->addend.stride[1]) {
-		float value = e->addend_size == 2 ? bf16_to_f32(*(const uint16_t *)addend) :
-						    *(const float *)addend;
-
-		v[0] += value;
-		v[1] += value;
-	} else if (e->addend_size == 2) {
-		vu32 pairs = vload_some(addend, 2 * count);
-
-		v[0] += (vf32)(vwiden_u16(pairs, 0) << 16);
-		v[1] += (vf32)(vwiden_u16(pairs, 1) << 16);
-	} else {
-		v[0] += (vf32)vload_some(addend, 4 * count);
-		if (count > VLEN)
-			v[1] += (vf32)vload_some((const float *)addend + VLEN, 4 * (count - VLEN));
-	}
-}
-
-/* Returns bfloat16 values that are finite only if the results are. */
-static ALWAYS_INLINE vu32 finish_step(const struct qrt_epilogue *e, const float *sums, size_t i,
-				      size_t j, size_t count)
-{
-	void *out = qrt_plane_at(e->out, i, j, e->out_size).data;
-	vf32 v[2] = { (vf32)vload(sums) * e->scale, (vf32)vload(sums + VLEN) * e->scale };
-	vu32 pairs;
-
-	if (e->addend.data)
-		add_addend(e, v, qrt_plane_at(e->addend, i, j, e->addend_size).data, count);
-	UNROLL
-	for (int h = 0; h < 2; h++) {
-		if (e->activation == QNPU_ACTIVATION_RELU)
-			v[h] = vrelu(v[h]);
-		else if (e->activation == QNPU_ACTIVATION_SIGMOID)
-			v[h] = vsigmoid(v[h]);
-	}
-
-	if (e->out_size == 4) {
-		vstore_some(out, (vu32)v[0], 4 * count);
-		if (count > VLEN)
-			vstore_some((float *)out + VLEN, (vu32)v[1], 4 * (count - VLEN));
-		return (vu32)v[0] >> 16 | (vu32)vbf16_odd((vu32)v[1]);
-	}
-	/* A float32 scale or addend can bring a NaN whose low bits would carry when rounded. */
-	UNROLL
-	for (int h = 0; h < 2; h++)
-		if (e->scale != 1 || e->addend_size == 4 ||
-		    e->activation == QNPU_ACTIVATION_SIGMOID)
-			v[h] = vselect(vabs(v[h]) <= INFINITY, v[h], vsplat(NAN));
-	pairs = vnarrow_u16(vbf16_nearest(v[0]) >> 16, vbf16_nearest(v[1]) >> 16);
-	vstore_some(out, pairs, 2 * count);
-	return pairs;
-}
-
-/* @e is a copy, which the compiler knows that the stores leave alone. */
-static ALWAYS_INLINE bool finish_rows(const struct qrt_epilogue e, const float *sums, size_t rows,
-				      size_t cols)
-{
-	bool in_place = e.addend.data && e.addend.data == e.out.data;
-	vu16 top = { 0 };
-
-	for (size_t i = 0; i < rows; i++, sums += QRT_SUM_STRIDE) {
-		if (cols < NR) {
-			top = vbf16_track(top, finish_step(&e, sums, i, 0, cols));
-			continue;
-		}
-		for (size_t j = 0; j + NR <= cols; j += NR)
-			top = vbf16_track(top, finish_step(&e, sums + j, i, j, NR));
-		/* Writing some results again is cheaper than a part of a vector. */
-		if (cols % NR) {
-			size_t j = in_place ? cols / NR * NR : cols - NR;
-
-			top = vbf16_track(top, in_place ?
-						       finish_step(&e, sums + j, i, j, cols - j) :
-						       finish_step(&e, sums + j, i, j, NR));
-		}
-	}
-	return vbf16_any_nonfinite(top);
-}
-
-static bool finish(const struct qrt_epilogue *e, const float *sums, size_t rows, size_t cols)
-{
-	struct qrt_epilogue layer = {
-		.out = { e->out.data, { e->out.stride[0], 1 } },
-		.out_size = 2,
-		.scale = 1,
-	};
-
-	/* The usual layers get loops of their own, in which most fields are constants. */
-	if (e->out_size != 2 || e->scale != 1 || e->addend_size == 4 ||
-	    e->activation == QNPU_ACTIVATION_SIGMOID)
-		return finish_rows(*e, sums, rows, cols);
-	if (!e->addend.data && !e->activation)
-		return finish_rows(layer, sums, rows, cols);
-	layer.addend = e->addend;
-	layer.addend_size = 2;
-	layer.activation = e->activation ? QNPU_ACTIVATION_RELU : QNPU_ACTIVATION_NONE;
-	return finish_rows(layer, sums, rows, cols);
-}
-
 const struct qrt_matvec_kernels ISA_NAME(qrt_matvec_kernels) = {
 	.mr = MR,
 	.nr = NR,
@@ -406,5 +300,4 @@ const struct qrt_matvec_kernels ISA_NAME(qrt_matvec_kernels) = {
 #endif
 	.arrange_b = arrange_b,
 	.dots = dots,
-	.finish = finish,
 };

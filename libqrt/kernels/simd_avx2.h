@@ -186,6 +186,15 @@ static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
 	out[1] = (vu32)_mm256_permute2x128_si256(low, high, 0x31);
 }
 
+/* The same for 32-bit lanes. */
+static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
+{
+	__m256 low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+
+	out[0] = _mm256_permute2f128_ps(low, high, 0x20);
+	out[1] = _mm256_permute2f128_ps(low, high, 0x31);
+}
+
 /* Loads VLEN / 2 floats as doubles. */
 static ALWAYS_INLINE vf64 vload_widened(const float *src)
 {

@@ -176,6 +176,14 @@ static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
 						 (__m512i)b);
 }
 
+static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
+{
+	const vu32 index = { 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23 };
+
+	out[0] = _mm512_permutex2var_ps(a, (__m512i)index, b);
+	out[1] = _mm512_permutex2var_ps(a, (__m512i)(index + 8), b);
+}
+
 /*
  * Adds to each lane of @sum the products of a bfloat16 pair, the odd one first, with subnormals
  * taken as zero. Only QRT_ISA_AVX512_BF16 may call it. It is assembly so that the compiler is never

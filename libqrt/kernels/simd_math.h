@@ -47,22 +47,38 @@ static inline __attribute__((cold)) vf32 vcos_far(vf32 x)
 	return result;
 }
 
-/* With x = n ln 2 + r, this is 2^n times Taylor's series for e^r. */
-static ALWAYS_INLINE vf32 vexp(vf32 x)
+/* With x = n ln 2 + r, this is Taylor's series for e^r. */
+static ALWAYS_INLINE vf32 vexp_reduced(vf32 x, vu32 *n)
 {
 	static const float terms[] = { 1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1 };
-	vf32 r = vmin(vsplat(89), vmax(vsplat(-105), x)), p = vsplat(1.0f / 5040);
-	vf32 shifted = vfma(r, vsplat((float)M_LOG2E), vsplat(ROUNDER));
-	vu32 n = (vu32)shifted - (vu32)vsplat(ROUNDER), half = (vu32)((vi32)n >> 1);
+	vf32 shifted = vfma(x, vsplat((float)M_LOG2E), vsplat(ROUNDER)), p = vsplat(1.0f / 5040);
+	vf32 r = vfma(shifted - ROUNDER, vsplat(-0x1.62e43p-1f), x);
 
-	r = vfma(shifted - ROUNDER, vsplat(-0x1.62e43p-1f), r);
 	r = vfma(shifted - ROUNDER, vsplat(0x1.05c61p-29f), r);
 	UNROLL
 	for (size_t i = 0; i < ARRAY_SIZE(terms); i++)
 		p = vfma(p, r, vsplat(terms[i]));
+	*n = (vu32)shifted - (vu32)vsplat(ROUNDER);
+	return p;
+}
+
+static ALWAYS_INLINE vf32 vexp(vf32 x)
+{
+	vu32 n, half;
+	vf32 p = vexp_reduced(vmin(vsplat(89), vmax(vsplat(-105), x)), &n);
 
 	/* Two steps, since 2^n alone may not be a normal float. */
+	half = (vu32)((vi32)n >> 1);
 	return p * (vf32)((half + 127) << 23) * (vf32)((n - half + 127) << 23);
+}
+
+/* For x <= 0, and 0 below -87.7. Masked scores would otherwise underflow, which is slow on x86. */
+static ALWAYS_INLINE vf32 vexp_flushed(vf32 x)
+{
+	vu32 n;
+	vf32 p = vexp_reduced(vmax(vsplat(-88), x), &n);
+
+	return p * (vf32)((n + 127) << 23);
 }
 
 /* Through exp(-|x|), which cannot overflow. */
@@ -71,6 +87,45 @@ static ALWAYS_INLINE vf32 vsigmoid(vf32 x)
 	vf32 e = vexp(-vabs(x));
 
 	return vselect(x < 0, e, vsplat(1)) / (e + 1);
+}
+
+/* The same but cheaper, since it gives 0 for a result that is nearly subnormal. */
+static ALWAYS_INLINE vf32 vsigmoid_flushed(vf32 x)
+{
+	vf32 e = vexp_flushed(-vabs(x));
+
+	return vselect(x < 0, e, vsplat(1)) / (e + 1);
+}
+
+/* Near zero 1 - e^-2x would cancel, so Taylor's series takes over there. */
+static ALWAYS_INLINE vf32 vtanh(vf32 x)
+{
+	vf32 a = vabs(x), e = vexp_flushed(a * -2), x2 = x * x;
+	vf32 p = vfma(x2, vsplat(62.0f / 2835), vsplat(-17.0f / 315));
+
+	p = vfma(vfma(p, x2, vsplat(2.0f / 15)), x2, vsplat(-1.0f / 3));
+	a = vselect(a < 0.25f, vfma(p * x2, a, a), (1 - e) / (1 + e));
+	return (vf32)((vu32)a | ((vu32)x & 0x80000000));
+}
+
+/* The normal distribution's integral up to x, within 3e-7: Abramowitz and Stegun's 26.2.17. */
+static ALWAYS_INLINE vf32 vnormal_cdf(vf32 x)
+{
+	static const float terms[] = { -1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f };
+	const float peak = 0.39894228f;
+	vf32 t = 1 / vfma(vabs(x), vsplat(0.2316419f), vsplat(1)), p = vsplat(1.330274429f * peak);
+
+	UNROLL
+	for (size_t i = 0; i < ARRAY_SIZE(terms); i++)
+		p = vfma(p, t, vsplat(terms[i] * peak));
+	p *= t * vexp_flushed(x * x * -0.5f);
+	return vselect(x < 0, p, 1 - p);
+}
+
+/* A NaN stays. */
+static ALWAYS_INLINE vf32 vclamp(vf32 x, float low, float high)
+{
+	return vmin(vsplat(high), vmax(vsplat(low), x));
 }
 
 static ALWAYS_INLINE vf32 vrelu(vf32 x)

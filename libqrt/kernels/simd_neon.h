@@ -11,6 +11,7 @@
 #define vmax_u16(a, b) ((vu16)vmaxq_u16(a, b))
 #define vmin_u16(a, b) ((vu16)vminq_u16(a, b))
 #define vzip_u16 vzip_whole_u16
+#define vzip_f32 vzip_whole_f32
 
 static ALWAYS_INLINE vf32 vfma(vf32 a, vf32 b, vf32 c)
 {
@@ -121,6 +122,12 @@ static ALWAYS_INLINE void vzip_u16(vu32 out[2], vu32 a, vu32 b)
 {
 	out[0] = (vu32)vzip1q_u16((uint16x8_t)a, (uint16x8_t)b);
 	out[1] = (vu32)vzip2q_u16((uint16x8_t)a, (uint16x8_t)b);
+}
+
+static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
+{
+	out[0] = vzip1q_f32(a, b);
+	out[1] = vzip2q_f32(a, b);
 }
 
 static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])

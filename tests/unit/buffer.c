@@ -73,7 +73,8 @@ static void fill_by_job(struct qrt_context *context, struct qrt_buffer *buffer)
 		.buffers = { buffer },
 	};
 
-	rig.cmd.operand[QNPU_OUT] = (struct qnpu_operand){ 0, QNPU_DTYPE_BF16, 0, 0, { 0, 1 } };
+	rig.cmd.operand[QNPU_OUT] =
+		(struct qnpu_operand){ .dtype = QNPU_DTYPE_BF16, .stride[1] = 1 };
 	rig_run(&rig);
 	for (int i = 0; i < COUNT; i++)
 		expect(rig_get(&rig, QNPU_OUT, 0, i) == 1.5, "element %d was not filled", i);

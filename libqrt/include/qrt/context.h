@@ -70,6 +70,10 @@ QRT_API enum qrt_status qrt_context_create_tensor(struct qrt_context *context, e
 #define QRT_CAP_SF16 (1u << 2)
 #define QRT_CAP_EVENTS (1u << 3) /* it counts numeric events */
 #define QRT_CAP_EXACT_COS (1u << 4) /* its periodic function is the cosine */
+#define QRT_CAP_BATCH (1u << 5) /* one command computes many matrices */
+#define QRT_CAP_CONV (1u << 6) /* it convolves with no patches in memory */
+#define QRT_CAP_VECTOR (1u << 7) /* it has sums, activations, softmax, norms and pooling */
+#define QRT_CAP_NARROW (1u << 8) /* it reads weights of 8 and 4 bits */
 
 struct qrt_device_info {
 	size_t size;
