@@ -255,11 +255,12 @@ enum qrt_status qrt_lower_gemm(struct qrt_site *site)
 		return QRT_ERR_UNSUPPORTED;
 	for (size_t i = 0; i < 2 && qrt_site_input(site, i); i++) {
 		factor[i] = qrt_tensor_borrow(qrt_site_input(site, i));
-		if (factor[i].rank != 2)
+		/* From opset 29 on, A may have any number of axes. */
+		if (factor[i].rank != 2 && (i || site->node->opset < 29))
 			return qrt_bad_shape("input %zu has shape %s, but must be a matrix", i,
 					     qrt_tensor_text(&factor[i]));
-		if (qrt_node_int(site->node, transposes[i], 0))
-			factor[i] = qrt_swapped(&factor[i], 0, 1);
+		if (factor[i].rank > 1 && qrt_node_int(site->node, transposes[i], 0))
+			factor[i] = qrt_swapped(&factor[i], factor[i].rank - 2, factor[i].rank - 1);
 	}
 	if (c && beta != 1 && beta) {
 		scaled = qrt_site_temporary(site, QRT_FLOAT32, c->rank, c->shape);
