@@ -11,10 +11,10 @@
 struct qrt_tensor {
 	void *data;
 	enum qrt_dtype dtype;
+	enum qrt_place place;
 	size_t rank;
 	int64_t shape[QRT_MAX_RANK];
 	int64_t strides[QRT_MAX_RANK];
-	enum qrt_place place;
 	bool read_only;
 	atomic_uint refs;
 	void (*release)(void *owner);
