@@ -8,16 +8,18 @@ ifndef CONFIG_DRM_ACCEL
 $(error qnpu needs Linux 6.12 or later with the accel subsystem (CONFIG_DRM_ACCEL), which \
 	$(KERNELRELEASE) lacks)
 endif
-qnpu-missing := $(strip $(foreach option,PCI_MSI FW_LOADER DRM_EXEC DRM_GEM_SHMEM_HELPER DRM_SCHED,\
+qnpu-missing := $(strip $(foreach option,PCI_MSI FW_LOADER DRM_EXEC DRM_GEM_SHMEM_HELPER,\
 	$(if $(CONFIG_$(option)),,CONFIG_$(option))))
 ifneq ($(qnpu-missing),)
 $(error qnpu needs $(qnpu-missing), which $(KERNELRELEASE) lacks)
 endif
 endif
 
-obj-m := qnpu.o
-qnpu-y := $(patsubst %,kmod/qnpu_%.o,bo card context coredump debugfs drv engine failure hwmon \
-	import job mmu pin pm query submit sysfs) uapi/qnpu_fw.o uapi/qnpu_validate.o
+# In the kernel's own tree, kmod/Kconfig chooses.
+obj-$(if $(KBUILD_EXTMOD),m,$(CONFIG_DRM_ACCEL_QNPU)) := qnpu.o
+qnpu-y := $(patsubst %,kmod/qnpu_%.o,bo card context coredump debugfs drv export failure footprint \
+	hwmon import job lifecycle mmu params pin pm query recovery ring sched submit sysfs user) \
+	uapi/qnpu_fw.o uapi/qnpu_validate.o
 
 ccflags-y := -I$(src)/kmod -I$(src)/uapi -I$(obj)
 

@@ -24,6 +24,8 @@ static bool slot_ok(const struct qnpu_slot *slot)
 
 static enum qnpu_fault fetch(const struct qnpu_descriptor *job)
 {
+	if (job->flags & QNPU_DESCRIPTOR_WITHDRAWN)
+		return QNPU_FAULT_WITHDRAWN;
 	if (!descriptor_ok(job))
 		return QNPU_FAULT_BAD_DESCRIPTOR;
 	if (!board_dma(BOARD_FROM_HOST, slots, job->slots, job->slot_count * sizeof(*slots)) ||

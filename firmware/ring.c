@@ -58,6 +58,8 @@ static bool serve(__u32 number)
 	struct qnpu_completion result;
 	struct qnpu_descriptor job;
 
+	board_write(QNPU_REG_FW_COMMAND, 0);
+	/* This comes before the descriptor is read, so that the host can withdraw a job safely. */
 	board_write(QNPU_REG_FW_JOB, number);
 	if (!shared_read(SHARED(jobs) + number % QNPU_RING_ENTRIES * sizeof(job), &job,
 			 sizeof(job)))
@@ -65,7 +67,9 @@ static bool serve(__u32 number)
 
 	job_run(&job, &result);
 	result.sequence = number;
-	if (result.fault && !log_fault(&result))
+	/* If the completion is lost, this tells the host that the job did not hang. */
+	board_write(QNPU_REG_FW_COMMAND, QNPU_FW_JOB_ENDED);
+	if (result.fault && result.fault != QNPU_FAULT_WITHDRAWN && !log_fault(&result))
 		return false;
 	return complete(&result);
 }

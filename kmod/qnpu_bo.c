@@ -6,25 +6,14 @@
 #include "qnpu_compat.h"
 #include "qnpu_job.h"
 
-static bool qnpu_try_charge(struct qnpu_context *context, size_t size)
-{
-	s64 used = atomic64_read(&context->memory);
-
-	do {
-		if (used + size > context->max_memory)
-			return false;
-	} while (!atomic64_try_cmpxchg(&context->memory, &used, used + size));
-	return true;
-}
-
 int qnpu_bo_charge(struct qnpu_bo *bo, struct drm_file *file)
 {
 	struct qnpu_context *context = file->driver_priv;
 	size_t size = qnpu_bo_gem(bo)->size;
 
-	if (!qnpu_try_charge(context, size)) {
+	if (!qnpu_user_charge(context, size)) {
 		qnpu_job_settle(context->qdev);
-		if (!qnpu_try_charge(context, size))
+		if (!qnpu_user_charge(context, size))
 			return -ENOSPC;
 	}
 	bo->owner = qnpu_context_get(context);
@@ -35,7 +24,7 @@ int qnpu_bo_charge(struct qnpu_bo *bo, struct drm_file *file)
 static void qnpu_uncharge(struct qnpu_context *owner, size_t size)
 {
 	if (owner) {
-		atomic64_sub(size, &owner->memory);
+		qnpu_user_uncharge(owner, size);
 		qnpu_context_put(owner);
 	}
 }
@@ -48,6 +37,8 @@ static struct qnpu_bo *qnpu_bo_alloc(const struct drm_gem_object_funcs *funcs)
 		qnpu_bo_gem(bo)->funcs = funcs;
 		bo->direction = DMA_BIDIRECTIONAL;
 		INIT_LIST_HEAD(&bo->link);
+		mutex_init(&bo->importers_lock);
+		INIT_LIST_HEAD(&bo->importers);
 	}
 	return bo;
 }
@@ -125,6 +116,7 @@ static int qnpu_bo_mmap(struct drm_gem_object *gem, struct vm_area_struct *vma)
 static const struct drm_gem_object_funcs qnpu_bo_funcs = {
 	.free = qnpu_bo_free,
 	.status = qnpu_bo_status,
+	.export = qnpu_bo_export,
 	.mmap = qnpu_bo_mmap,
 	.pin = drm_gem_shmem_object_pin,
 	.unpin = drm_gem_shmem_object_unpin,
@@ -161,6 +153,8 @@ int qnpu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *fi
 	if (IS_ERR(shmem))
 		return -ENOMEM;
 	bo = to_qnpu_bo(&shmem->base);
+	/* This refuses MADV_REMOVE, after which a mapping and the card would have different pages. */
+	inode_set_flags(file_inode(shmem->base.filp), S_APPEND, S_APPEND);
 
 	err = qnpu_bo_charge(bo, file);
 	if (!err) {
@@ -214,7 +208,7 @@ static int qnpu_bo_wait(struct drm_gem_object *gem, bool write, s64 deadline_ns)
 	return 0;
 }
 
-/* Between jobs a buffer is always the CPU's, so there is nothing to do but wait. */
+/* Between jobs a buffer is always the CPU's, so there is little to do but wait. */
 int qnpu_bo_access_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct qnpu_bo_access *args = data;
@@ -230,6 +224,8 @@ int qnpu_bo_access_ioctl(struct drm_device *drm, void *data, struct drm_file *fi
 
 	if (begin)
 		err = qnpu_bo_wait(gem, args->op == QNPU_ACCESS_BEGIN_WRITE, args->deadline_ns);
+	if (begin && !err)
+		qnpu_import_tell_exporter(to_qnpu_bo(gem));
 	drm_gem_object_put(gem);
 	return err;
 }

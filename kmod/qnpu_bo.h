@@ -12,7 +12,7 @@ struct qnpu_context;
 
 struct qnpu_table {
 	u64 *entries;
-	dma_addr_t dma;
+	dma_addr_t dma; /* DMA_MAPPING_ERROR until the table is filled and mapped */
 };
 
 /* A buffer: created, pinned or imported. The card can reach it from birth until it is freed. */
@@ -28,6 +28,11 @@ struct qnpu_bo {
 	unsigned long table_count;
 	dma_addr_t root;
 	u32 levels;
+	bool needs_sync; /* it goes through bounce buffers, or past the CPU's caches */
+
+	/* Exported. The lock is taken as a job ends, so it has the rules of the device's. */
+	struct mutex importers_lock;
+	struct list_head importers;
 
 	/* Pinned. */
 	struct page **pages;
@@ -36,6 +41,7 @@ struct qnpu_bo {
 	/* Imported. */
 	struct dma_buf *dmabuf;
 	struct dma_buf_attachment *attachment;
+	atomic_t written; /* by a job, since the exporter was last told */
 };
 
 static inline struct qnpu_bo *to_qnpu_bo(struct drm_gem_object *gem)
@@ -61,14 +67,20 @@ int qnpu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *fi
 int qnpu_bo_mmap_offset_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int qnpu_bo_access_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 
-/* qnpu_pin.c, qnpu_import.c */
+/* qnpu_pin.c, qnpu_import.c, qnpu_export.c */
 int qnpu_bo_pin_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 struct drm_gem_object *qnpu_bo_import(struct drm_device *drm, struct dma_buf *dmabuf);
+void qnpu_import_note_write(struct qnpu_bo *bo);
+void qnpu_import_tell_exporter(struct qnpu_bo *bo);
+struct dma_buf *qnpu_bo_export(struct drm_gem_object *gem, int flags);
+struct drm_gem_object *qnpu_exported_by(struct drm_device *drm, struct dma_buf *dmabuf);
+void qnpu_export_sync(struct qnpu_bo *bo, bool for_cpu);
 
 /* qnpu_mmu.c */
 int qnpu_mmu_init(struct qnpu_device *qdev);
 void qnpu_mmu_fini(struct qnpu_device *qdev);
 int qnpu_mmu_map(struct qnpu_bo *bo, struct page **pages);
 void qnpu_mmu_unmap(struct qnpu_bo *bo);
+dma_addr_t qnpu_mmu_address(const struct qnpu_bo *bo, u64 offset);
 
 #endif /* QNPU_BO_H */

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Talking to the card, as qnpu_hw.h lays down. Nothing that it says is used unchecked. */
+/* Finding, resetting and booting the card, as qnpu_hw.h lays down. Nothing it says is trusted. */
 #include <linux/dma-mapping.h>
 #include <linux/firmware.h>
 #include <linux/io-64-nonatomic-lo-hi.h>
 #include <linux/iopoll.h>
 #include <linux/random.h>
 
+#include "qnpu_device.h"
 #include "qnpu_fw.h"
-#include "qnpu_job.h"
 
 #define QNPU_KNOWN_CAPS \
 	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
 
-/* Giving a card up is costly, so it gets this many times what the interface allows it. */
-#define QNPU_PATIENCE 4
 #define QNPU_POLL_US 500
 
 static u32 qnpu_read(struct qnpu_device *qdev, enum qnpu_register reg)
@@ -27,7 +25,7 @@ static int qnpu_no_answer(struct qnpu_device *qdev)
 }
 
 /* A card that has died reads as all ones from then on, so this vouches for all earlier reads. */
-static bool qnpu_answers(struct qnpu_device *qdev)
+bool qnpu_card_answers(struct qnpu_device *qdev)
 {
 	return qnpu_read(qdev, QNPU_REG_ID) != U32_MAX;
 }
@@ -38,7 +36,7 @@ static int qnpu_identify(struct qnpu_device *qdev)
 	u32 version = qnpu_read(qdev, QNPU_REG_HW_VERSION);
 
 	qdev->serial = lo_hi_readq(qdev->regs + QNPU_REG_SERIAL_LO);
-	if (!qnpu_answers(qdev))
+	if (!qnpu_card_answers(qdev))
 		return qnpu_no_answer(qdev);
 	if (id != QNPU_ID || QNPU_VERSION_MAJOR(version) != QNPU_HW_MAJOR)
 		return qnpu_fail(qdev, -ENODEV, "unsupported: identity %#x, hardware version %u.%u",
@@ -62,7 +60,7 @@ static int qnpu_keep_firmware(struct qnpu_device *qdev, const struct firmware *f
 	if (error)
 		return qnpu_fail(qdev, -ENOEXEC, "firmware-invalid: %s: %s", QNPU_FW_NAME,
 				 qnpu_fw_error_text(error));
-	if (QNPU_VERSION_MINOR(header.interface) != QNPU_INTERFACE_MINOR)
+	if (QNPU_VERSION_MINOR(header.interface) > QNPU_INTERFACE_MINOR)
 		pci_warn(qdev->pdev, "the firmware's interface is %u.%u and the driver's %u.%u\n",
 			 QNPU_INTERFACE_MAJOR, QNPU_VERSION_MINOR(header.interface),
 			 QNPU_INTERFACE_MAJOR, QNPU_INTERFACE_MINOR);
@@ -110,15 +108,16 @@ int qnpu_card_init(struct qnpu_device *qdev)
 	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
 	/* Keeps a bounce buffer on a boundary of the card's pages. */
 	dma_set_min_align_mask(&pdev->dev, QNPU_PAGE_SIZE - 1);
-	qdev->tag = get_random_u64();
+	qdev->ring.tag = get_random_u64();
 
 	err = qnpu_identify(qdev);
 	if (!err)
 		err = qnpu_load_firmware(qdev);
 	if (!err)
 		err = qnpu_region_alloc(qdev, &qdev->shared, sizeof(struct qnpu_shared));
-	if (!err)
-		err = qnpu_region_alloc(qdev, &qdev->staging, sizeof(struct qnpu_staging));
+	for (int i = 0; i < QNPU_IN_FLIGHT && !err; i++)
+		err = qnpu_region_alloc(qdev, &qdev->ring.entries[i].staging,
+					sizeof(struct qnpu_staging));
 	return err;
 }
 
@@ -131,21 +130,20 @@ static u32 qnpu_control(struct qnpu_device *qdev, enum qnpu_control order, unsig
 	writel(order, qdev->regs + QNPU_REG_CONTROL);
 	readl_poll_timeout(qdev->regs + QNPU_REG_STATE, state,
 			   state == goal || state == other || state == U32_MAX, QNPU_POLL_US,
-			   QNPU_PATIENCE * ms * USEC_PER_MSEC);
+			   (u64)ms * USEC_PER_MSEC);
 	return state;
 }
 
 /* Whatever this returns, the card makes no more DMA. */
 int qnpu_card_halt(struct qnpu_device *qdev)
 {
-	u32 state = qnpu_control(qdev, QNPU_CONTROL_RESET, QNPU_RESET_MS, QNPU_STATE_READY,
-				 QNPU_STATE_READY);
+	u32 state = qnpu_control(qdev, QNPU_CONTROL_RESET, qnpu_param(reset_timeout_ms),
+				 QNPU_STATE_READY, QNPU_STATE_READY);
 
 	pci_clear_master(qdev->pdev);
-	if (state == QNPU_STATE_READY)
-		return 0;
-	if (state == U32_MAX)
-		return -ENODEV;
+	qdev->stuck = state != QNPU_STATE_READY && state != U32_MAX;
+	if (!qdev->stuck)
+		return state == U32_MAX ? -ENODEV : 0;
 	pci_wait_for_pending_transaction(qdev->pdev);
 	return -ETIMEDOUT;
 }
@@ -158,7 +156,7 @@ static int qnpu_check_firmware(struct qnpu_device *qdev)
 	u32 slots = qnpu_read(qdev, QNPU_REG_MAX_SLOTS);
 	u64 work = lo_hi_readq(qdev->regs + QNPU_REG_MAX_WORK_LO);
 
-	if (!qnpu_answers(qdev))
+	if (!qnpu_card_answers(qdev))
 		return qnpu_no_answer(qdev);
 	if (QNPU_VERSION_MAJOR(interface) != QNPU_INTERFACE_MAJOR || !commands || !slots || !work)
 		return qnpu_fail(qdev, -EPROTO,
@@ -166,6 +164,8 @@ static int qnpu_check_firmware(struct qnpu_device *qdev)
 				 interface, commands, slots, work);
 
 	WRITE_ONCE(qdev->caps, caps & QNPU_KNOWN_CAPS);
+	/* Jobs may wait in the ring only if they can be taken back. */
+	qdev->ring.depth = QNPU_VERSION_MINOR(interface) >= 1 ? QNPU_IN_FLIGHT : 1;
 	/* Clients rely on the first boot's limits, and each boot runs the same image. */
 	if (!qdev->max_work) {
 		qdev->max_commands = min_t(u32, commands, QNPU_MAX_COMMANDS);
@@ -181,8 +181,9 @@ static int qnpu_boot_crashed(struct qnpu_device *qdev)
 	u32 detail = qnpu_read(qdev, QNPU_REG_CRASH_DETAIL);
 	u32 pc = qnpu_read(qdev, QNPU_REG_CRASH_PC);
 
-	if (!qnpu_answers(qdev))
+	if (!qnpu_card_answers(qdev))
 		return qnpu_no_answer(qdev);
+	qnpu_coredump_take(qdev, QNPU_RESET_BOOT);
 	return qnpu_fail(qdev, -EIO, "boot: the firmware crashed (cause %u, detail %#x) at pc %#x",
 			 cause, detail, pc);
 }
@@ -192,14 +193,13 @@ static int qnpu_start_firmware(struct qnpu_device *qdev)
 	u32 state;
 
 	memset(qdev->shared.cpu, 0, qdev->shared.size);
-	qdev->sequence = 0;
 	pci_set_master(qdev->pdev);
 	lo_hi_writeq(qdev->shared.dma, qdev->regs + QNPU_REG_SHARED_LO);
 	lo_hi_writeq(qdev->image.dma, qdev->regs + QNPU_REG_IMAGE_LO);
 	writel(qdev->image.size, qdev->regs + QNPU_REG_IMAGE_SIZE);
 
-	state = qnpu_control(qdev, QNPU_CONTROL_BOOT, QNPU_BOOT_MS, QNPU_STATE_RUNNING,
-			     QNPU_STATE_CRASHED);
+	state = qnpu_control(qdev, QNPU_CONTROL_BOOT, qnpu_param(boot_timeout_ms),
+			     QNPU_STATE_RUNNING, QNPU_STATE_CRASHED);
 	switch (state) {
 	case QNPU_STATE_RUNNING:
 		return qnpu_check_firmware(qdev);
@@ -208,6 +208,7 @@ static int qnpu_start_firmware(struct qnpu_device *qdev)
 	case QNPU_STATE_CRASHED:
 		return qnpu_boot_crashed(qdev);
 	default:
+		qnpu_coredump_take(qdev, QNPU_RESET_BOOT);
 		return qnpu_fail(qdev, -ETIMEDOUT, "boot: the firmware did not start (state %u)",
 				 state);
 	}
@@ -229,48 +230,6 @@ int qnpu_card_boot(struct qnpu_device *qdev)
 	return err;
 }
 
-void qnpu_card_start(struct qnpu_device *qdev, const struct qnpu_job *job)
-{
-	struct qnpu_staging *staging = qdev->staging.cpu;
-	struct qnpu_shared *shared = qdev->shared.cpu;
-
-	for (u32 i = 0; i < job->slot_count; i++) {
-		struct qnpu_bo *bo = job->slots[i].bo;
-
-		staging->slots[i] = (struct qnpu_slot){
-			.root = bo->root,
-			.size = qnpu_bo_gem(bo)->size,
-			.levels = bo->levels,
-			.flags = job->slots[i].flags,
-		};
-	}
-	memcpy(staging->commands, job->commands, job->command_count * sizeof(*job->commands));
-
-	shared->jobs[++qdev->sequence % QNPU_RING_ENTRIES] = (struct qnpu_descriptor){
-		.tag = ++qdev->tag,
-		.slots = qdev->staging.dma + offsetof(struct qnpu_staging, slots),
-		.commands = qdev->staging.dma + offsetof(struct qnpu_staging, commands),
-		.slot_count = job->slot_count,
-		.command_count = job->command_count,
-	};
-	writel(qdev->sequence, qdev->regs + QNPU_REG_DOORBELL);
-}
-
-/* Copies out the last job's completion. A stale, repeated or invented one does not count. */
-bool qnpu_card_completed(struct qnpu_device *qdev, struct qnpu_completion *completion)
-{
-	struct qnpu_shared *shared = qdev->shared.cpu;
-	struct qnpu_completion *entry = &shared->completions[qdev->sequence % QNPU_RING_ENTRIES];
-
-	if (READ_ONCE(entry->sequence) != qdev->sequence)
-		return false;
-	dma_rmb();
-	memcpy(completion, entry, sizeof(*completion));
-	/* The caller must check and use the copy, not what the card may write next. */
-	barrier();
-	return completion->tag == qdev->tag;
-}
-
 /* Reads no register. */
 bool qnpu_card_crashed(struct qnpu_device *qdev)
 {
@@ -284,7 +243,7 @@ bool qnpu_card_running(struct qnpu_device *qdev)
 	return qnpu_read(qdev, QNPU_REG_STATE) == QNPU_STATE_RUNNING;
 }
 
-/* Reads a sensor, or a whole running counter given its low half. */
+/* Reads a register, or a whole running counter given its low half. Fails if the card is dead. */
 int qnpu_card_read(struct qnpu_device *qdev, enum qnpu_register reg, u64 *value)
 {
 	if (reg == QNPU_REG_BUSY_LO || reg == QNPU_REG_IDLE_LO) {
@@ -296,5 +255,5 @@ int qnpu_card_read(struct qnpu_device *qdev, enum qnpu_register reg, u64 *value)
 	} else {
 		*value = qnpu_read(qdev, reg);
 	}
-	return qnpu_answers(qdev) ? 0 : -EIO;
+	return qnpu_card_answers(qdev) ? 0 : -EIO;
 }

@@ -8,56 +8,13 @@
 #ifndef QNPU_COMPAT_H
 #define QNPU_COMPAT_H
 
+#include <linux/dma-fence.h>
 #include <linux/fs.h>
 
 #include <drm/drm_drv.h>
-#include <drm/drm_file.h>
-#include <drm/gpu_scheduler.h>
 
 #ifndef QNPU_PROBING
 #include "qnpu_probed.h"
-#endif
-
-/* A scheduler that hands out one job at a time, and leaves timeouts to the driver. */
-#if defined(QNPU_SCHED_INIT_STRUCT)
-static inline int qnpu_sched_init(struct drm_gpu_scheduler *sched,
-				  const struct drm_sched_backend_ops *ops,
-				  struct workqueue_struct *wq, struct device *dev)
-{
-	const struct drm_sched_init_args args = {
-		.ops = ops,
-		.submit_wq = wq,
-		.num_rqs = DRM_SCHED_PRIORITY_COUNT,
-		.credit_limit = 1,
-		.timeout = MAX_SCHEDULE_TIMEOUT,
-		.name = "qnpu",
-		.dev = dev,
-	};
-
-	return drm_sched_init(sched, &args);
-}
-#elif defined(QNPU_SCHED_INIT_LIST)
-static inline int qnpu_sched_init(struct drm_gpu_scheduler *sched,
-				  const struct drm_sched_backend_ops *ops,
-				  struct workqueue_struct *wq, struct device *dev)
-{
-	return drm_sched_init(sched, ops, wq, DRM_SCHED_PRIORITY_COUNT, 1, 0, MAX_SCHEDULE_TIMEOUT,
-			      NULL, NULL, "qnpu", dev);
-}
-#endif
-
-#if defined(QNPU_JOB_INIT_CLIENT)
-static inline int qnpu_sched_job_init(struct drm_sched_job *job, struct drm_sched_entity *entity,
-				      struct drm_file *file)
-{
-	return drm_sched_job_init(job, entity, 1, NULL, file->client_id);
-}
-#elif defined(QNPU_JOB_INIT_PLAIN)
-static inline int qnpu_sched_job_init(struct drm_sched_job *job, struct drm_sched_entity *entity,
-				      struct drm_file *file)
-{
-	return drm_sched_job_init(job, entity, 1, NULL);
-}
 #endif
 
 /* Where the field exists, DRM_IOCTL_VERSION warns if it is NULL. */

@@ -2,16 +2,11 @@
 /* An open file: its queue of jobs, their results, and its sticky status. */
 #include <linux/capability.h>
 #include <linux/mm.h>
-#include <linux/moduleparam.h>
 #include <linux/slab.h>
 
 #include <drm/drm_drv.h>
 
 #include "qnpu_job.h"
-
-static unsigned int client_memory_mb;
-module_param(client_memory_mb, uint, 0644);
-MODULE_PARM_DESC(client_memory_mb, "MiB of buffers for each file opened from now (0: half of RAM)");
 
 static_assert(QNPU_RESULT_HISTORY >= QNPU_QUEUE_DEPTH);
 
@@ -22,27 +17,22 @@ static struct qnpu_outcome *qnpu_history(struct qnpu_context *context, u64 seqno
 
 int qnpu_context_open(struct drm_device *drm, struct drm_file *file)
 {
-	static const enum drm_sched_priority priorities[QNPU_PRIORITIES] = {
-		[QNPU_PRIORITY_LOW] = DRM_SCHED_PRIORITY_LOW,
-		[QNPU_PRIORITY_NORMAL] = DRM_SCHED_PRIORITY_NORMAL,
-		[QNPU_PRIORITY_HIGH] = DRM_SCHED_PRIORITY_HIGH,
-	};
 	struct qnpu_context *context = kvzalloc(sizeof(*context), GFP_KERNEL_ACCOUNT);
-	struct drm_gpu_scheduler *sched = &to_qnpu_device(drm)->sched;
 
 	if (!context)
 		return -ENOMEM;
-
-	/* This fails only without a scheduler. */
-	for (int i = 0; i < QNPU_PRIORITIES; i++)
-		drm_sched_entity_init(&context->entities[i], priorities[i], &sched, 1, NULL);
+	context->user = qnpu_user_open(to_qnpu_device(drm));
+	if (!context->user) {
+		kvfree(context);
+		return -ENOMEM;
+	}
 
 	kref_init(&context->ref);
 	drm_dev_get(drm);
 	context->qdev = to_qnpu_device(drm);
 	context->client_id = file->client_id;
 	context->fence_context = dma_fence_context_alloc(1);
-	context->max_memory = (u64)READ_ONCE(client_memory_mb) << 20;
+	context->max_memory = (u64)qnpu_param(client_memory_mb) << 20;
 	if (!context->max_memory)
 		context->max_memory = (u64)(totalram_pages() / 2) << PAGE_SHIFT;
 	init_waitqueue_head(&context->progress);
@@ -57,8 +47,7 @@ static void qnpu_context_release(struct kref *ref)
 {
 	struct qnpu_context *context = container_of(ref, struct qnpu_context, ref);
 
-	for (int i = 0; i < QNPU_PRIORITIES; i++)
-		drm_sched_entity_fini(&context->entities[i]);
+	qnpu_user_put(context->user);
 	mutex_destroy(&context->submit_lock);
 	drm_dev_put(&context->qdev->drm);
 	kvfree(context);
@@ -75,12 +64,13 @@ void qnpu_context_put(struct qnpu_context *context)
 	kref_put(&context->ref, qnpu_context_release);
 }
 
-/* Does not wait for unfinished jobs, which keep what they need. */
+/* Does not wait for a running job, which keeps what it needs. */
 void qnpu_context_close(struct drm_device *drm, struct drm_file *file)
 {
 	struct qnpu_context *context = file->driver_priv;
 
-	WRITE_ONCE(context->closed, true);
+	qnpu_sched_close(context);
+	qnpu_user_close(context->user);
 	qnpu_job_settle(context->qdev);
 	qnpu_context_put(context);
 }
@@ -112,31 +102,15 @@ int qnpu_context_lock_room(struct qnpu_context *context, bool block)
 	}
 }
 
-/*
- * The scheduler serves the job that has waited longest, so a deep queue would shut others out.
- * Showing it only each context's oldest job makes the contexts take turns.
- */
-static void qnpu_schedule_oldest(struct qnpu_context *context)
-{
-	struct qnpu_job *job = list_first_entry_or_null(&context->jobs, struct qnpu_job, link);
-
-	if (job) {
-		drm_sched_job_arm(&job->base);
-		drm_sched_entity_push_job(&job->base);
-	}
-}
-
-/* Takes over the caller's reference to an accepted job. */
+/* Takes over an accepted job, which may be gone by the time that this returns. */
 void qnpu_context_queue(struct qnpu_job *job)
 {
 	struct qnpu_context *context = job->context;
 
 	spin_lock(&context->lock);
 	context->submitted = job->seqno;
-	list_add_tail(&job->link, &context->jobs);
-	if (list_is_singular(&context->jobs))
-		qnpu_schedule_oldest(context);
 	spin_unlock(&context->lock);
+	qnpu_sched_add(job);
 }
 
 /* One critical section, so that the fence, WAIT and STATUS never disagree about a job. */
@@ -152,10 +126,6 @@ void qnpu_context_retire(struct qnpu_job *job, const struct qnpu_outcome *outcom
 		context->faults |= QNPU_FAULT(outcome->result);
 	for (int i = 0; i < QNPU_MAX_EVENTS; i++)
 		context->events[i] += min(outcome->events[i], U64_MAX - context->events[i]);
-
-	/* The next job must be a candidate before the fence makes the scheduler choose. */
-	list_del(&job->link);
-	qnpu_schedule_oldest(context);
 	dma_fence_signal(job->fence);
 	spin_unlock(&context->lock);
 

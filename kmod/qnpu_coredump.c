@@ -7,8 +7,9 @@
 
 #include "qnpu_job.h"
 
-#define QNPU_DUMP_MAX                                                                        \
-	(sizeof(struct qnpu_dump_header) + QNPU_REGISTERS_END + sizeof(struct qnpu_shared) + \
+#define QNPU_DUMP_START (sizeof(struct qnpu_dump_header) + sizeof(struct qnpu_dump_job))
+#define QNPU_DUMP_MAX                                                        \
+	(QNPU_DUMP_START + QNPU_REGISTERS_END + sizeof(struct qnpu_shared) + \
 	 sizeof(struct qnpu_staging))
 
 static void qnpu_dump_append(struct qnpu_device *qdev, struct qnpu_dump_part *part,
@@ -20,12 +21,27 @@ static void qnpu_dump_append(struct qnpu_device *qdev, struct qnpu_dump_part *pa
 	qdev->dump_size += size;
 }
 
+static void qnpu_describe_job(struct qnpu_device *qdev, const struct qnpu_entry *entry,
+			      struct qnpu_dump_job *record)
+{
+	const struct qnpu_shared *shared = qdev->shared.cpu;
+
+	record->tag = entry->tag;
+	record->sequence = qdev->ring.done + 1;
+	record->pid = entry->job->pid;
+	record->uid = qnpu_user_id(entry->job->context->user);
+	strscpy_pad((char *)record->comm, entry->job->comm, sizeof(record->comm));
+	record->completion = shared->completions[record->sequence % QNPU_RING_ENTRIES];
+}
+
 /* Needs the device's lock. Like devcoredump itself, it keeps the first of a series. */
 void qnpu_coredump_take(struct qnpu_device *qdev, enum qnpu_reset_reason reason)
 {
-	const struct qnpu_job *job = qdev->started ? qdev->job : NULL;
-	const struct qnpu_staging *staging = qdev->staging.cpu;
+	const struct qnpu_entry *entry = qnpu_ring_entry(&qdev->ring, 0);
+	const struct qnpu_job *job = reason == QNPU_RESET_BOOT ? NULL : entry->job;
+	const struct qnpu_staging *staging = entry->staging.cpu;
 	struct qnpu_dump_header *header = qdev->dump;
+	struct qnpu_dump_job *record = (void *)(header + 1);
 	u32 registers[QNPU_REGISTERS_END / 4];
 
 	if (qdev->dump_size)
@@ -39,10 +55,13 @@ void qnpu_coredump_take(struct qnpu_device *qdev, enum qnpu_reset_reason reason)
 		.seqno = job ? job->seqno : 0,
 	};
 	memcpy(header->magic, QNPU_DUMP_MAGIC, sizeof(header->magic));
+	memset(record, 0, sizeof(*record));
+	if (job)
+		qnpu_describe_job(qdev, entry, record);
 	for (unsigned int i = 0; i < ARRAY_SIZE(registers); i++)
 		registers[i] = readl(qdev->regs + 4 * i);
 
-	qdev->dump_size = sizeof(*header);
+	qdev->dump_size = QNPU_DUMP_START;
 	qnpu_dump_append(qdev, &header->registers, registers, sizeof(registers));
 	qnpu_dump_append(qdev, &header->shared, qdev->shared.cpu, qdev->shared.size);
 	qnpu_dump_append(qdev, &header->slots, staging->slots,

@@ -24,7 +24,7 @@ static int qnpu_show_log(struct seq_file *m, void *unused)
 
 	guard(mutex)(&qdev->lock);
 	/* After a failed probe, this file outlives the shared area. */
-	if (qdev->state == QNPU_ENGINE_GONE)
+	if (qdev->phase == QNPU_PHASE_GONE)
 		return -ENODEV;
 	head = READ_ONCE(shared->log_head);
 	dma_rmb();
@@ -61,18 +61,21 @@ static int qnpu_show_shared(struct seq_file *m, void *unused)
 	return 0;
 }
 
-/* One register a call, at its offset. A strict kernel lets nobody map a BAR that a driver holds. */
-static int qnpu_access_register(struct file *file, size_t size, loff_t at, u32 *value, bool write)
+/* One word a call, at its offset. A strict kernel lets nobody map a BAR that a driver holds. */
+static int qnpu_access_bar(struct file *file, size_t size, loff_t at, u32 *value, bool write)
 {
-	if (size != sizeof(*value) || at < 0 || at >= QNPU_REGISTERS_END || !IS_ALIGNED(at, 4))
+	if (size != sizeof(*value) || at < 0 || at >= QNPU_BAR_SIZE || !IS_ALIGNED(at, 4))
 		return -EINVAL;
-	return qnpu_engine_access(file->private_data, at, value, write);
+	/* The MSI-X table is the PCI core's, and says where in the host the card writes. */
+	if (write && at >= QNPU_MSIX_TABLE)
+		return -EPERM;
+	return qnpu_access_register(file->private_data, at, value, write);
 }
 
 static ssize_t qnpu_read_register(struct file *file, char __user *buf, size_t size, loff_t *at)
 {
 	u32 value = 0;
-	int err = qnpu_access_register(file, size, *at, &value, false);
+	int err = qnpu_access_bar(file, size, *at, &value, false);
 
 	if (!err)
 		err = put_user(value, (u32 __user *)buf);
@@ -86,7 +89,7 @@ static ssize_t qnpu_write_register(struct file *file, const char __user *buf, si
 
 	if (get_user(value, (const u32 __user *)buf))
 		return -EFAULT;
-	return qnpu_access_register(file, size, *at, &value, true) ?: (ssize_t)size;
+	return qnpu_access_bar(file, size, *at, &value, true) ?: (ssize_t)size;
 }
 
 static const struct file_operations qnpu_register_fops = {

@@ -51,7 +51,7 @@ static const struct drm_driver qnpu_drm_driver = {
 
 static int qnpu_bind(struct qnpu_device *qdev)
 {
-	int err = qnpu_scheduler_init(qdev);
+	int err = qnpu_lifecycle_init(qdev);
 
 	if (!err)
 		err = qnpu_coredump_init(qdev);
@@ -59,18 +59,19 @@ static int qnpu_bind(struct qnpu_device *qdev)
 		err = qnpu_card_init(qdev);
 	if (!err)
 		err = qnpu_mmu_init(qdev);
-	if (!err)
-		err = qnpu_engine_init(qdev);
 	if (err)
 		return err;
 
-	/* So far, all but the running engine is undone with the device's managed resources. */
-	qnpu_debugfs_init(qdev);
-	err = qnpu_hwmon_init(qdev);
+	/* All but the running card is undone with the device's managed resources. */
+	err = qnpu_lifecycle_start(qdev);
+	if (!err) {
+		qnpu_debugfs_init(qdev);
+		err = qnpu_hwmon_init(qdev);
+	}
 	if (!err)
 		err = drm_dev_register(&qdev->drm, 0);
 	if (err)
-		qnpu_engine_fini(qdev);
+		qnpu_lifecycle_fini(qdev);
 	return err;
 }
 
@@ -101,15 +102,16 @@ static void qnpu_remove(struct pci_dev *pdev)
 {
 	struct qnpu_device *qdev = pci_get_drvdata(pdev);
 
+	/* The card stops first, since a client that is told ENODEV will reuse its memory. */
+	qnpu_lifecycle_fini(qdev);
 	drm_dev_unplug(&qdev->drm);
-	qnpu_engine_fini(qdev);
 	qnpu_mmu_fini(qdev);
 	qnpu_pm_disable(qdev);
 }
 
 static void qnpu_shutdown(struct pci_dev *pdev)
 {
-	qnpu_engine_fini(pci_get_drvdata(pdev));
+	qnpu_lifecycle_fini(pci_get_drvdata(pdev));
 }
 
 static const struct pci_device_id qnpu_ids[] = {

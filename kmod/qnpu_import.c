@@ -35,20 +35,33 @@ static const struct drm_gem_object_funcs qnpu_import_funcs = {
 	.export = qnpu_bo_no_export,
 };
 
-static bool qnpu_is_own(struct drm_device *drm, struct dma_buf *dmabuf)
+/* A job has written the buffer, and its mapping has been synced for the CPU. */
+void qnpu_import_note_write(struct qnpu_bo *bo)
 {
-	return dmabuf->ops->release == drm_gem_dmabuf_release &&
-	       ((struct drm_gem_object *)dmabuf->priv)->dev == drm;
+	if (bo->needs_sync)
+		atomic_set(&bo->written, true);
+}
+
+/*
+ * Copying from a bounce buffer is a write by the CPU that the exporter knows nothing of. Its next
+ * DMA_BUF_SYNC_START would undo it, from a bounce buffer of its own or of another importer. Telling
+ * it may lock the buffer, so it cannot be done as the job ends. No job may be writing.
+ */
+void qnpu_import_tell_exporter(struct qnpu_bo *bo)
+{
+	if (atomic_xchg(&bo->written, false))
+		dma_buf_end_cpu_access(bo->dmabuf, DMA_BIDIRECTIONAL);
 }
 
 struct drm_gem_object *qnpu_bo_import(struct drm_device *drm, struct dma_buf *dmabuf)
 {
+	struct drm_gem_object *own = qnpu_exported_by(drm, dmabuf);
 	struct qnpu_bo *bo;
 	int err;
 
-	if (qnpu_is_own(drm, dmabuf)) {
-		drm_gem_object_get(dmabuf->priv);
-		return dmabuf->priv;
+	if (own) {
+		drm_gem_object_get(own);
+		return own;
 	}
 	if (!dmabuf->size || offset_in_page(dmabuf->size))
 		return ERR_PTR(-EINVAL);

@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* A job from its creation to its end, and the scheduler that picks the next one. */
+/* A job from its creation to its end. */
 #include <linux/module.h>
+#include <linux/rcupdate.h>
 #include <linux/slab.h>
-
-#include <drm/drm_managed.h>
 
 #include "qnpu_compat.h"
 #include "qnpu_job.h"
 #include "qnpu_trace.h"
 
-/*
- * What other drivers and user space see of a job. The scheduler's own fence will not do: it points
- * into the device, and a sync file or a dma-buf can keep a fence for longer than that lives.
- */
+/* What others see of a job. A sync file or a dma-buf can keep it for longer than the device lives. */
 struct qnpu_fence {
 	struct dma_fence base;
 	spinlock_t lock; /* for @base */
@@ -20,7 +16,8 @@ struct qnpu_fence {
 
 /*
  * Jobs are destroyed here. That takes buffers' locks, so it cannot share a queue with work that
- * fences wait for, and it may free the device, so the queue cannot be the device's.
+ * fences wait for, and it may free the device, so the queue cannot be the device's. Each
+ * device has a work item of its own, so that none waits for another.
  */
 static struct workqueue_struct *qnpu_destroy_wq;
 
@@ -42,24 +39,19 @@ static const struct dma_fence_ops qnpu_fence_ops = {
 	.release = qnpu_fence_release,
 };
 
-static struct qnpu_job *to_qnpu_job(struct drm_sched_job *base)
-{
-	return container_of(base, struct qnpu_job, base);
-}
-
-static void qnpu_job_release_buffers(struct qnpu_job *job)
-{
-	while (job->slot_count)
-		drm_gem_object_put(qnpu_bo_gem(job->slots[--job->slot_count].bo));
-}
-
 /* A job that was never accepted is destroyed by its creator. */
 void qnpu_job_destroy(struct qnpu_job *job)
 {
 	struct qnpu_context *context = job->context;
+	struct dma_fence *fence;
+	unsigned long index;
 
-	qnpu_job_release_buffers(job);
-	drm_sched_job_cleanup(&job->base);
+	while (job->slot_count)
+		drm_gem_object_put(qnpu_bo_gem(job->slots[--job->slot_count].bo));
+	xa_for_each(&job->dependencies, index, fence)
+		dma_fence_put(fence);
+	xa_destroy(&job->dependencies);
+
 	if (job->seqno) {
 		dma_fence_put(job->fence);
 		atomic64_inc(&context->qdev->jobs_destroyed);
@@ -72,14 +64,14 @@ void qnpu_job_destroy(struct qnpu_job *job)
 	qnpu_context_put(context);
 }
 
-static void qnpu_job_destroy_work(struct work_struct *work)
+/* Oldest first, which qnpu_job_settle() relies on. The last may take the device with it. */
+static void qnpu_destroy_finished(struct work_struct *work)
 {
-	qnpu_job_destroy(container_of(work, struct qnpu_job, destroy_work));
-}
+	struct qnpu_device *qdev = container_of(work, struct qnpu_device, destroy_work);
+	struct llist_node *first = llist_reverse_order(llist_del_all(&qdev->finished));
+	struct qnpu_job *job, *next;
 
-static void qnpu_job_release(struct kref *ref)
-{
-	queue_work(qnpu_destroy_wq, &container_of(ref, struct qnpu_job, ref)->destroy_work);
+	llist_for_each_entry_safe(job, next, first, finished) qnpu_job_destroy(job);
 }
 
 /* Waits until the jobs that have finished so far have let go of their buffers. */
@@ -94,20 +86,35 @@ void qnpu_job_settle(struct qnpu_device *qdev)
 struct qnpu_job *qnpu_job_create(struct drm_file *file, u32 slot_count)
 {
 	struct qnpu_context *context = file->driver_priv;
-	struct drm_sched_entity *entity = &context->entities[READ_ONCE(context->priority)];
 	struct qnpu_job *job = kzalloc(struct_size(job, slots, slot_count), GFP_KERNEL_ACCOUNT);
 	struct qnpu_fence *fence = kzalloc(sizeof(*fence), GFP_KERNEL_ACCOUNT);
 
-	if (!job || !fence || qnpu_sched_job_init(&job->base, entity, file)) {
+	if (!job || !fence) {
 		kfree(fence);
 		kfree(job);
 		return NULL;
 	}
-	kref_init(&job->ref);
-	INIT_WORK(&job->destroy_work, qnpu_job_destroy_work);
 	job->context = qnpu_context_get(context);
 	job->fence = &fence->base;
+	job->priority = READ_ONCE(context->priority);
+	job->pid = task_tgid_nr(current);
+	get_task_comm(job->comm, current->group_leader);
+	xa_init_flags(&job->dependencies, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	return job;
+}
+
+/* Makes the job wait for @fence, unless the order of its own context already sees to that. */
+int qnpu_job_depend(struct qnpu_job *job, struct dma_fence *fence)
+{
+	u32 index;
+	int err;
+
+	if (fence->context == job->context->fence_context || dma_fence_is_signaled(fence))
+		return 0;
+	err = xa_alloc(&job->dependencies, &index, fence, xa_limit_32b, GFP_KERNEL);
+	if (!err)
+		dma_fence_get(fence);
+	return err;
 }
 
 /* From here on the job has a fence, and must be queued. */
@@ -120,6 +127,7 @@ void qnpu_job_accept(struct qnpu_job *job, u64 seqno)
 	qnpu_fence_init(job->fence, &qnpu_fence_ops, &fence->lock, job->context->fence_context,
 			seqno);
 	job->seqno = seqno;
+	atomic64_inc(&job->context->qdev->jobs_accepted);
 	trace_qnpu_job_submit(job);
 }
 
@@ -127,16 +135,19 @@ static void qnpu_job_end(struct qnpu_job *job, const struct qnpu_outcome *outcom
 {
 	struct qnpu_device *qdev = job->context->qdev;
 
-	/* The scheduler may drop its reference as soon as the fence signals. */
-	kref_get(&job->ref);
+	qnpu_sched_remove(job);
 	atomic64_inc(&qdev->jobs_finished);
 	qnpu_pm_put(qdev);
 	if (error)
 		dma_fence_set_error(job->fence, error);
 	qnpu_context_retire(job, outcome);
-	kref_put(&job->ref, qnpu_job_release);
+
+	/* Queued only for a list that was empty, the work always has a job that keeps the device. */
+	if (llist_add(&job->finished, &qdev->finished))
+		queue_work(qnpu_destroy_wq, &qdev->destroy_work);
 }
 
+/* This and the next need the device's lock, and the oldest unfinished job of a context. */
 void qnpu_job_finish(struct qnpu_job *job, const struct qnpu_outcome *outcome)
 {
 	static const int errors[QNPU_JOB_RESULTS] = {
@@ -144,66 +155,39 @@ void qnpu_job_finish(struct qnpu_job *job, const struct qnpu_outcome *outcome)
 		[QNPU_JOB_RESET] = -EIO,	[QNPU_JOB_REJECTED] = -EINVAL,
 		[QNPU_JOB_NO_DEVICE] = -ENODEV,
 	};
+	struct qnpu_device *qdev = job->context->qdev;
 
+	atomic64_inc(&qdev->result_totals[outcome->result]);
+	for (int i = 0; i < QNPU_MAX_EVENTS; i++)
+		atomic64_add(outcome->events[i], &qdev->event_totals[i]);
 	trace_qnpu_job_finish(job, outcome);
 	qnpu_job_end(job, outcome, errors[outcome->result]);
 }
 
-static struct dma_fence *qnpu_sched_run(struct drm_sched_job *base)
+/* For a job of a closed file, of which only the fence can still be seen. */
+void qnpu_job_cancel(struct qnpu_job *job)
 {
 	static const struct qnpu_outcome unseen;
-	struct qnpu_job *job = to_qnpu_job(base);
 
-	/* A closed file's jobs still pass through here, so that their fences signal in order. */
-	if (READ_ONCE(job->context->closed))
-		qnpu_job_end(job, &unseen, -ECANCELED);
-	else
-		qnpu_engine_run(job->context->qdev, job);
-	return dma_fence_get(job->fence);
+	qnpu_job_end(job, &unseen, -ECANCELED);
 }
 
-static void qnpu_sched_free(struct drm_sched_job *base)
+void qnpu_job_device_init(struct qnpu_device *qdev)
 {
-	kref_put(&to_qnpu_job(base)->ref, qnpu_job_release);
-}
-
-static const struct drm_sched_backend_ops qnpu_sched_ops = {
-	.run_job = qnpu_sched_run,
-	.free_job = qnpu_sched_free,
-};
-
-static void qnpu_scheduler_fini(struct drm_device *drm, void *unused)
-{
-	struct qnpu_device *qdev = to_qnpu_device(drm);
-
-	drm_sched_fini(&qdev->sched);
-	destroy_workqueue(qdev->wq);
-}
-
-/* The scheduler outlives the card, to end the jobs that still wait for other devices. */
-int qnpu_scheduler_init(struct qnpu_device *qdev)
-{
-	int err;
-
 	init_waitqueue_head(&qdev->progress);
-	qdev->wq = alloc_ordered_workqueue("qnpu", WQ_MEM_RECLAIM);
-	if (!qdev->wq)
-		return -ENOMEM;
-	err = qnpu_sched_init(&qdev->sched, &qnpu_sched_ops, qdev->wq, qdev->drm.dev);
-	if (err) {
-		destroy_workqueue(qdev->wq);
-		return err;
-	}
-	return drmm_add_action_or_reset(&qdev->drm, qnpu_scheduler_fini, NULL);
+	init_llist_head(&qdev->finished);
+	INIT_WORK(&qdev->destroy_work, qnpu_destroy_finished);
 }
 
 int qnpu_job_module_init(void)
 {
-	qnpu_destroy_wq = alloc_ordered_workqueue("qnpu-destroy", 0);
+	qnpu_destroy_wq = alloc_workqueue("qnpu-destroy", WQ_UNBOUND, 0);
 	return qnpu_destroy_wq ? 0 : -ENOMEM;
 }
 
 void qnpu_job_module_exit(void)
 {
 	destroy_workqueue(qnpu_destroy_wq);
+	/* A task may have let go of the module in qnpu_fence_release(), and not yet returned. */
+	synchronize_rcu_tasks();
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* How the card reaches a buffer: its DMA mapping, and page tables in the card's page size. */
 #include <linux/dma-buf.h>
-#include <linux/dmapool.h>
+#include <linux/dma-mapping.h>
 #include <linux/slab.h>
 
 #include <drm/drm_drv.h>
 #include <drm/drm_managed.h>
-#include <drm/drm_prime.h>
 
 #include "qnpu_bo.h"
 
@@ -18,19 +17,22 @@ static struct qnpu_device *qnpu_bo_device(struct qnpu_bo *bo)
 	return to_qnpu_device(qnpu_bo_gem(bo)->dev);
 }
 
+/* Not drm_prime_pages_to_sg(), whose list is not charged to the caller's memory cgroup. */
 static int qnpu_map_pages(struct qnpu_bo *bo, struct page **pages)
 {
-	struct drm_gem_object *gem = qnpu_bo_gem(bo);
-	struct sg_table *sgt = drm_prime_pages_to_sg(gem->dev, pages, gem->size >> PAGE_SHIFT);
+	struct sg_table *sgt __free(kfree) = kmalloc(sizeof(*sgt), GFP_KERNEL_ACCOUNT);
+	struct device *dev = qnpu_bo_device(bo)->drm.dev;
+	size_t size = qnpu_bo_gem(bo)->size;
 
-	if (IS_ERR(sgt))
-		return PTR_ERR(sgt);
-	if (dma_map_sgtable(gem->dev->dev, sgt, bo->direction, QNPU_DMA_ATTRS)) {
+	if (!sgt || sg_alloc_table_from_pages_segment(
+			    sgt, pages, size >> PAGE_SHIFT, 0, size,
+			    min_t(size_t, dma_max_mapping_size(dev), UINT_MAX), GFP_KERNEL_ACCOUNT))
+		return -ENOMEM;
+	if (dma_map_sgtable(dev, sgt, bo->direction, QNPU_DMA_ATTRS)) {
 		sg_free_table(sgt);
-		kfree(sgt);
 		return -ENOMEM;
 	}
-	bo->sgt = sgt;
+	bo->sgt = no_free_ptr(sgt);
 	return 0;
 }
 
@@ -78,18 +80,28 @@ static int qnpu_alloc_tables(struct qnpu_bo *bo, unsigned long pages)
 	for (; bo->table_count < total; bo->table_count++) {
 		struct qnpu_table *table = &bo->tables[bo->table_count];
 
-		table->entries =
-			dma_pool_zalloc(qnpu_bo_device(bo)->table_pool, GFP_KERNEL, &table->dma);
+		/* A power of two is aligned to its size, whatever the host's page size is. */
+		table->entries = kzalloc(QNPU_PAGE_SIZE, GFP_KERNEL_ACCOUNT);
+		table->dma = DMA_MAPPING_ERROR;
 		if (!table->entries)
 			return -ENOMEM;
 	}
 	return 0;
 }
 
+/* The card only reads a table, and the host writes it only before this. */
+static int qnpu_map_table(struct device *dev, struct qnpu_table *table)
+{
+	table->dma = dma_map_single_attrs(dev, table->entries, QNPU_PAGE_SIZE, DMA_TO_DEVICE,
+					  DMA_ATTR_NO_WARN);
+	return dma_mapping_error(dev, table->dma);
+}
+
 /* The tables lie in one array, level by level from the leaves. */
 static int qnpu_build_tables(struct qnpu_bo *bo)
 {
 	unsigned long pages = qnpu_bo_gem(bo)->size >> QNPU_PAGE_SHIFT, count = 0, first = 0;
+	struct device *dev = qnpu_bo_device(bo)->drm.dev;
 	int err = qnpu_alloc_tables(bo, pages);
 	struct scatterlist *sg;
 	unsigned int i;
@@ -101,6 +113,7 @@ static int qnpu_build_tables(struct qnpu_bo *bo)
 	for_each_sgtable_dma_sg(bo->sgt, sg, i) {
 		if (!IS_ALIGNED(sg_dma_address(sg) | sg_dma_len(sg), QNPU_PAGE_SIZE))
 			return -EINVAL;
+		bo->needs_sync |= dma_need_sync(dev, sg_dma_address(sg));
 		for (u32 at = 0; at < sg_dma_len(sg) && count < pages; at += QNPU_PAGE_SIZE)
 			qnpu_set_entry(bo, 0, count++, sg_dma_address(sg) + at);
 	}
@@ -109,18 +122,36 @@ static int qnpu_build_tables(struct qnpu_bo *bo)
 
 	for (u32 level = 0; level < bo->levels; level++, first += count) {
 		count = DIV_ROUND_UP(count, QNPU_PT_ENTRIES);
-		for (unsigned long t = 0; t < count; t++)
+		for (unsigned long t = 0; t < count; t++) {
+			if (qnpu_map_table(dev, &bo->tables[first + t]))
+				return -ENOMEM;
 			qnpu_set_entry(bo, first + count, t, bo->tables[first + t].dma);
+		}
 	}
 	return 0;
+}
+
+/* The bus address of a byte of a mapped buffer. */
+dma_addr_t qnpu_mmu_address(const struct qnpu_bo *bo, u64 offset)
+{
+	unsigned long page = offset >> QNPU_PAGE_SHIFT;
+	u64 entry = bo->root;
+
+	if (bo->levels)
+		entry = bo->tables[page / QNPU_PT_ENTRIES].entries[page % QNPU_PT_ENTRIES];
+	return (entry & QNPU_PTE_ADDRESS) | (offset & ~QNPU_PTE_ADDRESS);
 }
 
 static void qnpu_unmap(struct qnpu_bo *bo)
 {
 	struct qnpu_device *qdev = qnpu_bo_device(bo);
 
-	for (unsigned long i = 0; i < bo->table_count; i++)
-		dma_pool_free(qdev->table_pool, bo->tables[i].entries, bo->tables[i].dma);
+	for (unsigned long i = 0; i < bo->table_count; i++) {
+		if (bo->tables[i].dma != DMA_MAPPING_ERROR)
+			dma_unmap_single(qdev->drm.dev, bo->tables[i].dma, QNPU_PAGE_SIZE,
+					 DMA_TO_DEVICE);
+		kfree(bo->tables[i].entries);
+	}
 	kvfree(bo->tables);
 
 	if (bo->attachment) {
@@ -176,14 +207,10 @@ void qnpu_mmu_unmap(struct qnpu_bo *bo)
 int qnpu_mmu_init(struct qnpu_device *qdev)
 {
 	INIT_LIST_HEAD(&qdev->mapped);
-	qdev->table_pool =
-		dmam_pool_create("qnpu-tables", qdev->drm.dev, QNPU_PAGE_SIZE, QNPU_PAGE_SIZE, 0);
-	if (!qdev->table_pool)
-		return -ENOMEM;
 	return drmm_mutex_init(&qdev->drm, &qdev->mapped_lock);
 }
 
-/* No DMA mapping may outlive the binding. The device is unplugged, and its engine gone. */
+/* No DMA mapping may outlive the binding. The device is unplugged, and the card halted. */
 void qnpu_mmu_fini(struct qnpu_device *qdev)
 {
 	guard(mutex)(&qdev->mapped_lock);

@@ -23,13 +23,15 @@ static int qnpu_query_device(struct qnpu_device *qdev, struct qnpu_query *args)
 		.uapi_major = QNPU_UAPI_MAJOR,
 		.uapi_minor = QNPU_UAPI_MINOR,
 		.caps = READ_ONCE(qdev->caps),
-		.flags = READ_ONCE(qdev->state) == QNPU_ENGINE_FAILED ? QNPU_DEVICE_FAILED : 0,
+		.flags = READ_ONCE(qdev->phase) == QNPU_PHASE_FAILED ? QNPU_DEVICE_FAILED : 0,
 		.fw_major = qdev->fw_version >> 16,
 		.fw_minor = (u8)(qdev->fw_version >> 8),
 		.fw_patch = (u8)qdev->fw_version,
 		.reset_count = READ_ONCE(qdev->reset_count),
 	};
 
+	if (qnpu_too_hot(qdev))
+		info.flags |= QNPU_DEVICE_TOO_HOT;
 	snprintf(info.serial, sizeof(info.serial), "%016llx", qdev->serial);
 	return qnpu_answer(args, &info, sizeof(info));
 }

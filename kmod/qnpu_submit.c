@@ -128,6 +128,7 @@ static int qnpu_validate_commands(struct qnpu_submission *s)
 		}
 	}
 	job->work = s->qdev->max_work - validator.work_left;
+	qnpu_measure_footprint(job);
 	return 0;
 }
 
@@ -149,8 +150,10 @@ static int qnpu_take_waits(struct qnpu_submission *s)
 		err = qnpu_copy_sync(&sync, &s->args->waits, i);
 		if (!err)
 			err = drm_syncobj_find_fence(s->file, sync.handle, sync.point, 0, &fence);
-		if (!err)
-			err = drm_sched_job_add_dependency(&s->job->base, fence);
+		if (!err) {
+			err = qnpu_job_depend(s->job, fence);
+			dma_fence_put(fence);
+		}
 	}
 	return err;
 }
@@ -206,6 +209,22 @@ static void qnpu_put_signals(struct qnpu_submission *s)
 	kfree(s->signals);
 }
 
+/* A reader waits for the buffer's writers, and a writer for all its users. */
+static int qnpu_depend_on_buffer(struct qnpu_job *job, const struct qnpu_job_slot *slot)
+{
+	enum dma_resv_usage usage = dma_resv_usage_rw(slot->flags & QNPU_SLOT_WRITE);
+	struct dma_resv_iter cursor;
+	struct dma_fence *fence;
+
+	dma_resv_for_each_fence(&cursor, qnpu_bo_gem(slot->bo)->resv, usage, fence) {
+		int err = qnpu_job_depend(job, fence);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
 static int qnpu_lock_buffers(struct qnpu_job *job, struct drm_exec *exec)
 {
 	int err = 0;
@@ -221,9 +240,7 @@ static int qnpu_lock_buffers(struct qnpu_job *job, struct drm_exec *exec)
 	}
 
 	for (u32 i = 0; i < job->slot_count && !err; i++)
-		err = drm_sched_job_add_implicit_dependencies(
-			&job->base, qnpu_bo_gem(job->slots[i].bo),
-			job->slots[i].flags & QNPU_SLOT_WRITE);
+		err = qnpu_depend_on_buffer(job, &job->slots[i]);
 	return err;
 }
 
@@ -252,9 +269,6 @@ static void qnpu_commit(struct qnpu_submission *s)
 			drm_syncobj_replace_fence(signal->syncobj, job->fence);
 		signal->chain = NULL;
 	}
-
-	qnpu_context_queue(job);
-	s->job = NULL;
 }
 
 static int qnpu_lock_and_commit(struct qnpu_submission *s)
@@ -262,8 +276,13 @@ static int qnpu_lock_and_commit(struct qnpu_submission *s)
 	struct drm_exec exec;
 	int err;
 
-	if (READ_ONCE(s->qdev->state) == QNPU_ENGINE_FAILED)
+	if (READ_ONCE(s->qdev->phase) == QNPU_PHASE_FAILED)
 		return -EIO;
+	if (qnpu_user_is_banned(s->job->context->user))
+		return -EPERM;
+	err = qnpu_check_temperature(s->qdev);
+	if (err)
+		return err;
 
 	drm_exec_init(&exec, DRM_EXEC_INTERRUPTIBLE_WAIT | DRM_EXEC_IGNORE_DUPLICATES,
 		      s->job->slot_count);
@@ -271,7 +290,13 @@ static int qnpu_lock_and_commit(struct qnpu_submission *s)
 	if (!err)
 		qnpu_commit(s);
 	drm_exec_fini(&exec);
-	return err;
+	if (err)
+		return err;
+
+	/* Only now may the job end. Else the locks could hold the last reference to a buffer. */
+	qnpu_context_queue(s->job);
+	s->job = NULL;
+	return 0;
 }
 
 static int qnpu_enqueue(struct qnpu_submission *s)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* The attributes of the PCI device; docs/driver.md lists them. */
-#include "qnpu_device.h"
+/* The attributes of the PCI device; kmod/sysfs-driver-qnpu describes them. */
+#include "qnpu_job.h"
 
 /* An attribute that shows one of several like things. */
 struct qnpu_attribute {
@@ -38,14 +38,14 @@ static DEVICE_ATTR_RO(firmware_version);
 static ssize_t state_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	static const char *const names[] = {
-		[QNPU_ENGINE_STOPPED] = "stopped",
-		[QNPU_ENGINE_RUNNING] = "running",
-		[QNPU_ENGINE_FAILED] = "failed",
-		[QNPU_ENGINE_GONE] = "gone",
+		[QNPU_PHASE_STOPPED] = "stopped",
+		[QNPU_PHASE_RUNNING] = "running",
+		[QNPU_PHASE_FAILED] = "failed",
+		[QNPU_PHASE_GONE] = "gone",
 	};
 	struct qnpu_device *qdev = dev_get_drvdata(dev);
 
-	return sysfs_emit(buf, "%s\n", names[READ_ONCE(qdev->state)]);
+	return sysfs_emit(buf, "%s\n", names[READ_ONCE(qdev->phase)]);
 }
 static DEVICE_ATTR_RO(state);
 
@@ -54,7 +54,7 @@ static ssize_t failure_show(struct device *dev, struct device_attribute *attr, c
 	struct qnpu_device *qdev = dev_get_drvdata(dev);
 
 	guard(mutex)(&qdev->lock);
-	return sysfs_emit(buf, "%s\n", qdev->state == QNPU_ENGINE_FAILED ? qdev->failure : "");
+	return sysfs_emit(buf, "%s\n", qdev->phase == QNPU_PHASE_FAILED ? qdev->failure : "");
 }
 static DEVICE_ATTR_RO(failure);
 
@@ -66,19 +66,54 @@ static ssize_t reset_count_show(struct device *dev, struct device_attribute *att
 }
 static DEVICE_ATTR_RO(reset_count);
 
+static ssize_t last_reset_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	static const char *const names[] = {
+		[0] = "none",
+		[QNPU_RESET_HANG] = "hang",
+		[QNPU_RESET_CRASH] = "crash",
+		[QNPU_RESET_FAULT] = "fault",
+		[QNPU_RESET_REQUEST] = "request",
+		[QNPU_RESET_LOST_COMPLETION] = "lost_completion",
+		[QNPU_RESET_WRONG_TAG] = "wrong_tag",
+		[QNPU_RESET_LINK] = "link",
+	};
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%s\n", names[READ_ONCE(qdev->last_reset)]);
+}
+static DEVICE_ATTR_RO(last_reset);
+
+static ssize_t boot_failures_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%u\n", READ_ONCE(qdev->boot_failures));
+}
+static DEVICE_ATTR_RO(boot_failures);
+
+static ssize_t last_boot_failure_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	guard(mutex)(&qdev->lock);
+	return sysfs_emit(buf, "%s\n", qdev->boot_failures ? qdev->failure : "");
+}
+static DEVICE_ATTR_RO(last_boot_failure);
+
 static ssize_t reset_card_store(struct device *dev, struct device_attribute *attr, const char *buf,
 				size_t size)
 {
 	if (!sysfs_streq(buf, "1"))
 		return -EINVAL;
-	return qnpu_engine_reset(dev_get_drvdata(dev)) ?: size;
+	return qnpu_reset(dev_get_drvdata(dev)) ?: size;
 }
 static DEVICE_ATTR_WO(reset_card);
 
 static ssize_t qnpu_time_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	u64 value;
-	int err = qnpu_engine_read(dev_get_drvdata(dev), qnpu_attr_index(attr), &value);
+	int err = qnpu_read_sensor(dev_get_drvdata(dev), qnpu_attr_index(attr), &value);
 
 	return err ?: sysfs_emit(buf, "%llu\n", value);
 }
@@ -98,12 +133,29 @@ static ssize_t qnpu_event_show(struct device *dev, struct device_attribute *attr
 	return sysfs_emit(buf, "%llu\n", atomic64_read(&qdev->event_totals[qnpu_attr_index(attr)]));
 }
 
+static ssize_t qnpu_usage_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%llu\n", qnpu_usage(dev_get_drvdata(dev), qnpu_attr_index(attr)));
+}
+
+static ssize_t queued_jobs_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+	s64 finished = atomic64_read_acquire(&qdev->jobs_finished);
+
+	return sysfs_emit(buf, "%lld\n", atomic64_read(&qdev->jobs_accepted) - finished);
+}
+static DEVICE_ATTR_RO(queued_jobs);
+
 static struct attribute *qnpu_card_attrs[] = {
 	&dev_attr_serial.attr,
 	&dev_attr_firmware_version.attr,
 	&dev_attr_state.attr,
 	&dev_attr_failure.attr,
 	&dev_attr_reset_count.attr,
+	&dev_attr_last_reset.attr,
+	&dev_attr_boot_failures.attr,
+	&dev_attr_last_boot_failure.attr,
 	&dev_attr_reset_card.attr,
 	QNPU_ATTR(busy_time_us, qnpu_time_show, QNPU_REG_BUSY_LO),
 	QNPU_ATTR(idle_time_us, qnpu_time_show, QNPU_REG_IDLE_LO),
@@ -129,9 +181,18 @@ static struct attribute *qnpu_event_attrs[] = {
 	NULL,
 };
 
+static struct attribute *qnpu_usage_attrs[] = {
+	QNPU_ATTR(memory_bytes, qnpu_usage_show, QNPU_USAGE_MEMORY),
+	QNPU_ATTR(contexts, qnpu_usage_show, QNPU_USAGE_CONTEXTS),
+	QNPU_ATTR(users, qnpu_usage_show, QNPU_USAGE_USERS),
+	&dev_attr_queued_jobs.attr,
+	NULL,
+};
+
 const struct attribute_group *qnpu_device_groups[] = {
 	&(const struct attribute_group){ .attrs = qnpu_card_attrs },
 	&(const struct attribute_group){ .name = "jobs", .attrs = qnpu_result_attrs },
 	&(const struct attribute_group){ .name = "events", .attrs = qnpu_event_attrs },
+	&(const struct attribute_group){ .name = "usage", .attrs = qnpu_usage_attrs },
 	NULL,
 };

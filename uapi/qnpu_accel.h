@@ -4,7 +4,7 @@
  *
  * One open file is a context. It owns its buffer handles, a queue of jobs, sticky status and a
  * priority. Handles are closed, shared (PRIME) and synchronised (syncobjs, with timelines) through
- * DRM's own ioctls. Closing the file drops the jobs that have not reached the card.
+ * DRM's own ioctls. Closing the file drops the jobs that have not started.
  *
  * Rules for change:
  *
@@ -41,7 +41,7 @@
 
 /* Refuse a major version that you do not know. The minor version tells which additions exist. */
 #define QNPU_UAPI_MAJOR 1
-#define QNPU_UAPI_MINOR 0
+#define QNPU_UAPI_MINOR 1
 
 enum qnpu_query_type {
 	QNPU_QUERY_DEVICE = 0, /* struct qnpu_device_info */
@@ -124,7 +124,7 @@ struct qnpu_limits {
  * Makes a buffer of zeros in host memory.
  *
  *	E2BIG	@size is over max_buffer_size
- *	ENOSPC	the context would be over max_memory
+ *	ENOSPC	the context would be over max_memory, or its user over the administrator's limit
  */
 struct qnpu_bo_create {
 	__u64 size;
@@ -244,8 +244,9 @@ struct qnpu_submit_sync {
  * @commands: struct qnpu_cmd, from 1 to max_commands
  * @slots: struct qnpu_submit_slot, from 1 to max_slots
  * @waits: struct qnpu_submit_sync, up to max_syncs; each must hold a fence already
- * @signals: struct qnpu_submit_sync, up to max_syncs; each gets the job's fence, which carries an
- *	error if the job fails. Export it as a sync file to poll() for completion.
+ * @signals: struct qnpu_submit_sync, up to max_syncs; each gets the job's fence. Export it as a
+ *	sync file to poll() for completion. In a binary syncobj the fence carries an error if the
+ *	job fails; the kernel's timelines keep no errors.
  * @flags: QNPU_SUBMIT_*
  * @error: out, enum qnpu_cmd_error; other than QNPU_CMD_OK only with EINVAL
  * @error_command: out, with @error: the index of the command that was refused
@@ -262,7 +263,8 @@ struct qnpu_submit_sync {
  *	E2BIG	an array is longer than its limit
  *	EACCES	QNPU_SLOT_WRITE on read-only memory
  *	EBUSY	the queue is full, with QNPU_SUBMIT_NONBLOCK
- *	EIO	the card has failed; see QNPU_DEVICE_FAILED
+ *	EIO	the card has failed, or is too hot; see QNPU_DEVICE_*
+ *	EPERM	the user's jobs have hung the card more often than the administrator allows
  */
 struct qnpu_submit {
 	struct qnpu_array commands;
@@ -282,7 +284,7 @@ enum qnpu_job_result {
 	QNPU_JOB_HANG = 1, /* it ran past the time limit, and the card was reset */
 	QNPU_JOB_DMA_ERROR = 2, /* the card could not reach one of its buffers */
 	QNPU_JOB_RESET = 3, /* it was running when the card crashed or was reset */
-	QNPU_JOB_REJECTED = 4, /* the card refused what the driver had accepted */
+	QNPU_JOB_REJECTED = 4, /* the card refused it, or its user was banned while it waited */
 	QNPU_JOB_NO_DEVICE = 5, /* the card has failed, or is gone */
 };
 
@@ -294,7 +296,7 @@ enum qnpu_job_result {
 /**
  * struct qnpu_wait - argument of DRM_IOCTL_QNPU_WAIT
  * @seqno: a job of this context
- * @deadline_ns: an absolute time on CLOCK_MONOTONIC. One in the past, such as zero, only polls.
+ * @deadline_ns: an absolute time on the caller's CLOCK_MONOTONIC. One in the past only polls.
  * @flags: zero
  * @result: out, enum qnpu_job_result. Treat a value that you do not know as a failure.
  * @engine_ns: out, how long the card worked on the job
@@ -345,8 +347,9 @@ enum qnpu_priority {
  * @priority: enum qnpu_priority
  * @pad: zero
  *
- * Contexts of one priority take turns, job by job. A lower priority runs when no higher one has a
- * job ready. A running job is never interrupted, and a queued one keeps the priority it had.
+ * Within a priority, users take turns job by job, and so do one user's contexts. A lower priority
+ * runs when no higher one has a job ready. A running job is never interrupted, and a queued one
+ * keeps the priority it had.
  *
  *	EACCES	QNPU_PRIORITY_HIGH without CAP_SYS_NICE
  */

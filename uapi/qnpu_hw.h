@@ -20,6 +20,10 @@
  * and in order; for each it writes the completion, its sequence last, and sends one interrupt.
  * The host may reuse an entry once it has read that completion. It acknowledges nothing.
  *
+ * From interface 1.1 the host may take a job back. It sets QNPU_DESCRIPTOR_WITHDRAWN, and then
+ * reads FW_JOB. The card sets FW_JOB before it reads a descriptor, so a job past that number will
+ * not run. For any other job the completion tells whether it did.
+ *
  * A reset (CONTROL, a function-level reset, or D3hot to D0) abandons all jobs, wipes the card's
  * memory and clears every register that the host or the firmware wrote. Once STATE reads READY,
  * the card makes no DMA until the next boot. Only a reset leaves the CRASHED state or ends a hang.
@@ -56,7 +60,7 @@
 #define QNPU_HW_MINOR 0
 /* Of what the firmware implements: the rings and the log. */
 #define QNPU_INTERFACE_MAJOR 1
-#define QNPU_INTERFACE_MINOR 0
+#define QNPU_INTERFACE_MINOR 1
 
 /* The longest that STATE stays RESETTING or BOOTING, and that a valid job runs. */
 #define QNPU_RESET_MS 500
@@ -112,6 +116,9 @@
 #define QNPU_REGISTER_OFFSET(name, offset, access, description) QNPU_REG_##name = (offset),
 enum qnpu_register { QNPU_REGISTERS(QNPU_REGISTER_OFFSET) };
 /* clang-format on */
+
+/* From interface 1.1, FW_COMMAND holds this from the end of a job until the next one starts. */
+#define QNPU_FW_JOB_ENDED 0x80000000u
 
 /* Every register lies below this offset. */
 #define QNPU_REGISTERS_END 0x100
@@ -178,6 +185,8 @@ struct qnpu_slot {
  * @commands: address of a contiguous array of struct qnpu_cmd; a multiple of 8
  * @slot_count: up to MAX_SLOTS
  * @command_count: up to MAX_COMMANDS; a job with none just completes
+ * @flags: QNPU_DESCRIPTOR_*; the one field that the host may change after the doorbell
+ * @pad: zero
  * @reserved: zero
  *
  * All of it, page tables included, must stay in place until the job completes or a reset ends.
@@ -188,17 +197,23 @@ struct qnpu_descriptor {
 	__u64 commands;
 	__u32 slot_count;
 	__u32 command_count;
-	__u64 reserved[4];
+	__u32 flags;
+	__u32 pad;
+	__u64 reserved[3];
 };
 
-/* After BAD_*, no command ran. After the others, the failed command's output is unspecified. */
+/* Run nothing, read nothing that the descriptor leads to, and answer QNPU_FAULT_WITHDRAWN. */
+#define QNPU_DESCRIPTOR_WITHDRAWN (1u << 0)
+
+/* After PAGE, BUS and UNIT, the failed command's output is unspecified. After the rest, none ran. */
 enum qnpu_fault {
 	QNPU_FAULT_NONE = 0,
 	QNPU_FAULT_BAD_DESCRIPTOR = 1, /* a field of the descriptor or of a slot is out of range */
 	QNPU_FAULT_BAD_COMMAND = 2, /* the validator refused a command */
 	QNPU_FAULT_PAGE = 3, /* an operand reached an invalid entry, or broke its slot's rules */
-	QNPU_FAULT_BUS = 4, /* the host refused a DMA */
+	QNPU_FAULT_BUS = 4, /* the host refused a DMA read; a write is posted, and gets no answer */
 	QNPU_FAULT_UNIT = 5, /* a compute unit failed */
+	QNPU_FAULT_WITHDRAWN = 6, /* the host took the job back in time */
 };
 
 #define QNPU_NO_COMMAND 0xffffffffu

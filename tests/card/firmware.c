@@ -150,6 +150,24 @@ START_TEST(bad_descriptor_runs_nothing)
 }
 END_TEST
 
+/* The host may already have freed all that the descriptor leads to. */
+START_TEST(withdrawn_job_reads_nothing_and_logs_nothing)
+{
+	struct qnpu_descriptor *job = good_job(1, 2);
+	__u32 logged = mock.host.shared.log_head;
+
+	job->flags = QNPU_DESCRIPTOR_WITHDRAWN;
+	job->slots = 8;
+	job->commands = 8;
+	finish(1, QNPU_FAULT_WITHDRAWN, QNPU_NO_COMMAND);
+	ck_assert(!mock.dma_failed);
+	ck_assert_uint_eq(mock.runs, 0);
+	ck_assert_uint_eq(mock.host.shared.log_head, logged);
+	ck_assert_uint_eq(board_read(QNPU_REG_FW_COMMAND), QNPU_FW_JOB_ENDED);
+	next_job_works(2);
+}
+END_TEST
+
 START_TEST(bad_last_command_runs_nothing)
 {
 	const struct qnpu_completion *done;
@@ -240,6 +258,7 @@ SUITE(firmware)
 	tcase_add_test(tc, largest_job_runs);
 	tcase_add_loop_test(tc, bad_doorbell_crashes, 0, ARRAY_SIZE(bad_doorbells));
 	tcase_add_loop_test(tc, bad_descriptor_runs_nothing, 0, ARRAY_SIZE(bad_descriptors));
+	tcase_add_test(tc, withdrawn_job_reads_nothing_and_logs_nothing);
 	tcase_add_test(tc, bad_last_command_runs_nothing);
 	tcase_add_test(tc, work_is_limited_across_commands);
 	tcase_add_test(tc, missing_unit_is_refused);

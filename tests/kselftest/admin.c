@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include "fixture.h"
-#include "qnpu_fw.h"
 
 #define TRACING "/sys/kernel/tracing/"
 
@@ -41,6 +40,8 @@ TEST_F(admin, anyone_else_is_denied_but_can_see_that_the_card_is_there)
 
 TEST_F(admin, a_time_limit_of_zero_is_refused)
 {
+	EXPECT_EQ(EINVAL, write_text(PARAMETERS "reset_timeout_ms", "0"));
+	EXPECT_EQ(EINVAL, write_text(PARAMETERS "boot_timeout_ms", "0"));
 	EXPECT_EQ(EINVAL, write_text(PARAMETERS "job_timeout_ms", "0"));
 	EXPECT_TRUE(works(self->fd));
 }
@@ -84,14 +85,6 @@ TEST_F(admin, an_idle_card_sleeps_under_open_files_and_a_busy_one_does_not)
 	card_unbind(0);
 }
 
-static const char *sensor(const char *name)
-{
-	const char *path = first_match(card_file(0, text("hwmon/hwmon*/%s", name)));
-
-	require(path);
-	return path;
-}
-
 TEST_F(admin, sensors_are_read_from_the_card)
 {
 	static const struct {
@@ -105,16 +98,56 @@ TEST_F(admin, sensors_are_read_from_the_card)
 	};
 	char contents[32];
 
-	EXPECT_EQ(0, strcmp("qnpu", read_text(sensor("name"))));
+	EXPECT_EQ(0, strcmp("qnpu", read_text(card_sensor(0, "name"))));
 	for (size_t i = 0; i < ARRAY_SIZE(sensors); i++) {
-		EXPECT_LT(0, read_number(sensor(sensors[i].name)));
+		EXPECT_LT(0, read_number(card_sensor(0, sensors[i].name)));
 		card_lie(0, SIM_FALSE_REGISTER, sensors[i].reg, sensors[i].value);
-		EXPECT_EQ(sensors[i].value, read_number(sensor(sensors[i].name)));
+		EXPECT_EQ(sensors[i].value, read_number(card_sensor(0, sensors[i].name)));
 	}
 
 	card_set(0, SIM_ONES_FROM, 1);
-	EXPECT_EQ(-EIO, read_bytes(sensor("temp1_input"), contents, sizeof(contents)));
+	EXPECT_EQ(-EIO, read_bytes(card_sensor(0, "temp1_input"), contents, sizeof(contents)));
 	EXPECT_EQ(-EIO, read_bytes(card_file(0, "busy_time_us"), contents, sizeof(contents)));
+}
+
+TEST_F(admin, a_card_that_is_too_hot_takes_no_new_job_until_it_cools)
+{
+	struct buffer buffer = buffer_create(self->fd, PAGE);
+	struct job job;
+
+	EXPECT_EQ(85000, read_number(card_sensor(0, "temp1_max")));
+	EXPECT_EQ(0, read_number(card_sensor(0, "temp1_crit_alarm")));
+	job_init(&job);
+	job_fill(&job, &buffer, 1);
+	hold(0, self->fd, &job);
+
+	card_lie(0, SIM_FALSE_REGISTER, QNPU_REG_TEMPERATURE, 150000);
+	card_set(0, SIM_FALSE_REGISTER, SIM_ALWAYS);
+	EXPECT_EQ(1, read_number(card_sensor(0, "temp1_crit_alarm")));
+	EXPECT_EQ(EIO, call(self->fd, DRM_IOCTL_QNPU_SUBMIT, &job.args));
+	EXPECT_EQ(QNPU_DEVICE_TOO_HOT, query_device(self->fd).flags);
+	release(0);
+	EXPECT_EQ(QNPU_JOB_OK, result_of(self->fd, 1));
+
+	ASSERT_EQ(0, write_text(card_sensor(0, "temp1_crit"), "150001"));
+	EXPECT_TRUE(works(self->fd));
+	ASSERT_EQ(0, write_text(card_sensor(0, "temp1_crit"), "100000"));
+	EXPECT_EQ(EIO, call(self->fd, DRM_IOCTL_QNPU_SUBMIT, &job.args));
+	card_set(0, SIM_FALSE_REGISTER, 0);
+	/* A submit takes no reading while the driver is busy with the card. */
+	await(!call(self->fd, DRM_IOCTL_QNPU_SUBMIT, &job.args));
+	EXPECT_EQ(0, query_device(self->fd).flags);
+}
+
+TEST_F(admin, the_msix_table_can_be_read_but_not_written)
+{
+	int registers = open(card_debug_file(0, "registers"), O_RDWR);
+	uint32_t word = 0;
+
+	/* On x86 an interrupt is a write to this range. */
+	EXPECT_EQ(0xfee, card_register(0, QNPU_MSIX_TABLE) >> 20);
+	EXPECT_EQ(EPERM, pwrite(registers, &word, 4, QNPU_MSIX_TABLE) < 0 ? errno : 0);
+	EXPECT_EQ(EINVAL, pread(registers, &word, 4, QNPU_BAR_SIZE) < 0 ? errno : 0);
 }
 
 TEST_F(admin, sysfs_names_the_card_and_its_firmware)
@@ -122,7 +155,7 @@ TEST_F(admin, sysfs_names_the_card_and_its_firmware)
 	struct qnpu_device_info info = query_device(self->fd);
 	struct qnpu_fw_header header = {};
 
-	read_bytes("/lib/firmware/" QNPU_FW_NAME, &header, sizeof(header));
+	read_bytes(FIRMWARE, &header, sizeof(header));
 	EXPECT_EQ(header.version, QNPU_FW_VERSION(info.fw_major, info.fw_minor, info.fw_patch));
 	EXPECT_EQ(0, strcmp(text("%u.%u.%u", info.fw_major, info.fw_minor, info.fw_patch),
 			    read_text(card_file(0, "firmware_version"))));

@@ -1,20 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Buffers that are created, pinned and shared, and who may have how many. */
+/* Buffers that are created and pinned, and who may have how many. */
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "fixture.h"
 
 CARD_FIXTURE(buffers);
-
-static bool copies_right(int fd, const struct buffer *out, const struct buffer *in)
-{
-	static uint32_t seed;
-
-	buffer_scramble(in, ++seed);
-	return result_of(fd, submit_copy(fd, out, in)) == QNPU_JOB_OK &&
-	       !memcmp(out->data, in->data, out->size) && !buffer_is(out, 0);
-}
 
 TEST_F(buffers, a_new_one_is_whole_pages_of_zeros)
 {
@@ -48,6 +40,58 @@ TEST_F(buffers, a_partial_write_keeps_the_rest)
 	ASSERT_EQ(QNPU_JOB_OK, result_of(self->fd, submit(self->fd, &job)));
 	for (size_t i = 0; i < PAGE; i++)
 		ASSERT_EQ(i < 3 ? 9 : 5, buffer.data[i]);
+}
+
+/* On a host with bounce buffers, a sync of the whole buffer would undo the CPU's writes. */
+TEST_F(buffers, a_job_syncs_only_what_its_commands_touch)
+{
+	struct buffer buffer = buffer_create(self->fd, 4 * PAGE);
+	const size_t first = PAGE / 2 + 5, count = PAGE / 2;
+	struct qnpu_cmd *cmd;
+	struct job job;
+
+	job_init(&job);
+	cmd = job_fill(&job, &buffer, 9);
+	cmd->cols = count;
+	cmd->operand[QNPU_OUT].offset = 2 * (first + count - 1);
+	cmd->operand[QNPU_OUT].stride[1] = -1;
+	hold(0, self->fd, &job);
+	for (size_t i = 0; i < buffer.size / 2; i++)
+		if (i - first >= count)
+			buffer.data[i] = 5;
+	release(0);
+	ASSERT_EQ(QNPU_JOB_OK, result_of(self->fd, 1));
+	for (size_t i = 0; i < buffer.size / 2; i++)
+		ASSERT_EQ(i - first < count ? 9 : 5, buffer.data[i]);
+}
+
+TEST_F(buffers, no_hole_can_be_punched_under_the_card)
+{
+	struct buffer buffer = buffer_create(self->fd, 2 * PAGE);
+
+	EXPECT_EQ(EPERM, madvise(buffer.data, PAGE, MADV_REMOVE) ? errno : 0);
+	EXPECT_EQ(QNPU_JOB_OK, result_of(self->fd, submit_fill(self->fd, &buffer, 3)));
+	EXPECT_TRUE(buffer_is(&buffer, 3));
+}
+
+TEST_F(buffers, page_tables_are_charged_to_the_memory_cgroup)
+{
+	const size_t pins = 256;
+	char *data = before_guard(pins * 2 * PAGE);
+	struct buffer pinned;
+
+	mkdir("/cgroup", 0755);
+	if (!exists("/cgroup/test") && mount("none", "/cgroup", "cgroup2", 0, NULL))
+		SKIP(return, "this kernel has no memory cgroups");
+	ASSERT_EQ(0, write_text("/cgroup/cgroup.subtree_control", "+memory"));
+	rmdir("/cgroup/test");
+	ASSERT_EQ(0, mkdir("/cgroup/test", 0755));
+	ASSERT_EQ(0, write_text("/cgroup/test/cgroup.procs", "0"));
+
+	/* Each needs a table of one page. The pinned pages were charged before the move. */
+	for (size_t i = 0; i < pins; i++)
+		ASSERT_EQ(0, buffer_pin(self->fd, data + i * 2 * PAGE, 2 * PAGE, 0, &pinned));
+	EXPECT_LE(pins * PAGE, read_number("/cgroup/test/memory.current"));
 }
 
 TEST_F(buffers, a_short_mapping_leaves_its_neighbour_alone)
@@ -224,67 +268,6 @@ TEST_F(buffers, a_client_has_a_memory_limit_of_its_own)
 	release(0);
 	EXPECT_EQ(QNPU_JOB_OK, result_of(fd, 1));
 	EXPECT_EQ(0, call(fd, DRM_IOCTL_QNPU_BO_CREATE, &page));
-}
-
-TEST_F(buffers, a_udmabuf_is_read_and_written_in_place)
-{
-	const size_t size = 520 * PAGE;
-	struct buffer own = buffer_create(self->fd, size), imported;
-	uint16_t *data;
-	int dmabuf = make_udmabuf(size, &data);
-	struct stat first, second;
-
-	imported = buffer_import(self->fd, dmabuf, size, data);
-	EXPECT_TRUE(copies_right(self->fd, &own, &imported));
-	EXPECT_TRUE(copies_right(self->fd, &imported, &own));
-
-	ASSERT_EQ(0, fstat(dmabuf, &first) | fstat(buffer_export(self->fd, &imported), &second));
-	EXPECT_EQ(first.st_ino, second.st_ino);
-
-	buffer_set(&imported, 2);
-	close(self->fd);
-	await(card_buffers(0) == 0);
-	EXPECT_TRUE(buffer_is(&imported, 2));
-}
-
-TEST_F(buffers, an_export_maps_at_an_offset_and_outlives_its_file)
-{
-	struct buffer buffer = buffer_create(self->fd, 3 * PAGE), again, out;
-	int dmabuf = buffer_export(self->fd, &buffer), other = card_open(0);
-	void *last = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, dmabuf, 2 * PAGE);
-
-	ASSERT_NE(MAP_FAILED, last);
-	EXPECT_EQ(FD_CLOEXEC, fcntl(dmabuf, F_GETFD));
-	EXPECT_EQ(buffer.handle, buffer_import(self->fd, dmabuf, buffer.size, NULL).handle);
-	close(self->fd);
-
-	again = buffer_import(other, dmabuf, buffer.size, NULL);
-	out = buffer_create(other, buffer.size);
-	EXPECT_EQ(2, card_buffers(0));
-	EXPECT_TRUE(copies_right(other, &out, &again));
-	EXPECT_EQ(0, memcmp(last, out.data + PAGE, PAGE));
-}
-
-TEST_F(buffers, two_cards_share_one_and_order_their_jobs_by_it)
-{
-	struct buffer shared = buffer_create(self->fd, 70 * PAGE);
-	int second = card_open(1);
-	struct buffer theirs =
-		buffer_import(second, buffer_export(self->fd, &shared), shared.size, NULL);
-	struct buffer out = buffer_create(second, shared.size);
-	uint64_t started = card_get(1, SIM_JOBS_STARTED), seqno;
-
-	hold_fill(0, self->fd, &shared, 0x4000);
-	seqno = submit_square(second, &theirs, &theirs);
-	EXPECT_TRUE(card_works(1));
-	EXPECT_EQ(started + 1, card_get(1, SIM_JOBS_STARTED));
-	EXPECT_EQ(ETIMEDOUT, poll_job(second, seqno));
-
-	submit_square(self->fd, &shared, &shared);
-	seqno = submit_copy(second, &out, &theirs);
-	release(0);
-	EXPECT_EQ(QNPU_JOB_OK, result_of(second, seqno));
-	EXPECT_TRUE(buffer_is(&out, 0x4180));
 }
 
 TEST_F(buffers, one_buffer_may_fill_several_slots)

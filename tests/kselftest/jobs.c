@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Submitting and waiting, sticky status, syncobjs, and sharing the card. */
-#include <linux/sync_file.h>
+/* Submitting and waiting, sticky status, and syncobjs. */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 
@@ -89,6 +89,26 @@ TEST_F(jobs, a_deadline_is_absolute)
 	release(0);
 	wait.deadline_ns = QNPU_NO_DEADLINE - 1;
 	EXPECT_EQ(0, call(self->fd, DRM_IOCTL_QNPU_WAIT, &wait));
+}
+
+/* By the host's clock this deadline has long passed. */
+TEST_F(jobs, a_deadline_is_on_the_clock_of_the_callers_time_namespace)
+{
+	struct buffer buffer = buffer_create(self->fd, PAGE);
+	pid_t child;
+
+	if (unshare(CLONE_NEWTIME))
+		SKIP(return, "this kernel has no time namespaces");
+	ASSERT_EQ(0, write_text("/proc/self/timens_offsets", "monotonic -2 0"));
+	hold_fill(0, self->fd, &buffer, 1);
+	child = spawn();
+	if (!child) {
+		struct qnpu_wait wait = { .seqno = 1, .deadline_ns = now_ns() + 50000000 };
+
+		require(call(self->fd, DRM_IOCTL_QNPU_WAIT, &wait) == ETIMEDOUT);
+		_exit(now_ns() < wait.deadline_ns);
+	}
+	EXPECT_TRUE(succeeded(child));
 }
 
 TEST_F(jobs, a_full_queue_blocks_or_says_so_and_signals_interrupt_every_wait)
@@ -219,6 +239,48 @@ TEST_F(jobs, a_job_waits_for_another_card_and_holds_up_only_its_own_context)
 	EXPECT_TRUE(buffer_is(&out, 2) && buffer_is(&later, 3));
 }
 
+/* The kernel's timelines keep no errors, so a program that needs one signals both kinds. */
+TEST_F(jobs, a_binary_syncobj_beside_a_timeline_keeps_the_error)
+{
+	struct buffer buffer = buffer_create(self->fd, PAGE);
+	struct job job;
+
+	job_init(&job);
+	job_fill(&job, &buffer, 1);
+	job_signal(&job, syncobj_create(self->fd, 0), 1);
+	card_set(0, SIM_BUS_ERROR, 1);
+	EXPECT_EQ(-EFAULT, await_fence(submit_fenced(self->fd, &job)));
+}
+
+/* The job may then hold the last reference, which must not be dropped under a buffer's lock. */
+static void *close_handles(void *fd)
+{
+	for (uint32_t handle = 1; handle <= JOB_SLOTS; handle++)
+		buffer_close(*(int *)fd, &(struct buffer){ .handle = handle });
+	return NULL;
+}
+
+TEST_F(jobs, handles_may_be_closed_during_a_submit)
+{
+	for (int round = 0; round < 10; round++) {
+		struct buffer buffers[JOB_SLOTS];
+		pthread_t closer;
+		struct job job;
+		int error;
+
+		job_init(&job);
+		for (int i = 0; i < JOB_SLOTS; i++) {
+			buffers[i] = buffer_create(self->fd, PAGE);
+			job_fill(&job, &buffers[i], 1);
+		}
+		ASSERT_EQ(0, pthread_create(&closer, NULL, close_handles, &self->fd));
+		error = call(self->fd, DRM_IOCTL_QNPU_SUBMIT, &job.args);
+		pthread_join(closer, NULL);
+		ASSERT_TRUE(error == ENOENT || (!error && !result_of(self->fd, job.args.seqno)));
+		ASSERT_TRUE(buffer_is(&buffers[JOB_SLOTS - 1], !error));
+	}
+}
+
 static uint64_t timeline_point(int fd, uint32_t syncobj)
 {
 	uint64_t point = 0;
@@ -266,102 +328,6 @@ TEST_F(jobs, two_cards_take_turns_on_a_timeline)
 	EXPECT_EQ(77, data[10]);
 }
 
-static int64_t finish_time(int sync_file)
-{
-	struct sync_fence_info fence = {};
-	struct sync_file_info info = { .num_fences = 1, .sync_fence_info = (uintptr_t)&fence };
-
-	require(await_fence(sync_file) == 1 && !call(sync_file, SYNC_IOC_FILE_INFO, &info));
-	return fence.timestamp_ns;
-}
-
-/*
- * Client 'a' + i has priorities[i]. While a job holds the card, they queue jobs as @script says.
- * Returns the order in which those finished.
- */
-static const char *run_order(const char *script, const uint32_t *priorities)
-{
-	static char order[32];
-	int fds[3], fences[32], blocker = card_open(0), count = strlen(script);
-	struct buffer held = buffer_create(blocker, PAGE), buffers[3];
-	int64_t times[32];
-	struct job job;
-
-	for (int i = 0; i < 3; i++) {
-		fds[i] = card_open(0);
-		buffers[i] = buffer_create(fds[i], PAGE);
-		require(!set_priority(fds[i], priorities[i]));
-	}
-	hold_fill(0, blocker, &held, 0);
-	for (int i = 0; i < count; i++) {
-		job_init(&job);
-		job_fill(&job, &buffers[script[i] - 'a'], 1);
-		fences[i] = submit_fenced(fds[script[i] - 'a'], &job);
-	}
-	release(0);
-
-	for (int i = 0; i < count; i++)
-		times[i] = finish_time(fences[i]);
-	for (int i = 0; i < count; i++) {
-		int rank = 0;
-
-		for (int j = 0; j < count; j++)
-			rank += times[j] < times[i];
-		order[rank] = script[i];
-	}
-	return order;
-}
-
-TEST_F(jobs, equal_clients_take_turns_however_deep_their_queues)
-{
-	const uint32_t priorities[3] = {};
-	const char *order = run_order("aaaaaaaabbbcc", priorities);
-
-	EXPECT_STREQ("abcabcabaaaaa", order);
-}
-
-TEST_F(jobs, a_higher_priority_goes_first)
-{
-	const uint32_t priorities[] = { QNPU_PRIORITY_LOW, QNPU_PRIORITY_NORMAL,
-					QNPU_PRIORITY_HIGH };
-	const char *order = run_order("aaabbbccc", priorities);
-
-	EXPECT_STREQ("cccbbbaaa", order);
-}
-
-TEST_F(jobs, a_change_of_priority_does_not_reorder_a_context)
-{
-	struct buffer first = buffer_create(self->fd, PAGE), second = buffer_create(self->fd, PAGE);
-
-	ASSERT_EQ(0, set_priority(self->fd, QNPU_PRIORITY_LOW));
-	hold_fill(0, self->fd, &first, 1);
-	submit_fill(self->fd, &first, 2);
-	ASSERT_EQ(0, set_priority(self->fd, QNPU_PRIORITY_HIGH));
-	submit_fill(self->fd, &second, 3);
-	release(0);
-	EXPECT_EQ(QNPU_JOB_OK, result_of(self->fd, 3));
-	EXPECT_TRUE(buffer_is(&first, 2));
-}
-
-TEST_F(jobs, closing_the_file_drops_what_has_not_started)
-{
-	struct buffer running = buffer_create(self->fd, PAGE),
-		      queued = buffer_create(self->fd, PAGE);
-	struct job job;
-	int fence;
-
-	hold_fill(0, self->fd, &running, 1);
-	job_init(&job);
-	job_fill(&job, &queued, 2);
-	fence = submit_fenced(self->fd, &job);
-	close(self->fd);
-	EXPECT_EQ(0, fence_status(fence));
-
-	release(0);
-	EXPECT_EQ(-ECANCELED, await_fence(fence));
-	EXPECT_TRUE(buffer_is(&running, 1) && buffer_is(&queued, 0));
-}
-
 static void *work_hard(void *fd)
 {
 	for (int i = 0; i < 25; i++)
@@ -384,7 +350,7 @@ TEST_F(jobs, threads_share_contexts_on_two_cards_at_once)
 	}
 }
 
-/* The best of several tries, since the driver does look at a job that a busy machine has stalled. */
+/* Two things do read: the watchdog, once a second of a job, and a submit, for the temperature. */
 TEST_F(jobs, a_job_costs_one_write_no_read_and_one_interrupt)
 {
 	struct buffer buffer = buffer_create(self->fd, PAGE);
@@ -392,20 +358,20 @@ TEST_F(jobs, a_job_costs_one_write_no_read_and_one_interrupt)
 	struct job job;
 
 	for (int commands = 1; commands <= 64; commands *= 64) {
-		uint64_t reads = 1;
+		int64_t start = now_ns(), reads;
 
 		job_init(&job);
 		for (int i = 0; i < commands; i++)
 			job_fill(&job, &buffer, i);
-		for (int attempt = 0; attempt < 5 && reads; attempt++) {
-			wait_job(self->fd, submit(self->fd, &job));
-			for (int counter = SIM_READS; counter <= SIM_COMMANDS; counter++)
-				card_set(0, counter, 0);
-			for (int i = 0; i < jobs; i++)
-				ASSERT_EQ(QNPU_JOB_OK, result_of(self->fd, submit(self->fd, &job)));
-			reads = card_get(0, SIM_READS);
-		}
-		EXPECT_EQ(0, reads);
+		/* This reading puts off the next for five seconds. */
+		read_number(card_sensor(0, "temp1_input"));
+		for (int counter = SIM_READS; counter <= SIM_COMMANDS; counter++)
+			card_set(0, counter, 0);
+		for (int i = 0; i < jobs; i++)
+			ASSERT_EQ(QNPU_JOB_OK, result_of(self->fd, submit(self->fd, &job)));
+
+		reads = card_get(0, SIM_READS);
+		EXPECT_LE(reads, 2 * ((now_ns() - start) / 1000000000));
 		EXPECT_EQ(jobs, card_get(0, SIM_WRITES));
 		EXPECT_GE(jobs, card_get(0, SIM_INTERRUPTS));
 		EXPECT_EQ(jobs * commands, card_get(0, SIM_COMMANDS));

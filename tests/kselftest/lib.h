@@ -14,6 +14,7 @@
 
 #include "control.h"
 #include "qnpu_accel.h"
+#include "qnpu_fw.h"
 #include "qnpu_hw.h"
 
 #define PAGE ((size_t)4096)
@@ -21,6 +22,7 @@
 #define CARDS 2
 #define DRIVER "/sys/bus/pci/drivers/qnpu/"
 #define DEBUGFS "/sys/kernel/debug/"
+#define FIRMWARE "/lib/firmware/" QNPU_FW_NAME
 #define PARAMETERS "/sys/module/qnpu/parameters/"
 
 #define BF16_INFINITY 0x7f80
@@ -58,6 +60,8 @@ bool is_asleep(pid_t child);
 void end_child(pid_t child);
 void become_user(bool in_render);
 void start_signal_storm(void);
+/* Loads the kernel's module whose path is in this variable. False if the guest has none. */
+bool load_helper(const char *variable);
 
 /* lib_card.c: a card, as an administrator sees it */
 
@@ -66,13 +70,19 @@ const char *card_file(int card, const char *name); /* in its sysfs directory */
 const char *card_debug_file(int card, const char *name);
 const char *card_node(int card); /* or NULL */
 int card_open(int card);
+int card_open_as(int card, uid_t user);
 int card_bind(int card); /* zero or errno */
+int card_bind_with(int card, const void *firmware, size_t size); /* puts the good one back */
 void card_unbind(int card);
 void card_slot(int card, const char *verb); /* plug, unplug or yank */
 long long card_buffers(int card);
 void card_set(int card, enum sim_control control, uint64_t value);
 uint64_t card_get(int card, enum sim_control control);
 void card_lie(int card, enum sim_control where, size_t offset, uint32_t value);
+const char *card_sensor(int card, const char *name); /* its file in hwmon */
+uint32_t card_register(int card, uint32_t offset);
+bool card_says(int card, const char *name, const char *start); /* whether the file starts so */
+void set_parameter(const char *name, int value);
 void set_job_timeout(int ms);
 void module_load(void);
 void module_unload(void);
@@ -137,6 +147,7 @@ int poll_job(int fd, uint64_t seqno); /* the ioctl's errno */
 /* Whether a fresh job on a fresh buffer gives the right values. */
 bool works(int fd);
 bool card_works(int card);
+bool copies_right(int fd, const struct buffer *out, const struct buffer *in);
 
 /* Starts a job that runs until release(), or that hangs and soon times out. */
 uint64_t hold(int card, int fd, struct job *job);
@@ -149,12 +160,24 @@ int sync_file_of(int fd, uint32_t syncobj);
 uint32_t syncobj_of(int fd, int sync_file);
 /* Submits the job, and returns a sync file of its fence. */
 int submit_fenced(int fd, struct job *job);
+int64_t fence_time(int sync_file); /* waits for it; it must carry no error */
 bool is_readable(int fd, int timeout_ms);
 int fence_status(int sync_file); /* 0 while pending, 1, or minus errno */
 int await_fence(int sync_file);
 
-/* lib_scene.c: a good argument for every ioctl, for tests that spoil one */
+/* lib_scene.c: work that tests set up in order to disturb it */
 
+/* Jobs behind the running one, in its context and in another. Run twice, each would go wrong. */
+struct bystanders {
+	int fds[2];
+	struct buffer buffers[2];
+	uint64_t last[2];
+};
+
+struct bystanders queue_bystanders(int fd);
+bool unharmed(const struct bystanders *queue);
+
+/* A good argument for every ioctl. */
 #define IOCTL_COUNT (DRM_QNPU_SET_PRIORITY + 1)
 
 struct scene {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/syscall.h>
 
 #include "lib.h"
@@ -39,9 +40,32 @@ int card_open(int card)
 	return fd;
 }
 
+/* The driver goes by the effective user, and the node's permissions by the file system's. */
+int card_open_as(int card, uid_t user)
+{
+	int fd;
+
+	require(!seteuid(user));
+	setfsuid(0);
+	fd = card_open(card);
+	require(!seteuid(0));
+	return fd;
+}
+
 int card_bind(int card)
 {
 	return write_text(DRIVER "bind", card_address(card));
+}
+
+int card_bind_with(int card, const void *firmware, size_t size)
+{
+	int error;
+
+	require(!rename(FIRMWARE, FIRMWARE ".away"));
+	write_bytes(FIRMWARE, firmware, size);
+	error = card_bind(card);
+	require(!rename(FIRMWARE ".away", FIRMWARE));
+	return error;
 }
 
 void card_unbind(int card)
@@ -99,15 +123,49 @@ void card_lie(int card, enum sim_control where, size_t offset, uint32_t value)
 	card_set(card, where, 1);
 }
 
+const char *card_sensor(int card, const char *name)
+{
+	const char *path = first_match(card_file(card, text("hwmon/hwmon*/%s", name)));
+
+	require(path);
+	return path;
+}
+
+uint32_t card_register(int card, uint32_t offset)
+{
+	int fd = open(card_debug_file(card, "registers"), O_RDONLY);
+	uint32_t value;
+
+	require(pread(fd, &value, sizeof(value), offset) == sizeof(value));
+	close(fd);
+	return value;
+}
+
+bool card_says(int card, const char *name, const char *start)
+{
+	return !strncmp(read_text(card_file(card, name)), start, strlen(start));
+}
+
+/* An older module, which some tests are also run against, lacks some of them. */
+void set_parameter(const char *name, int value)
+{
+	int error = write_text(text(PARAMETERS "%s", name), text("%d", value));
+
+	require(!error || error == ENOENT);
+}
+
 /* Zero restores the tests' default. */
 void set_job_timeout(int ms)
 {
-	require(!write_text(PARAMETERS "job_timeout_ms", text("%d", ms ?: PATIENT_MS)));
+	set_parameter("job_timeout_ms", ms ?: PATIENT_MS);
 }
 
 void be_patient(void)
 {
 	set_job_timeout(0);
+	/* The simulator answers a poll only when it knows the outcome, so these can be short. */
+	set_parameter("reset_timeout_ms", 50);
+	set_parameter("boot_timeout_ms", 50);
 	for (int card = 0; card < CARDS; card++)
 		require(!write_text(card_file(card, "power/autosuspend_delay_ms"),
 				    text("%d", PATIENT_MS)));
@@ -161,8 +219,9 @@ static void restore_card(int card)
 
 	if (!exists(card_file(card, "driver")))
 		require(!card_bind(card));
-	if (!strcmp(read_text(card_file(card, "state")), "failed"))
+	if (card_says(card, "state", "failed"))
 		require(!write_text(card_file(card, "reset_card"), "1"));
+	write_text(card_sensor(card, "temp1_crit"), "100000");
 }
 
 void restore_machine(void)
@@ -170,7 +229,9 @@ void restore_machine(void)
 	if (!exists(DRIVER))
 		module_load();
 	set_job_timeout(0);
-	require(!write_text(PARAMETERS "client_memory_mb", "0"));
+	set_parameter("client_memory_mb", 0);
+	set_parameter("user_memory_mb", 0);
+	set_parameter("hang_limit", 0);
 	for (int card = 0; card < CARDS; card++)
 		restore_card(card);
 }

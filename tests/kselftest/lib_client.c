@@ -294,6 +294,15 @@ bool works(int fd)
 	return right;
 }
 
+bool copies_right(int fd, const struct buffer *out, const struct buffer *in)
+{
+	static uint32_t seed;
+
+	buffer_scramble(in, ++seed);
+	return result_of(fd, submit_copy(fd, out, in)) == QNPU_JOB_OK &&
+	       !memcmp(out->data, in->data, out->size) && !buffer_is(out, 0);
+}
+
 bool card_works(int card)
 {
 	int fd = card_open(card);
@@ -325,7 +334,10 @@ void release(int card)
 	card_set(card, SIM_HOLD, 0);
 }
 
-/* A job's time limit is fixed when it starts, so the short one applies to this job alone. */
+/*
+ * A job's time limit is fixed when it goes to the card, so the short one applies to this job alone.
+ * On a busy machine the limit may pass before the card has even looked at the job.
+ */
 uint64_t hang_fill(int card, int fd, const struct buffer *out)
 {
 	uint64_t seqno;
@@ -333,7 +345,8 @@ uint64_t hang_fill(int card, int fd, const struct buffer *out)
 	set_job_timeout(HANG_TIMEOUT_MS);
 	card_set(card, SIM_HANG, 1);
 	seqno = submit_fill(fd, out, 0xdead);
-	await(!card_get(card, SIM_HANG));
+	await(!card_get(card, SIM_HANG) || !poll_job(fd, seqno));
+	card_set(card, SIM_HANG, 0);
 	set_job_timeout(0);
 	return seqno;
 }
@@ -398,4 +411,13 @@ int await_fence(int sync_file)
 {
 	require(is_readable(sync_file, -1));
 	return fence_status(sync_file);
+}
+
+int64_t fence_time(int sync_file)
+{
+	struct sync_fence_info fence = {};
+	struct sync_file_info info = { .num_fences = 1, .sync_fence_info = (uintptr_t)&fence };
+
+	require(await_fence(sync_file) == 1 && !call(sync_file, SYNC_IOC_FILE_INFO, &info));
+	return fence.timestamp_ns;
 }

@@ -77,3 +77,27 @@ int scene_call(struct scene *scene, int fd, unsigned int number)
 {
 	return call(fd, scene_request(number), scene_argument(scene, number));
 }
+
+struct bystanders queue_bystanders(int fd)
+{
+	struct bystanders queue = { .fds = { fd, card_open(0) } };
+
+	for (int i = 0; i < 2; i++) {
+		queue.buffers[i] = buffer_create(queue.fds[i], PAGE);
+		buffer_set(&queue.buffers[i], 0x4000);
+		for (int j = 0; j < 3; j++)
+			queue.last[i] =
+				submit_square(queue.fds[i], &queue.buffers[i], &queue.buffers[i]);
+	}
+	return queue;
+}
+
+/* Two, squared three times, is 256. */
+bool unharmed(const struct bystanders *queue)
+{
+	for (int i = 0; i < 2; i++)
+		if (result_of(queue->fds[i], queue->last[i]) ||
+		    !buffer_is(&queue->buffers[i], 0x4380))
+			return false;
+	return !read_status(queue->fds[1], 0, 0).faults;
+}

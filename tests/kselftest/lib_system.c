@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <glob.h>
 #include <grp.h>
+#include <linux/module.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -179,6 +181,19 @@ void become_user(bool in_render)
 	const gid_t render = RENDER_GROUP;
 
 	require(!setgroups(in_render, &render) && !setgid(USER_ID) && !setuid(USER_ID));
+}
+
+bool load_helper(const char *variable)
+{
+	const char *path = getenv(variable);
+	int fd;
+
+	if (!path)
+		return false;
+	fd = open(path, O_RDONLY);
+	require(!syscall(SYS_finit_module, fd, "", MODULE_INIT_COMPRESSED_FILE) || errno == EEXIST);
+	close(fd);
+	return true;
 }
 
 static atomic_ulong signals;

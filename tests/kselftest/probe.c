@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Taking a card: its firmware file, and a card that misbehaves from the start. */
 #include "fixture.h"
-#include "qnpu_fw.h"
-
-#define FIRMWARE "/lib/firmware/" QNPU_FW_NAME
 
 CARD_FIXTURE(probe);
 
@@ -37,18 +34,6 @@ union image {
 	uint8_t bytes[sizeof(struct qnpu_fw_header) + QNPU_FW_MAX_PAYLOAD + 1];
 };
 
-/* Probes with a firmware file of the first @size bytes of @image, and puts the good one back. */
-static int bind_with(const union image *image, size_t size)
-{
-	int error;
-
-	require(!rename(FIRMWARE, FIRMWARE ".away"));
-	write_bytes(FIRMWARE, image, size);
-	error = card_bind(0);
-	require(!rename(FIRMWARE ".away", FIRMWARE));
-	return error;
-}
-
 TEST_F(probe, each_kind_of_bad_firmware_is_named)
 {
 	static union image good, bad;
@@ -76,10 +61,10 @@ TEST_F(probe, each_kind_of_bad_firmware_is_named)
 		bad.bytes[cases[i].flip] ^= 0x40;
 		if (cases[i].resum)
 			bad.header.checksum = qnpu_fw_checksum(&bad, size);
-		EXPECT_EQ(ENOEXEC, bind_with(&bad, cases[i].size));
+		EXPECT_EQ(ENOEXEC, card_bind_with(0, &bad, cases[i].size));
 		EXPECT_TRUE(blames("firmware-invalid", qnpu_fw_error_text(cases[i].error)));
 	}
-	EXPECT_NE(0, bind_with(&good, 0));
+	EXPECT_NE(0, card_bind_with(0, &good, 0));
 	EXPECT_TRUE(blames("firmware-invalid", QNPU_FW_NAME));
 	EXPECT_TRUE(binds_and_works());
 }
@@ -92,21 +77,26 @@ TEST_F(probe, a_newer_minor_version_is_accepted_and_a_program_that_crashes_is_no
 	card_unbind(0);
 	image.header.interface++;
 	image.header.checksum = qnpu_fw_checksum(&image, size);
-	ASSERT_EQ(0, bind_with(&image, size));
+	ASSERT_EQ(0, card_bind_with(0, &image, size));
 	EXPECT_TRUE(card_works(0));
 
 	card_unbind(0);
 	memset(&image.bytes[sizeof(image.header)], 0, size - sizeof(image.header));
 	image.header.checksum = qnpu_fw_checksum(&image, size);
-	EXPECT_EQ(EIO, bind_with(&image, size));
+	EXPECT_EQ(EIO, card_bind_with(0, &image, size));
 	EXPECT_TRUE(blames("boot", "crashed"));
 }
 
 TEST_F(probe, a_boot_that_never_ends_is_named)
 {
+	int64_t start;
+
 	card_unbind(0);
 	card_set(0, SIM_HANG_BOOT, 1);
+	ASSERT_EQ(0, write_text(PARAMETERS "boot_timeout_ms", "700"));
+	start = now_ns();
 	EXPECT_EQ(ETIMEDOUT, card_bind(0));
+	EXPECT_LE(start + 700000000, now_ns());
 	EXPECT_TRUE(blames("boot", "did not start"));
 	EXPECT_TRUE(binds_and_works());
 }

@@ -2,54 +2,10 @@
 /* A card that hangs, crashes, lies or dies, and resets on request. */
 
 #include "fixture.h"
-#include "qnpu_dump.h"
-
-#define DUMPS "/sys/class/devcoredump/devcd*/data"
 
 CARD_FIXTURE(recovery);
 
 static const uint32_t lies[] = { 0, 1u << 31, UINT32_MAX };
-
-/* Jobs behind the running one, in its context and in another. Run twice, each would go wrong. */
-struct bystanders {
-	int fds[2];
-	struct buffer buffers[2];
-	uint64_t last[2];
-};
-
-static struct bystanders queue_bystanders(int fd)
-{
-	struct bystanders queue = { .fds = { fd, card_open(0) } };
-
-	for (int i = 0; i < 2; i++) {
-		queue.buffers[i] = buffer_create(queue.fds[i], PAGE);
-		buffer_set(&queue.buffers[i], 0x4000);
-		for (int j = 0; j < 3; j++)
-			queue.last[i] =
-				submit_square(queue.fds[i], &queue.buffers[i], &queue.buffers[i]);
-	}
-	return queue;
-}
-
-/* Two, squared three times, is 256. */
-static bool unharmed(const struct bystanders *queue)
-{
-	for (int i = 0; i < 2; i++)
-		if (result_of(queue->fds[i], queue->last[i]) ||
-		    !buffer_is(&queue->buffers[i], 0x4380))
-			return false;
-	return !read_status(queue->fds[1], 0, 0).faults;
-}
-
-static void discard_dumps(void)
-{
-	const char *path;
-
-	while ((path = first_match(DUMPS))) {
-		write_text(path, "1");
-		nap();
-	}
-}
 
 TEST_F(recovery, a_hang_fails_only_the_running_job)
 {
@@ -67,40 +23,6 @@ TEST_F(recovery, a_hang_fails_only_the_running_job)
 	EXPECT_EQ(QNPU_FAULT(QNPU_JOB_HANG), read_status(self->fd, 0, ~0u).faults);
 	EXPECT_EQ(0, read_status(self->fd, 0, 0).faults);
 	EXPECT_TRUE(works(self->fd));
-}
-
-TEST_F(recovery, a_hang_leaves_a_dump_of_the_job)
-{
-	static union {
-		struct qnpu_dump_header header;
-		char bytes[MIB / 8];
-	} dump;
-	struct buffer buffer = buffer_create(self->fd, PAGE);
-	const struct qnpu_dump_header *header = &dump.header;
-	const struct qnpu_shared *shared;
-	const struct qnpu_cmd *cmd;
-	ssize_t size;
-
-	discard_dumps();
-	EXPECT_EQ(QNPU_JOB_HANG, result_of(self->fd, hang_fill(0, self->fd, &buffer)));
-	await(first_match(DUMPS));
-	size = read_bytes(first_match(DUMPS), &dump, sizeof(dump));
-
-	ASSERT_EQ(0, memcmp(header->magic, QNPU_DUMP_MAGIC, 8));
-	EXPECT_EQ(QNPU_DUMP_VERSION, header->version);
-	EXPECT_EQ(QNPU_RESET_HANG, header->reason);
-	EXPECT_EQ(1, header->seqno);
-	EXPECT_EQ(number_after(read_text(text("/proc/self/fdinfo/%d", self->fd)), "client-id:"),
-		  header->client);
-	ASSERT_EQ(size, header->commands.offset + header->commands.size);
-	ASSERT_EQ(sizeof(*cmd), header->commands.size);
-	ASSERT_EQ(sizeof(*shared), header->shared.size);
-
-	cmd = (const void *)(dump.bytes + header->commands.offset);
-	shared = (const void *)(dump.bytes + header->shared.offset);
-	EXPECT_EQ(0xdead, cmd->param.fill.bits);
-	EXPECT_NE(0, shared->log_head);
-	EXPECT_EQ(QNPU_ID, *(uint32_t *)(dump.bytes + header->registers.offset));
 }
 
 TEST_F(recovery, a_hung_job_of_a_closed_file_keeps_its_buffers_until_the_reset)
@@ -213,17 +135,6 @@ TEST_F(recovery, a_repeated_or_invented_completion_does_not_end_the_next_job)
 	}
 }
 
-TEST_F(recovery, a_lost_completion_is_a_hang)
-{
-	struct buffer buffer = buffer_create(self->fd, PAGE);
-
-	set_job_timeout(200);
-	card_set(0, SIM_LOSE_COMPLETION, SIM_ALWAYS);
-	EXPECT_EQ(QNPU_JOB_HANG, result_of(self->fd, submit_fill(self->fd, &buffer, 1)));
-	restore_machine();
-	EXPECT_TRUE(works(self->fd));
-}
-
 static uint32_t result_of_lie(size_t offset, uint32_t lie)
 {
 	if (offset < offsetof(struct qnpu_completion, fault) ||
@@ -286,11 +197,53 @@ TEST_F(recovery, a_false_log_is_shown_short_and_harmless)
 
 TEST_F(recovery, one_failed_boot_is_tried_again)
 {
+	long long failures = read_number(card_file(0, "boot_failures"));
+
 	ASSERT_TRUE(works(self->fd));
 	card_set(0, SIM_FAIL_BOOT, 1);
 	EXPECT_EQ(0, write_text(card_file(0, "reset_card"), "1"));
 	EXPECT_EQ(0, card_get(0, SIM_FAIL_BOOT));
 	EXPECT_TRUE(works(self->fd));
+	EXPECT_EQ(failures + 1, read_number(card_file(0, "boot_failures")));
+	EXPECT_TRUE(card_says(0, "last_boot_failure", "boot: the firmware crashed"));
+}
+
+TEST_F(recovery, a_function_level_reset_follows_when_the_cards_own_fails)
+{
+	struct buffer buffer = buffer_create(self->fd, PAGE);
+	uint64_t flrs = card_get(0, SIM_FLRS), seqno = hold_fill(0, self->fd, &buffer, 1);
+	struct bystanders queue = queue_bystanders(self->fd);
+
+	card_set(0, SIM_FAIL_RESET, 2);
+	card_set(0, SIM_CRASH, 1);
+	release(0);
+	EXPECT_EQ(QNPU_JOB_RESET, result_of(self->fd, seqno));
+	EXPECT_EQ(flrs + 1, card_get(0, SIM_FLRS));
+	ASSERT_TRUE(unharmed(&queue));
+	EXPECT_TRUE(card_says(0, "last_reset", "crash"));
+
+	card_set(0, SIM_FAIL_RESET, 2);
+	EXPECT_EQ(0, write_text(card_file(0, "reset_card"), "1"));
+	EXPECT_EQ(flrs + 2, card_get(0, SIM_FLRS));
+}
+
+/* Each element of these fills is a run of its own, and together they earn five times the limit. */
+TEST_F(recovery, a_job_whose_elements_lie_scattered_gets_more_time)
+{
+	struct buffer buffer = buffer_create(self->fd, MIB);
+	struct job job;
+
+	job_init(&job);
+	for (int i = 0; i < JOB_COMMANDS; i++) {
+		struct qnpu_cmd *cmd = job_fill(&job, &buffer, 1);
+
+		cmd->cols /= 2;
+		cmd->operand[QNPU_OUT].stride[1] = 2;
+	}
+	set_job_timeout(100);
+	card_set(0, SIM_HOLD, 1);
+	EXPECT_LE(500000000, wait_job(self->fd, submit(self->fd, &job)).engine_ns);
+	EXPECT_EQ(QNPU_JOB_HANG, result_of(self->fd, 1));
 }
 
 CARD_FIXTURE(incurable);
@@ -322,9 +275,7 @@ TEST_F(incurable, gives_eio_until_a_reset_works)
 	EXPECT_EQ(QNPU_JOB_NO_DEVICE, result_of(self->fd, 2));
 	EXPECT_EQ(EIO, call(self->fd, DRM_IOCTL_QNPU_SUBMIT, &job.args));
 	EXPECT_EQ(QNPU_DEVICE_FAILED, query_device(self->fd).flags);
-	EXPECT_EQ(0, strcmp("failed", read_text(card_file(0, "state"))));
-	EXPECT_EQ(0, strncmp(variant->cause, read_text(card_file(0, "failure")),
-			     strlen(variant->cause)));
+	EXPECT_TRUE(card_says(0, "state", "failed") && card_says(0, "failure", variant->cause));
 	EXPECT_TRUE(card_works(1));
 
 	card_set(0, variant->fault, 0);

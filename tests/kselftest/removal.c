@@ -66,6 +66,27 @@ TEST_F(removal, fences_end_calls_fail_and_memory_stays)
 	EXPECT_TRUE(buffer_is(&untouched, 7));
 }
 
+TEST_F(removal, memory_is_the_clients_again_once_a_call_has_said_enodev)
+{
+	struct buffer pinned;
+	pid_t remover;
+
+	ASSERT_EQ(0, buffer_pin(self->fd, before_guard(PAGE), PAGE, QNPU_PIN_WRITE, &pinned));
+	hold_fill(0, self->fd, &pinned, 1);
+	remover = spawn();
+	if (!remover) {
+		take_away(variant->verb);
+		_exit(0);
+	}
+	while (poll_job(self->fd, 1) != ENODEV)
+		continue;
+	buffer_set(&pinned, 0xca7);
+	if (!variant->verb)
+		release(0);
+	EXPECT_TRUE(succeeded(remover));
+	EXPECT_TRUE(buffer_is(&pinned, 0xca7));
+}
+
 TEST_F(removal, does_not_wait_for_another_card_and_leaves_it_the_shared_buffers)
 {
 	int second = card_open(1), fence;

@@ -41,7 +41,9 @@ TEST_F(sleep, files_buffers_status_and_queued_jobs_survive)
 	EXPECT_EQ(suspends + 1, read_number("/sys/power/suspend_stats/success"));
 	EXPECT_LT(sleeps, card_get(0, SIM_SLEEPS));
 
+	/* No fence was left for another driver to wait for, so no job has run since the wake-up. */
 	EXPECT_EQ(QNPU_JOB_OK, result_of(self->fd, seqno));
+	EXPECT_EQ(0, card_register(0, QNPU_REG_FW_JOB));
 	EXPECT_TRUE(buffer_is(&pinned, 0x4380));
 	EXPECT_EQ(QNPU_FAULT(QNPU_JOB_HANG), read_status(self->fd, 0, 0).faults);
 	EXPECT_EQ(1, read_status(self->fd, 0, 0).counts[QNPU_EVENT_INVALID]);

@@ -24,32 +24,46 @@ $(KSELFTESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(KSELFTEST_LIB) uapi
 kselftests: $(KSELFTESTS)
 GUEST_NEEDS += kselftests
 
-# $(call kselftest,OPTIONS OF THE RUNNER,SUITES). Only a standalone guest can suspend.
-kselftest = 'tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --timeout 3000 --standalone \
-	$(addprefix --copy ,$(KSELFTESTS)) $1 \
-	-- tests/kselftest/run $(KSELFTEST_DIR) $2'
-KSELFTEST_IOCTLS := refusals arguments buffers jobs
-KSELFTEST_ALL := $(KSELFTEST_IOCTLS) recovery removal probe admin suspend/idle
+# $(call kselftest,LABEL,OPTIONS OF THE RUNNER,SUITES). Only a standalone guest can suspend.
+kselftest = 'driver, $1: tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --timeout 3000 \
+	--standalone $(addprefix --copy ,$(KSELFTESTS)) $2 \
+	-- tests/kselftest/run $(KSELFTEST_DIR) $3'
+KSELFTEST_IOCTLS := refusals arguments buffers dmabuf jobs sharing
+KSELFTEST_ALL := $(KSELFTEST_IOCTLS) ring recovery dumps link removal probe admin suspend/idle
+
+# Two tests load a module of Debian's kernel. The errors that one injects are logged by the port.
+# $(call lend,VARIABLE,MODULE)
+lend = --copy $$(tools/vm/kernel modules)/kernel/drivers/$2.ko.xz \
+	--env $1=$$(tools/vm/kernel modules)/kernel/drivers/$2.ko.xz
+DEBIAN_GUEST := $(call lend,QNPU_AER_INJECT,pci/pcie/aer_inject) \
+	$(call lend,QNPU_VGEM,gpu/drm/vgem/vgem) --allow-log ^pcieport
 
 # QEMU's IOMMU does not survive deep sleep, and bounce buffers cannot hold a huge buffer.
-DRIVER_SUITES := tests/kmod/layout tests/kmod/probes \
-	$(call kselftest,--iommu strict,$(KSELFTEST_ALL) $(KSELFTEST_IOCTLS:%=signals:%) huge) \
-	$(call kselftest,--iommu off,$(KSELFTEST_ALL) suspend/deep) \
-	$(call kselftest,--iommu swiotlb,$(KSELFTEST_ALL))
-GUEST_SUITES += $(DRIVER_SUITES)
+QUICK_DRIVER_SUITES := tests/kmod/layout tests/kmod/probes tests/kmod/packaging \
+	$(call kselftest,strict IOMMU,$(DEBIAN_GUEST) --iommu strict,\
+		$(KSELFTEST_ALL) $(KSELFTEST_IOCTLS:%=signals:%) huge)
+SLOW_DRIVER_SUITES := \
+	$(call kselftest,no IOMMU,$(DEBIAN_GUEST) --iommu off,$(KSELFTEST_ALL) suspend/deep) \
+	$(call kselftest,bounce buffers,$(DEBIAN_GUEST) --iommu swiotlb,$(KSELFTEST_ALL))
+DRIVER_SUITES := $(QUICK_DRIVER_SUITES) $(SLOW_DRIVER_SUITES)
+GUEST_SUITES += $(QUICK_DRIVER_SUITES)
+SLOW_SUITES += $(SLOW_DRIVER_SUITES)
 
 driver-needs: vm-needs kselftests
-check-driver: ## The part of `check` that tests the driver
-	$(Q)tools/setup build card vm
+check-driver: ## Test the driver in each IOMMU mode
+	$(Q)tools/setup card vm
 	$(Q)+$(SUBMAKE) driver-needs
 	$(Q)tests/tally $(DRIVER_SUITES)
 
 DEBUG_MODULE := $(BUILD)/kmod-debug/qnpu.ko
-DEBUG_GUEST := --kernel debug --module $(DEBUG_MODULE)
-DEBUG_SUITES += $(call kselftest,$(DEBUG_GUEST),$(or $(SUITES),$(KSELFTEST_ALL) injection leaks))
+# Under an IOMMU this kernel asks for syncs, so only without one are several jobs in flight.
+IOMMU ?= off
+DEBUG_SUITES += $(foreach mode,$(IOMMU),$(call kselftest,debug kernel and IOMMU $(mode),\
+	--kernel debug --module $(DEBUG_MODULE) --iommu $(mode),\
+	$(or $(SUITES),$(KSELFTEST_ALL) injection leaks)))
 
 debug-needs: firmware sim kselftests $(DEBUG_MODULE)
-check-debug: ## Run the driver's tests on a kernel with KASAN, lockdep and more; takes SUITES=...
-	$(Q)tools/setup build card vm debug
+check-debug: ## Run the driver's tests on a kernel with KASAN, lockdep and more; takes SUITES and IOMMU
+	$(Q)tools/setup card vm debug
 	$(Q)+$(SUBMAKE) debug-needs
 	$(Q)tests/tally $(DEBUG_SUITES)

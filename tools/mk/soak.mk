@@ -16,12 +16,12 @@ soak = tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --standalone --timeout $
 	$(SOAK_PROGRAM) $1
 
 GUEST_NEEDS += $(SOAK_PROGRAM)
-GUEST_SUITES += '$(call soak,3000 4 4,900)'
+GUEST_SUITES += 'short soak: $(call soak,3000 4 4,900)'
 
 SOAK ?= 100000 100 20
 
 .PHONY: soak
 soak: ## Run the full soak in a guest; takes SOAK='JOBS HANGS UNPLUGS [SEED]'
-	$(Q)tools/setup build card vm
+	$(Q)tools/setup card vm
 	$(Q)+$(SUBMAKE) $(SOAK_PROGRAM) $(VM_NEEDS)
 	$(Q)$(call soak,$(SOAK),86400)
