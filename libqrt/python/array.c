@@ -151,13 +151,26 @@ static int wrap(PyArrayObject *array, const char *name, enum qrt_dtype dtype,
 	return 0;
 }
 
+/* Only a subclass can have a mask, so a plain array costs no call. */
+static int check_unmasked(PyObject *array, const char *name)
+{
+	QPY_OBJECT *label = NULL, *none = NULL;
+
+	if (PyArray_CheckExact(array))
+		return 0;
+	label = PyUnicode_FromString(name);
+	none = label ? qpy_interop("refuse_masked", array, label) : NULL;
+	return none ? 0 : -1;
+}
+
 static int from_array(PyArrayObject *array, const char *name, enum qrt_dtype wanted, bool may_copy,
 		      struct qrt_tensor **tensor)
 {
 	enum qrt_dtype dtype = find_dtype(PyArray_DESCR(array));
 	QPY_OBJECT *copy = NULL;
 
-	if (check_dtype(name, wanted, dtype, PyArray_DESCR(array)))
+	if (check_dtype(name, wanted, dtype, PyArray_DESCR(array)) ||
+	    check_unmasked((PyObject *)array, name))
 		return -1;
 	if (is_addressable(array, dtype))
 		return wrap(array, name, dtype, tensor);

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import qrt
-from qrt import dtype, native
+import qrt.fixed as sf
+from qrt import _interop, dtype, linalg, native, utils
 from qrt.dtype import static_cast
 from support import assert_same_bits, bf16, codes, run_python
 
@@ -174,6 +175,39 @@ def test_misaligned_arrays_give_the_right_values():
 def test_what_is_no_array_is_named(value, error, words):
     with pytest.raises(error, match=words):
         static_cast(value, "float32")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: static_cast(x, "int8"),
+        lambda x: static_cast([[x[0]], [x[0].data]], "int8"),
+        lambda x: static_cast(type("Variable", (), {"__array__": lambda *_, **__: x})(), "int8"),
+        lambda x: native.mul_f32(x.data, x),
+        lambda x: linalg.matmul(x, x.data.T),
+        lambda x: linalg.matmul(x.data[:, :1], x.data, out=x),
+        lambda x: linalg.Matmul(x, x.data.T).execute(),
+        lambda x: sf.asarray(x),
+        lambda x: sf.asarray(np.ma.array(static_cast(x.data, "sf16"), mask=x.mask)),
+        lambda x: qrt.config(analog={"tcos": x[0]}),
+        qrt.from_dlpack,
+        qrt.to_dlpack,
+        utils.align_ndarray_page_boundary,
+    ],
+)
+def test_masked_elements_are_refused(use):
+    x = np.float32([[0.25, 0.5, 0.75]])
+    with pytest.raises(ValueError, match=r"has masked elements \(1 of [36]\).*filled"):
+        use(np.ma.masked_equal(x, 0.5))
+    use(np.ma.array(x, mask=False))
+
+
+def test_a_mask_is_found_inside_lists():
+    row = np.ma.masked_equal([3, -9, 4], -9)
+    values, mask = _interop.split_mask([[1, 2, 3], row, (np.ma.masked, 5, 6)])
+    assert mask.tolist() == [[0, 0, 0], [0, 1, 0], [1, 0, 0]]
+    assert type(values) is np.ndarray and values[~mask].tolist() == [1, 2, 3, 3, 4, 5, 6]
+    assert static_cast(row[::2], "int8").tolist() == [3, 4]
 
 
 def test_results_are_page_aligned_writable_and_reuse_the_pool():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qrt import _qrt
+from qrt._interop import refuse_masked
 
 _DEFAULTS: dict[str, Any] = {
     "dac_bits": None,
@@ -47,6 +48,7 @@ class Analog(Mapping[str, Any]):
         if not 0 <= seed < 2**64:
             raise ValueError(f"seed is {seed}; it must be from 0 to 2**64 - 1")
         if v["tcos"] is not None:
+            refuse_masked(v["tcos"], "tcos")
             v["tcos"] = np.array(v["tcos"], np.float32)
             v["tcos"].flags.writeable = False
             if v["tcos"].ndim != 1:

@@ -40,6 +40,44 @@ def is_torch(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def _holds_masked_array(value: object) -> bool:
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ma.MaskedArray)
+    nested = (list, tuple, np.ma.MaskedArray)
+    # Most lists hold only numbers, which their types show much faster than a call for each.
+    return any(issubclass(kind, nested) for kind in set(map(type, value))) and any(
+        map(_holds_masked_array, value)
+    )
+
+
+def _stack_masked(value: Any) -> Any:
+    if isinstance(value, list | tuple) and _holds_masked_array(value):
+        return np.ma.stack([_stack_masked(item) for item in value])
+    return value
+
+
+def split_mask(value: Any) -> tuple[Any, Array | None]:
+    """The values of a masked array, or of lists that hold some, and where they are masked.
+
+    If nothing is masked, it gives `value` itself and None.
+    """
+    if "numpy.ma" not in sys.modules or not _holds_masked_array(value):
+        return value, None
+    whole = _stack_masked(value)
+    mask = np.asarray(whole.recordmask if whole.dtype.names else whole.mask)
+    return (np.asarray(whole), mask) if mask.any() else (value, None)
+
+
+def refuse_masked(value: Any, name: str) -> None:
+    """Keeps what lies under a mask from being taken for data."""
+    mask = split_mask(value)[1]
+    if mask is not None:
+        raise ValueError(
+            f"{name} has masked elements ({mask.sum()} of {mask.size}), which have no meaning "
+            "here; give them a value with .filled()"
+        )
+
+
 def _torch_capsule(tensor: Any, name: str) -> object:
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
@@ -77,9 +115,10 @@ def adapt(value: Any, name: str) -> object:
     if isinstance(value, _Capsule) or hasattr(value, "__dlpack__"):
         return share(value, name)
     try:
-        array = np.asarray(value)
+        array = np.asanyarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from error
+    refuse_masked(value, name)
     if array.ndim == 0 and array.dtype.kind in "OSU":
         raise TypeError(f"{name} must be an array, not {type(value).__name__}")
     return array

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from qrt._interop import Array
+from qrt._interop import Array, refuse_masked
 
 __all__ = ["align_ndarray_page_boundary"]
 
@@ -18,6 +18,7 @@ def align_ndarray_page_boundary(a: Array) -> Array:
     """
     if not isinstance(a, np.ndarray):
         raise TypeError(f"a must be a numpy array, not {type(a).__name__}")
+    refuse_masked(a, "a")
     if a.ctypes.data % _PAGE == 0:
         return a
     if a.dtype.hasobject:
