@@ -9,8 +9,10 @@
 #include "qnpu_device.h"
 #include "qnpu_fw.h"
 
-#define QNPU_KNOWN_CAPS \
+/* What this driver's validator knows, by the firmware interface that first knew it too. */
+#define QNPU_CAPS_1_0 \
 	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
+#define QNPU_CAPS_1_1 (QNPU_CAPS_1_0)
 
 #define QNPU_POLL_US 500
 
@@ -155,6 +157,7 @@ static int qnpu_check_firmware(struct qnpu_device *qdev)
 	u32 commands = qnpu_read(qdev, QNPU_REG_MAX_COMMANDS);
 	u32 slots = qnpu_read(qdev, QNPU_REG_MAX_SLOTS);
 	u64 work = lo_hi_readq(qdev->regs + QNPU_REG_MAX_WORK_LO);
+	bool is_1_0 = QNPU_VERSION_MINOR(interface) == 0;
 
 	if (!qnpu_card_answers(qdev))
 		return qnpu_no_answer(qdev);
@@ -163,9 +166,9 @@ static int qnpu_check_firmware(struct qnpu_device *qdev)
 				 "unsupported: interface %#x, for %u commands, %u slots, work %llu",
 				 interface, commands, slots, work);
 
-	WRITE_ONCE(qdev->caps, caps & QNPU_KNOWN_CAPS);
+	WRITE_ONCE(qdev->caps, caps & (is_1_0 ? QNPU_CAPS_1_0 : QNPU_CAPS_1_1));
 	/* Jobs may wait in the ring only if they can be taken back. */
-	qdev->ring.depth = QNPU_VERSION_MINOR(interface) >= 1 ? QNPU_IN_FLIGHT : 1;
+	qdev->ring.depth = is_1_0 ? 1 : QNPU_IN_FLIGHT;
 	/* Clients rely on the first boot's limits, and each boot runs the same image. */
 	if (!qdev->max_work) {
 		qdev->max_commands = min_t(u32, commands, QNPU_MAX_COMMANDS);

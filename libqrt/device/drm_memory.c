@@ -2,6 +2,7 @@
 /* A card's buffers: created, pinned, shared and pooled. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/dma-buf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +11,11 @@
 #include "core/error.h"
 #include "core/trace.h"
 #include "device/drm_backend.h"
+
+/* The high bits of a handle's count. */
+#define HANDLE_SHARED (1u << 31) /* it is a dma-buf, whose exporter must hear of CPU access */
+#define HANDLE_WRITING (1u << 30) /* an access for writing has begun */
+#define HANDLE_FLAGS (HANDLE_SHARED | HANDLE_WRITING)
 
 /* With handle_lock. On failure the handle, which must then be new, is closed. */
 static bool count_handle(struct qrt_drm *drm, uint32_t handle)
@@ -48,8 +54,10 @@ void qrt_drm_forget(struct qrt_context *context, const struct qrt_memory *memory
 
 	qrt_drm_unlist(drm, memory);
 	pthread_mutex_lock(&drm->handle_lock);
-	if (!--drm->handle_refs[memory->handle])
+	if (!(--drm->handle_refs[memory->handle] & ~HANDLE_FLAGS)) {
+		drm->handle_refs[memory->handle] = 0;
 		drmCloseBufferHandle(drm->fd, memory->handle);
+	}
 	pthread_mutex_unlock(&drm->handle_lock);
 }
 
@@ -103,6 +111,28 @@ bool qrt_drm_pin(struct qrt_context *context, struct qrt_memory *memory)
 	return keep_handle(to_drm(context), args.handle, memory);
 }
 
+/* Returns the flags that the handle had. */
+static uint32_t change_flags(struct qrt_drm *drm, uint32_t handle, uint32_t set, uint32_t clear)
+{
+	uint32_t before;
+
+	pthread_mutex_lock(&drm->handle_lock);
+	before = drm->handle_refs[handle];
+	drm->handle_refs[handle] = (before | set) & ~clear;
+	pthread_mutex_unlock(&drm->handle_lock);
+	return before & HANDLE_FLAGS;
+}
+
+/* A driver of version 1.0 does not tell an exporter of the card's writes, so a sync can undo them. */
+static void mark_shared(struct qrt_drm *drm, uint32_t handle)
+{
+	struct qnpu_device_info info = { 0 };
+	struct qnpu_query query = { QNPU_QUERY_DEVICE, sizeof(info), (uintptr_t)&info };
+
+	if (!drmIoctl(drm->fd, DRM_IOCTL_QNPU_QUERY, &query) && info.uapi_minor >= 1)
+		change_flags(drm, handle, HANDLE_SHARED, 0);
+}
+
 enum qrt_status qrt_drm_import(struct qrt_context *context, int fd, struct qrt_memory *memory)
 {
 	struct qrt_drm *drm = to_drm(context);
@@ -113,6 +143,8 @@ enum qrt_status qrt_drm_import(struct qrt_context *context, int fd, struct qrt_m
 		status = errno == EINVAL ? qrt_fail(QRT_ERR_ARGUMENT, "fd %d is no dma-buf", fd) :
 					   qrt_drm_fail(drm, "import a dma-buf");
 	pthread_mutex_unlock(&drm->handle_lock);
+	if (!status)
+		mark_shared(drm, memory->handle);
 	return status;
 }
 
@@ -121,7 +153,30 @@ enum qrt_status qrt_drm_export(struct qrt_context *context, const struct qrt_mem
 {
 	if (drmPrimeHandleToFD(to_drm(context)->fd, memory->handle, DRM_CLOEXEC | DRM_RDWR, fd))
 		return qrt_drm_fail(to_drm(context), "export a buffer");
+	mark_shared(to_drm(context), memory->handle);
 	return QRT_OK;
+}
+
+/* The handle gives its dma-buf again, so no descriptor is kept. Returns false, with errno set. */
+static bool tell_exporter(struct qrt_drm *drm, uint32_t handle, enum qrt_access access)
+{
+	bool writes = access == QRT_ACCESS_WRITE, ends = access == QRT_ACCESS_END;
+	uint32_t flags =
+		change_flags(drm, handle, writes ? HANDLE_WRITING : 0, ends ? HANDLE_WRITING : 0);
+	struct dma_buf_sync sync = { DMA_BUF_SYNC_READ | (ends ? DMA_BUF_SYNC_END : 0) };
+	int fd, error;
+
+	if (!(flags & HANDLE_SHARED))
+		return true;
+	if (writes || (flags & HANDLE_WRITING))
+		sync.flags |= DMA_BUF_SYNC_WRITE;
+	if (drmPrimeHandleToFD(drm->fd, handle, DRM_CLOEXEC, &fd))
+		return false;
+	/* An exporter may refuse an end that had no beginning, which libqrt allows. */
+	error = drmIoctl(fd, DMA_BUF_IOCTL_SYNC, &sync) && !(ends && errno == EINVAL) ? errno : 0;
+	close(fd);
+	errno = error;
+	return !error;
 }
 
 enum qrt_status qrt_drm_access(struct qrt_context *context, const struct qrt_memory *memory,
@@ -138,7 +193,8 @@ enum qrt_status qrt_drm_access(struct qrt_context *context, const struct qrt_mem
 		.deadline_ns = access == QRT_ACCESS_END ? 0 : QNPU_NO_DEADLINE,
 	};
 
-	if (drmIoctl(to_drm(context)->fd, DRM_IOCTL_QNPU_BO_ACCESS, &args))
+	if (drmIoctl(to_drm(context)->fd, DRM_IOCTL_QNPU_BO_ACCESS, &args) ||
+	    !tell_exporter(to_drm(context), memory->handle, access))
 		return qrt_drm_fail(to_drm(context), "access a buffer");
 	return QRT_OK;
 }

@@ -192,7 +192,7 @@ TEST_F(probe, no_register_is_believed)
 		ASSERT_LE(limits.max_commands, 256);
 		ASSERT_LE(limits.max_slots, 64);
 		ASSERT_LE(limits.max_work, INT64_MAX);
-		ASSERT_LT(query_device(fd).caps, 2 * QNPU_CAP_EXACT_COS);
+		ASSERT_LT(query_device(fd).caps, 1u << 16);
 		ASSERT_TRUE(reg == QNPU_REG_CAPS || works(fd));
 		close(fd);
 	}

@@ -135,22 +135,27 @@ TEST_F(ring, withdrawn_jobs_run_once_whether_or_not_the_card_says_how_far_it_is)
 	}
 }
 
-TEST_F(ring, firmware_that_cannot_give_a_job_back_gets_one_at_a_time)
+TEST_F(ring, the_first_released_firmware_gets_one_job_at_a_time_and_only_its_own_commands)
 {
+	static char image[sizeof(struct qnpu_fw_header) + QNPU_FW_MAX_PAYLOAD];
+	ssize_t size = read_bytes("tests/kmod/firmware-3389bd0.bin", image, sizeof(image));
 	struct buffer buffer;
 	int fd;
 
+	ASSERT_LT(0, size);
 	card_unbind(0);
-	card_lie(0, SIM_FALSE_REGISTER, QNPU_REG_FW_INTERFACE, QNPU_VERSION(1, 0));
-	ASSERT_EQ(0, card_bind(0));
+	card_lie(0, SIM_FALSE_REGISTER, QNPU_REG_CAPS, INT32_MAX);
+	ASSERT_EQ(0, card_bind_with(0, image, size));
 	be_patient();
 	fd = card_open(0);
+	EXPECT_EQ(0x1f, query_device(fd).caps);
+	EXPECT_TRUE(works(fd));
 	buffer = buffer_create(fd, PAGE);
 	hold_fill(0, fd, &buffer, 1);
 	submit_fill(fd, &buffer, 2);
 	/* Closing waits until the driver has looked at its queues. */
 	close(fd);
-	EXPECT_EQ(1, card_register(0, QNPU_REG_DOORBELL));
+	EXPECT_EQ(2, card_register(0, QNPU_REG_DOORBELL));
 	card_unbind(0);
 }
 

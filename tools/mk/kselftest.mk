@@ -18,7 +18,10 @@ $(KSELFTEST_OBJECTS): | $(BUILD)/kselftest-harness
 TIDY_OBJECTS += $(KSELFTEST_OBJECTS)
 
 $(KSELFTESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,$(KSELFTEST_LIB) uapi/qnpu_fw.c)
-	$(call link)
+	$(call link,$(KSELFTEST_LIBS))
+
+$(KSELFTEST_DIR)/library: $(LIBQRT_A)
+$(KSELFTEST_DIR)/library: private KSELFTEST_LIBS = $(LIBQRT_LIBS)
 
 .PHONY: kselftests check-driver driver-needs check-debug debug-needs
 kselftests: $(KSELFTESTS)
@@ -26,10 +29,10 @@ GUEST_NEEDS += kselftests
 
 # $(call kselftest,LABEL,OPTIONS OF THE RUNNER,SUITES). Only a standalone guest can suspend.
 kselftest = 'driver, $1: tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --timeout 3000 \
-	--standalone $(addprefix --copy ,$(KSELFTESTS)) $2 \
+	--standalone $(addprefix --copy ,$(KSELFTESTS) tests/kmod/firmware-3389bd0.bin) $2 \
 	-- tests/kselftest/run $(KSELFTEST_DIR) $3'
 KSELFTEST_IOCTLS := refusals arguments buffers dmabuf jobs sharing
-KSELFTEST_ALL := $(KSELFTEST_IOCTLS) ring recovery dumps link removal probe admin suspend/idle
+KSELFTEST_ALL := $(KSELFTEST_IOCTLS) library ring recovery dumps link removal probe admin suspend/idle
 
 # Two tests load a module of Debian's kernel. The errors that one injects are logged by the port.
 # $(call lend,VARIABLE,MODULE)
