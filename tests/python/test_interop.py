@@ -253,6 +253,30 @@ def test_torch_tensors_that_cannot_be_used_are_named(torch):
         native.mul_elementwise(torch.ones(2), bf16([1, 2]))
 
 
+def test_torchs_lazy_zeros_are_read_as_zeros(torch):
+    x = torch.ones(5, requires_grad=True)
+    (gradient,) = torch.autograd.grad(torch.sgn(x).sum(), x)
+    assert gradient._is_zerotensor()
+    for zeros in (gradient, gradient[2:]):
+        assert static_cast(zeros, "int8").tolist() == [0] * len(zeros)
+        assert linalg.matmul(zeros, torch.ones(len(zeros))).item() == 0
+        with pytest.raises(ValueError, match="zero, so it cannot be shared"):
+            qrt.from_dlpack(zeros)
+
+
+@pytest.mark.parametrize("use", [lambda x: static_cast(x, "int8"), qrt.from_dlpack])
+def test_torch_tensors_with_no_memory_are_refused(torch, use):
+    fake = torch._subclasses.FakeTensorMode().from_tensor(torch.ones(5))
+    freed, cut, strided = torch.ones(5)[2:], torch.ones(5)[2:], torch.ones(5)[::2]
+    for tensor, size in ((freed, 0), (cut, 16), (strided, 16)):
+        tensor.untyped_storage().resize_(size)
+    for tensor in (fake, fake[2:], freed, cut, strided):
+        with pytest.raises(TypeError, match="no memory behind it"):
+            use(tensor)
+    with pytest.raises(TypeError, match="no memory behind it"):
+        torch.vmap(use)(torch.ones(2, 3))
+
+
 def test_the_interpreter_exits_cleanly_with_results_and_capsules_alive():
     assert "[1. 1.]" in run_python("""
         import numpy as np, qrt

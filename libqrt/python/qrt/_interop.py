@@ -78,12 +78,38 @@ def refuse_masked(value: Any, name: str) -> None:
         )
 
 
-def _torch_capsule(tensor: Any, name: str) -> object:
+def _has_memory(tensor: Any) -> bool:
+    """torch exports a tensor whose memory is missing or was freed, with an address that is wild."""
+    try:
+        storage = tensor.untyped_storage()
+        if storage.device.type != "cpu" or not storage.data_ptr():
+            return False
+    except RuntimeError:
+        return False
+    if tensor.is_contiguous():
+        reach = tensor.numel()
+    else:
+        reach = 1 + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
+    return bool((tensor.storage_offset() + reach) * tensor.itemsize <= storage.nbytes())
+
+
+def _from_torch(tensor: Any, name: str, may_copy: bool) -> object:
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on the device {tensor.device}; move it with .cpu()")
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
         raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
+    if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
+        if not may_copy:
+            raise ValueError(
+                f"{name} is lazily conjugated, negated or zero, so it cannot be shared"
+            )
+        tensor = tensor.detach().clone()
+    if tensor.numel() and not _has_memory(tensor):
+        raise TypeError(
+            f"{name} is a {type(tensor).__name__} with no memory behind it: "
+            "it is fake, wraps other tensors, or had its storage freed"
+        )
     # Several times faster than __dlpack__, and it takes tensors that require a gradient.
     return torch.utils.dlpack.to_dlpack(tensor)
 
@@ -98,9 +124,7 @@ def _dlpack_capsule(tensor: Any) -> object:
 def share(value: Any, name: str) -> object:
     """A DLPack capsule over the memory of `value`."""
     if is_torch(value):
-        if value.is_conj() or value.is_neg():
-            raise ValueError(f"{name} is lazily conjugated or negated, so it cannot be shared")
-        return _torch_capsule(value, name)
+        return _from_torch(value, name, may_copy=False)
     if isinstance(value, _Capsule):
         return value
     if hasattr(value, "__dlpack__"):
@@ -111,7 +135,7 @@ def share(value: Any, name: str) -> object:
 def adapt(value: Any, name: str) -> object:
     """A DLPack capsule or a numpy array with the values of `value`."""
     if is_torch(value):
-        return _torch_capsule(value.resolve_conj().resolve_neg(), name)
+        return _from_torch(value, name, may_copy=True)
     if isinstance(value, _Capsule) or hasattr(value, "__dlpack__"):
         return share(value, name)
     try:
