@@ -255,8 +255,8 @@ QPY_FUNCTION(numpy_dtype, 1)
 	return qpy_dtype(args[0], &dtype) ? NULL : Py_NewRef((PyObject *)descrs[dtype]);
 }
 
-/* Both take the object and its name, and share its memory. */
-static PyObject *share_as(PyObject *const *args, PyObject *(*make)(const struct qrt_tensor *))
+/* Takes the object and its name, and shares its memory. */
+QPY_FUNCTION(share_as_array, 2)
 {
 	QPY_TENSOR *tensor = NULL;
 	const char *name;
@@ -264,17 +264,7 @@ static PyObject *share_as(PyObject *const *args, PyObject *(*make)(const struct 
 	if (qpy_text(args[1], "name", &name) ||
 	    to_tensor(args[0], name, QPY_ANY_DTYPE, false, &tensor))
 		return NULL;
-	return make(tensor);
-}
-
-QPY_FUNCTION(share_as_array, 2)
-{
-	return share_as(args, qpy_array);
-}
-
-QPY_FUNCTION(share_as_holder, 2)
-{
-	return share_as(args, qpy_holder);
+	return qpy_array(tensor);
 }
 
 /* A numpy array over whatever a function takes as the argument of that name. */

@@ -234,6 +234,16 @@ def test_torch_tensors_go_in_and_out_with_no_copy(torch, name):
     assert (back.dtype, back.stride(), back.data_ptr()) == (tensor.dtype, (1, 4), tensor.data_ptr())
 
 
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_torch_gets_a_copy_of_a_reversed_view(torch, name):
+    x = np.arange(6).astype(name).reshape(2, 3)
+    for view in (x[::-1], x[:, ::-2].T, x[:1][::-1], x[::-1, :0]):
+        for offer in (qrt.to_dlpack(view), Producer(qrt.to_dlpack(view))):
+            assert torch.from_dlpack(offer).tolist() == view.tolist()
+    with pytest.raises(BufferError, match="only through a copy"):
+        torch.from_dlpack(qrt.to_dlpack(x[::-1]), copy=False)
+
+
 def test_torch_parameters_lazy_views_and_empty_tensors(torch):
     weights = torch.nn.Parameter(torch.ones(3, 2, dtype=torch.bfloat16))
     assert native.linear_fprop(bf16([1, 2]), weights).tolist() == [3, 3, 3]

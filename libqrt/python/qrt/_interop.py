@@ -2,7 +2,9 @@
 """Other libraries' tensors. The extension takes numpy arrays itself, and asks here for the rest."""
 
 import datetime
+import inspect
 import sys
+import traceback
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -183,12 +185,40 @@ def from_dlpack(tensor: Any) -> Array:
     return _qrt.share_as_array(tensor, "tensor")
 
 
+def _torch_is_asking() -> bool:
+    """DLPack does not tell a producer who the consumer is, but the callers' frames do."""
+    callers = traceback.walk_stack(inspect.currentframe())
+    return any(frame.f_globals.get("__name__") == "torch.utils.dlpack" for frame, _ in callers)
+
+
+class _AwkwardForTorch:
+    """Offers an array that torch cannot take as it is. Other consumers get it unchanged."""
+
+    def __init__(self, array: Any) -> None:
+        #: Its base is a tensor of the extension, which exports it.
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> object:
+        if not _torch_is_asking():
+            return self._array.base.__dlpack__(**options)
+        if options.get("copy") is False:
+            raise BufferError("torch can take this array only through a copy")
+        return self._array.base.__dlpack__(**options | {"copy": True})
+
+    def __dlpack_device__(self) -> object:
+        return self._array.base.__dlpack_device__()
+
+
 def to_dlpack(array: ArrayLike) -> Any:
-    """An object that offers `array` through `__dlpack__`, with no copy.
+    """An object that offers `array` through `__dlpack__`, with no copy unless torch needs one.
 
     numpy cannot export ml_dtypes arrays itself: use `torch.from_dlpack(qrt.to_dlpack(array))`.
     """
-    return _qrt.share_as_holder(array, "array")
+    shared = _qrt.share_as_array(array, "array")
+    # torch aborts the process at a negative stride.
+    if min(shared.strides, default=0) < 0:
+        return _AwkwardForTorch(shared)
+    return shared.base
 
 
 def to_torch(array: ArrayLike) -> Any:
