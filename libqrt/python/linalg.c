@@ -124,7 +124,7 @@ static PyObject *run(struct call *call, const struct qrt_plan *plan, PyObject *c
 		    call->expr ? qrt_linalg_contract(call->expr, operands, &call->options, &out) :
 				 qrt_linalg_matmul(operands, &call->options, &out)))
 		return NULL;
-	return args[2] == Py_None ? qpy_array(out) : Py_NewRef(args[2]);
+	return args[2] == Py_None ? qpy_array(out) : qpy_interop("mark_written", args[2], NULL);
 }
 
 QPY_FUNCTION(linalg_run, 8)

@@ -116,7 +116,10 @@ int qpy_tensor(PyObject *object, const char *name, enum qrt_dtype dtype,
 int qpy_optional_tensor(PyObject *object, const char *name, enum qrt_dtype dtype,
 			struct qrt_tensor **tensor);
 
-/* The same for an `out` argument: what would need a copy is refused. */
+/*
+ * The same for an `out` argument: what would need a copy is refused. After writing to it, call
+ * mark_written() of qrt._interop.
+ */
 int qpy_output(PyObject *object, const char *name, enum qrt_dtype dtype,
 	       struct qrt_tensor **tensor);
 

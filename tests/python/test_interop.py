@@ -287,6 +287,35 @@ def test_torch_tensors_with_no_memory_are_refused(torch, use):
         torch.vmap(use)(torch.ones(2, 3))
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda a, out: linalg.matmul(a, a, out=out),
+        lambda a, out: linalg.matmul(a, a, out=out.detach()),
+        lambda a, out: linalg.Matmul(a, a, out=out.T).execute(),
+        lambda a, out: qrt.tensor.binary_contraction("ij,jk", a, a, out=out),
+    ],
+)
+def test_autograd_learns_that_out_was_overwritten(torch, write):
+    x = torch.ones(2, 2, requires_grad=True)
+    saved = x.exp()
+    write(np.ones((2, 2), np.float32), saved)
+    assert saved.tolist() == [[2, 2], [2, 2]]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        saved.sum().backward()
+
+
+def test_no_gradient_passes_through_what_out_replaced(torch):
+    x, a = torch.ones(2, 2, requires_grad=True), torch.ones(2, 2)
+    y = x + x
+    linalg.matmul(a, a[0], out=y[0])
+    y.sum().backward()
+    assert x.grad.tolist() == [[0, 0], [2, 2]]
+    assert linalg.matmul(a, a, out=x) is x and x.is_leaf
+    with torch.inference_mode():
+        assert linalg.matmul(a, a, out=torch.empty(2, 2)).tolist() == [[2, 2], [2, 2]]
+
+
 def test_the_interpreter_exits_cleanly_with_results_and_capsules_alive():
     assert "[1. 1.]" in run_python("""
         import numpy as np, qrt

@@ -150,6 +150,16 @@ def adapt(value: Any, name: str) -> object:
     return array
 
 
+def mark_written(out: Any) -> Any:
+    """Tells autograd that `out` was overwritten, as one of torch's own operations would."""
+    if is_torch(out):
+        sys.modules["torch"].autograd.graph.increment_version(out)
+        # A copy onto itself moves nothing, but no gradient reaches what made the old values.
+        if (out if out._base is None else out._base).grad_fn is not None:
+            out.copy_(out.detach())
+    return out
+
+
 def plain_copy(array: Array) -> Array:
     """An aligned copy in this machine's byte order."""
     array = np.asarray(array)
