@@ -10,7 +10,7 @@ import pytest
 
 import qrt
 import qrt.fixed as sf
-from qrt import _interop, dtype, linalg, native, utils
+from qrt import _interop, _qrt, dtype, linalg, native, utils
 from qrt.dtype import static_cast
 from support import assert_same_bits, bf16, codes, run_python
 
@@ -252,6 +252,15 @@ def test_torch_parameters_lazy_views_and_empty_tensors(torch):
     with pytest.raises(ValueError, match="lazily conjugated"):
         qrt.from_dlpack(torch.tensor([1j]).conj())
     assert qrt.from_dlpack(torch.empty(0, 3)).shape == (0, 3)
+
+
+@pytest.mark.parametrize("name", ["float16", "float32", "int64", "complex64"])
+def test_a_misaligned_torch_tensor_is_copied(torch, name):
+    data = bytearray(b"x" + np.arange(1, 40).astype(name).tobytes())
+    tensor = torch.frombuffer(data, dtype=getattr(torch, name), offset=1)
+    assert _qrt.as_array(tensor[::2], "x").tolist() == list(range(1, 40, 2))
+    with pytest.raises(ValueError, match="alignment"):
+        qrt.from_dlpack(tensor)
 
 
 def test_torch_tensors_that_cannot_be_used_are_named(torch):

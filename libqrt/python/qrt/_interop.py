@@ -112,6 +112,8 @@ def _from_torch(tensor: Any, name: str, may_copy: bool) -> object:
             f"{name} is a {type(tensor).__name__} with no memory behind it: "
             "it is fake, wraps other tensors, or had its storage freed"
         )
+    if may_copy and tensor.data_ptr() % tensor.itemsize:
+        tensor = tensor.detach().clone()
     # Several times faster than __dlpack__, and it takes tensors that require a gradient.
     return torch.utils.dlpack.to_dlpack(tensor)
 
