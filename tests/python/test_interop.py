@@ -244,6 +244,27 @@ def test_torch_gets_a_copy_of_a_reversed_view(torch, name):
         torch.from_dlpack(qrt.to_dlpack(x[::-1]), copy=False)
 
 
+def test_torchs_float4_pairs_go_in_and_out(torch, rng):
+    magnitudes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    table = np.concatenate([magnitudes, -magnitudes])
+    data = torch.from_numpy(rng.integers(0, 256, (3, 6), np.uint8))
+    for part in (data, data[:, :3], data[:, 1:5], data[::2, ::2], data.T, data[:0]):
+        want = np.empty((len(part), 2 * part.shape[1]))
+        want[:, ::2], want[:, 1::2] = table[part.numpy() % 16], table[part.numpy() // 16]
+        assert_same_bits(static_cast(part.view(torch.float4_e2m1fn_x2), "float64"), want)
+        for name in ["float4_e2m1fn"] + ["float4_e2m1fn_x4"] * (want.shape[1] % 4 == 0):
+            back = torch.from_dlpack(qrt.to_dlpack(static_cast(want, name)[::-1]))
+            assert back.dtype == torch.float4_e2m1fn_x2
+            assert back.view(torch.uint8).equal(part.flip(0))
+    shared = qrt.from_dlpack(data.view(torch.float4_e2m1fn_x2))
+    assert (shared.dtype, shared.shape) == (dtype.float4_e2m1fn_x4, (3, 3))
+    assert torch.from_dlpack(qrt.to_dlpack(shared)).data_ptr() == data.data_ptr()
+    with pytest.raises(ValueError, match="even length"):
+        qrt.from_dlpack(data[:, :3].view(torch.float4_e2m1fn_x2))
+    with pytest.raises(BufferError, match="in pairs"):
+        torch.from_dlpack(qrt.to_dlpack(static_cast([1, 2, 3], "float4_e2m1fn")))
+
+
 def test_torch_parameters_lazy_views_and_empty_tensors(torch):
     weights = torch.nn.Parameter(torch.ones(3, 2, dtype=torch.bfloat16))
     assert native.linear_fprop(bf16([1, 2]), weights).tolist() == [3, 3, 3]

@@ -17,6 +17,7 @@ Array: TypeAlias = NDArray[Any]
 ArrayLike: TypeAlias = Any
 
 _DLPACK_VERSION = (1, 1)
+_FLOAT4, _FLOAT4_X4 = map(_qrt.numpy_dtype, ("float4_e2m1fn", "float4_e2m1fn_x4"))
 _Capsule: type = type(datetime.datetime_CAPI)
 
 
@@ -95,6 +96,27 @@ def _has_memory(tensor: Any) -> bool:
     return bool((tensor.storage_offset() + reach) * tensor.itemsize <= storage.nbytes())
 
 
+def _from_pairs(pairs: Array, name: str, may_copy: bool) -> Array:
+    """torch packs two float4 values to a byte, in the order in which we pack four to two bytes."""
+    pairs = np.atleast_1d(pairs)
+    if pairs.shape[-1] % 2 == 0 and pairs.strides[-1] == 1:
+        return pairs.view(_FLOAT4_X4)
+    if not may_copy:
+        raise ValueError(f"{name} must have a dense last axis of even length, to be shared")
+    codes = np.stack([pairs & 0xF, pairs >> 4], axis=-1)
+    return codes.reshape(*pairs.shape[:-1], 2 * pairs.shape[-1]).view(_FLOAT4)
+
+
+def _to_pairs(array: Array) -> Array:
+    """The bytes of torch's float4_e2m1fn_x2, for a float4 array that is packed or not."""
+    if array.dtype == _FLOAT4_X4:
+        return np.ascontiguousarray(array).view(np.uint8)
+    if not array.ndim or array.shape[-1] % 2:
+        raise BufferError(f"torch holds float4 in pairs, but the array has shape {array.shape}")
+    codes = array.view(np.uint8)
+    return codes[..., ::2] & 0xF | codes[..., 1::2] << 4
+
+
 def _from_torch(tensor: Any, name: str, may_copy: bool) -> object:
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
@@ -114,6 +136,8 @@ def _from_torch(tensor: Any, name: str, may_copy: bool) -> object:
         )
     if may_copy and tensor.data_ptr() % tensor.itemsize:
         tensor = tensor.detach().clone()
+    if tensor.dtype is getattr(torch, "float4_e2m1fn_x2", None):
+        return _from_pairs(from_dlpack(tensor.view(torch.uint8)), name, may_copy)
     # Several times faster than __dlpack__, and it takes tensors that require a gradient.
     return torch.utils.dlpack.to_dlpack(tensor)
 
@@ -126,7 +150,7 @@ def _dlpack_capsule(tensor: Any) -> object:
 
 
 def share(value: Any, name: str) -> object:
-    """A DLPack capsule over the memory of `value`."""
+    """A DLPack capsule or a numpy array over the memory of `value`."""
     if is_torch(value):
         return _from_torch(value, name, may_copy=False)
     if isinstance(value, _Capsule):
@@ -211,11 +235,17 @@ class _AwkwardForTorch:
         self._array = array
 
     def __dlpack__(self, **options: Any) -> object:
+        array = self._array
         if not _torch_is_asking():
-            return self._array.base.__dlpack__(**options)
-        if options.get("copy") is False:
+            return array.base.__dlpack__(**options)
+        if options.get("copy") is False and not (
+            array.dtype == _FLOAT4_X4 and array.flags.c_contiguous
+        ):
             raise BufferError("torch can take this array only through a copy")
-        return self._array.base.__dlpack__(**options | {"copy": True})
+        if array.dtype not in (_FLOAT4, _FLOAT4_X4):
+            return array.base.__dlpack__(**options | {"copy": True})
+        pairs = to_torch(_to_pairs(array)).view(sys.modules["torch"].float4_e2m1fn_x2)
+        return pairs.__dlpack__(**options)
 
     def __dlpack_device__(self) -> object:
         return self._array.base.__dlpack_device__()
@@ -227,8 +257,8 @@ def to_dlpack(array: ArrayLike) -> Any:
     numpy cannot export ml_dtypes arrays itself: use `torch.from_dlpack(qrt.to_dlpack(array))`.
     """
     shared = _qrt.share_as_array(array, "array")
-    # torch aborts the process at a negative stride.
-    if min(shared.strides, default=0) < 0:
+    # torch aborts the process at a negative stride, and packs float4 in its own way.
+    if min(shared.strides, default=0) < 0 or shared.dtype in (_FLOAT4, _FLOAT4_X4):
         return _AwkwardForTorch(shared)
     return shared.base
 
