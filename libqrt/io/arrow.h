@@ -52,7 +52,20 @@ struct qrt_column {
 enum qrt_status qrt_arrow_choose(const struct ArrowSchema *schema, const char *const *names,
 				 struct qrt_column **columns, size_t *count);
 
-/* Whether a schema's @metadata says that the column called @name is a pandas index. */
-bool qrt_arrow_is_index(const char *metadata, const char *name);
+struct qrt_arrow_text {
+	const char *at, *end;
+};
+
+/* The value of @key in a schema's or a field's @metadata. It is empty if there is none. */
+struct qrt_arrow_text qrt_arrow_find_value(const char *metadata, const char *key);
+
+/* What follows the first @word in @text. It is empty if there is none. */
+struct qrt_arrow_text qrt_arrow_text_after(struct qrt_arrow_text text, const char *word);
+
+/* Where pandas has listed a table's index columns, in its schema's @metadata. */
+struct qrt_arrow_text qrt_arrow_find_indexes(const char *metadata);
+
+/* Whether the column called @name is a pandas index. */
+bool qrt_arrow_is_index(struct qrt_arrow_text indexes, const char *name);
 
 #endif /* QRT_IO_ARROW_H */

@@ -3,16 +3,11 @@
  * pandas describes a table in JSON, under the metadata key "pandas". Its "index_columns" lists the
  * index: the names of stored columns, and objects for ranges, which are not stored.
  */
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "io/arrow.h"
-
-#define INDEX_KEY "\"index_columns\""
-
-struct text {
-	const char *at, *end;
-};
 
 static int32_t take_int32(const char **at)
 {
@@ -23,27 +18,40 @@ static int32_t take_int32(const char **at)
 	return value;
 }
 
-static struct text take_counted(const char **at)
+static struct qrt_arrow_text take_counted(const char **at)
 {
 	int32_t size = take_int32(at);
 
 	*at += size;
-	return (struct text){ *at - size, *at };
+	return (struct qrt_arrow_text){ *at - size, *at };
 }
 
-static bool find_json(const char *metadata, struct text *json)
+struct qrt_arrow_text qrt_arrow_find_value(const char *metadata, const char *key)
 {
 	for (int32_t pairs = metadata ? take_int32(&metadata) : 0; pairs > 0; pairs--) {
-		struct text key = take_counted(&metadata);
+		struct qrt_arrow_text name = take_counted(&metadata);
+		struct qrt_arrow_text value = take_counted(&metadata);
 
-		*json = take_counted(&metadata);
-		if (key.end - key.at == 6 && !memcmp(key.at, "pandas", 6))
-			return true;
+		if ((size_t)(name.end - name.at) == strlen(key) &&
+		    !memcmp(name.at, key, strlen(key)))
+			return value;
 	}
-	return false;
+	return (struct qrt_arrow_text){ key, key };
 }
 
-static bool accept(struct text *json, const char *bytes, size_t size)
+struct qrt_arrow_text qrt_arrow_text_after(struct qrt_arrow_text text, const char *word)
+{
+	const char *found = memmem(text.at, text.end - text.at, word, strlen(word));
+
+	return (struct qrt_arrow_text){ found ? found + strlen(word) : text.end, text.end };
+}
+
+struct qrt_arrow_text qrt_arrow_find_indexes(const char *metadata)
+{
+	return qrt_arrow_text_after(qrt_arrow_find_value(metadata, "pandas"), "\"index_columns\"");
+}
+
+static bool accept(struct qrt_arrow_text *json, const char *bytes, size_t size)
 {
 	if ((size_t)(json->end - json->at) < size || memcmp(json->at, bytes, size))
 		return false;
@@ -52,7 +60,7 @@ static bool accept(struct text *json, const char *bytes, size_t size)
 }
 
 /* Accepts the character at *@name as Python's json module escapes it, and steps past it. */
-static bool accept_escaped(struct text *json, const unsigned char **name)
+static bool accept_escaped(struct qrt_arrow_text *json, const unsigned char **name)
 {
 	static const char plain[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
 	unsigned int code = *(*name)++, more = (code >= 0xc0) + (code >= 0xe0) + (code >= 0xf0);
@@ -71,7 +79,7 @@ static bool accept_escaped(struct text *json, const unsigned char **name)
 }
 
 /* Whether the string that @json has just opened is @name. */
-static bool string_is(struct text json, const char *name)
+static bool string_is(struct qrt_arrow_text json, const char *name)
 {
 	for (const unsigned char *c = (const unsigned char *)name; *c;) {
 		if (*c != '"' && *c != '\\' && accept(&json, (const char *)c, 1))
@@ -82,18 +90,16 @@ static bool string_is(struct text json, const char *name)
 	return accept(&json, "\"", 1);
 }
 
-bool qrt_arrow_is_index(const char *metadata, const char *name)
+bool qrt_arrow_is_index(struct qrt_arrow_text indexes, const char *name)
 {
-	struct text json;
+	struct qrt_arrow_text json = indexes;
 	int depth = 0;
 
-	if (!find_json(metadata, &json))
-		return false;
-	json.at = memmem(json.at, json.end - json.at, INDEX_KEY, strlen(INDEX_KEY));
-	if (!json.at)
-		return false;
+	/* An index with no name is stored under this one, which outlasts the metadata. */
+	if (!fnmatch("__index_level_[0-9]*__", name, 0))
+		return true;
 
-	for (json.at += strlen(INDEX_KEY); json.at < json.end;) {
+	while (json.at < json.end) {
 		char c = *json.at++;
 
 		if (c == '[' || c == '{')

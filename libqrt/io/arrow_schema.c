@@ -24,11 +24,44 @@ static const char *name_of(const struct ArrowSchema *field)
 	return field->name ? field->name : "";
 }
 
+/* Whether a tensor's metadata puts its axes in another order than they are stored in. */
+static bool is_permuted(const struct ArrowSchema *field)
+{
+	struct qrt_arrow_text order = qrt_arrow_text_after(
+		qrt_arrow_find_value(field->metadata, "ARROW:extension:metadata"),
+		"\"permutation\"");
+	char next = '0';
+
+	for (; order.at < order.end && !strchr("]n", *order.at); order.at++)
+		if (*order.at >= '0' && *order.at <= '9' && *order.at != next++)
+			return true;
+	return false;
+}
+
+/* Names an extension type whose stored numbers are not its values. Gives NULL for any other. */
+static const char *disguise_of(const struct ArrowSchema *field)
+{
+	static const char *const types[] = { "arrow.bool8", "arrow.opaque", "pandas.period" };
+	struct qrt_arrow_text name = qrt_arrow_find_value(field->metadata, "ARROW:extension:name");
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if ((size_t)(name.end - name.at) == strlen(types[i]) &&
+		    !memcmp(name.at, types[i], strlen(types[i])))
+			return types[i];
+	return is_permuted(field) ? "tensors with permuted axes" : NULL;
+}
+
 /* For a field that holds no numbers. */
 static const char *contents_of(const struct ArrowSchema *field)
 {
+	if (disguise_of(field))
+		return disguise_of(field);
 	if (field->dictionary)
 		return "categories";
+	if (!strncmp(field->format, "+v", 2))
+		return "list views";
+	if (!strcmp(field->format, "+r"))
+		return "run-end encoded values";
 	if (strchr("uUzZvw", field->format[0]))
 		return "strings";
 	if (field->format[0] == 'd')
@@ -50,8 +83,10 @@ static const struct ArrowSchema *classify(const struct ArrowSchema *field,
 		column->kind = QRT_COLUMN_FIXED_LIST;
 		column->list_size = strtol(field->format + 3, NULL, 10);
 	}
-	if (column->kind != QRT_COLUMN_NUMBER && field->n_children == 1)
+	if (column->kind != QRT_COLUMN_NUMBER && field->n_children == 1 && !disguise_of(field))
 		field = field->children[0];
+	if (disguise_of(field))
+		return field;
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers) && !field->dictionary; i++) {
 		if (!strcmp(field->format, numbers[i].format)) {
@@ -88,20 +123,40 @@ static enum qrt_status fail_choice(const struct ArrowSchema *table)
 			qrt_error_message(), list_names(text, table));
 }
 
-static enum qrt_status find_named(const struct ArrowSchema *table, const char *name, int64_t *child)
+static int compare_names(const void *a, const void *b)
 {
-	size_t matches = 0;
+	return strcmp(((const struct qrt_column *)a)->name, ((const struct qrt_column *)b)->name);
+}
 
-	for (int64_t i = 0; i < table->n_children; i++) {
-		if (!strcmp(name_of(table->children[i]), name)) {
-			*child = i;
-			matches++;
-		}
+/* A table may have very many columns, so they are sorted once and then searched. */
+static enum qrt_status find_named(const struct ArrowSchema *table, const char *const *names,
+				  struct qrt_column *columns, size_t *count)
+{
+	size_t all = table->n_children;
+	struct qrt_column *sorted = calloc(all + 1, sizeof(*sorted));
+	const char *fault = NULL;
+
+	if (!sorted)
+		return qrt_fail_memory((all + 1) * sizeof(*sorted));
+	for (size_t i = 0; i < all; i++)
+		sorted[i] = (struct qrt_column){ name_of(table->children[i]), .child = (int64_t)i };
+	qsort(sorted, all, sizeof(*sorted), compare_names);
+
+	while (!fault && names[*count]) {
+		struct qrt_column key = { .name = names[*count] };
+		struct qrt_column *found = bsearch(&key, sorted, all, sizeof(key), compare_names);
+
+		if (!found)
+			fault = "no";
+		else if ((found > sorted && !compare_names(found - 1, &key)) ||
+			 (found + 1 < sorted + all && !compare_names(found + 1, &key)))
+			fault = "more than one";
+		else
+			columns[(*count)++] = *found;
 	}
-	if (matches == 1)
-		return QRT_OK;
-	return qrt_fail(QRT_ERR_FORMAT, "%s column is called '%s'",
-			matches ? "more than one" : "no", name);
+	free(sorted);
+	return fault ? qrt_fail(QRT_ERR_FORMAT, "%s column is called '%s'", fault, names[*count]) :
+		       QRT_OK;
 }
 
 static enum qrt_status describe(const struct ArrowSchema *field, size_t count,
@@ -123,11 +178,12 @@ static enum qrt_status describe(const struct ArrowSchema *field, size_t count,
 static enum qrt_status choose_in_table(const struct ArrowSchema *table, const char *const *names,
 				       struct qrt_column *columns, size_t *count)
 {
-	for (; names && names[*count]; ++*count)
-		if (find_named(table, names[*count], &columns[*count].child))
-			return QRT_ERR_FORMAT;
+	struct qrt_arrow_text indexes = qrt_arrow_find_indexes(table->metadata);
+
+	if (names && find_named(table, names, columns, count))
+		return QRT_ERR_FORMAT;
 	for (int64_t i = 0; !names && i < table->n_children; i++)
-		if (!qrt_arrow_is_index(table->metadata, name_of(table->children[i])))
+		if (!qrt_arrow_is_index(indexes, name_of(table->children[i])))
 			columns[(*count)++].child = i;
 	if (!*count)
 		return qrt_fail(QRT_ERR_FORMAT, "no column holds features");

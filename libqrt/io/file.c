@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "io/file.h"
 
+#include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/error.h"
 #include "core/result.h"
@@ -16,6 +19,32 @@ enum qrt_status qrt_input_open(struct qrt_input *input, const char *path)
 		return qrt_fail_null("path");
 	failed = qrt_file_map(input, path);
 	return failed ? fail_io(failed, path) : QRT_OK;
+}
+
+enum qrt_status qrt_input_load(struct qrt_input *input, const char *path)
+{
+	const char *failed = qrt_file_load(input, path);
+
+	return failed ? fail_io(failed, path) : QRT_OK;
+}
+
+enum qrt_status qrt_input_read(const struct qrt_input *input, size_t offset, void *data,
+			       size_t size)
+{
+	if (!input->mapped && size)
+		memcpy(data, (const char *)input->data + offset, size);
+	for (size_t done = 0; input->mapped && done < size;) {
+		ssize_t count = TEMP_FAILURE_RETRY(
+			pread(input->fd, (char *)data + done, size - done, (off_t)(offset + done)));
+
+		if (count < 0)
+			return fail_io("read", "it");
+		if (!count)
+			return qrt_fail(QRT_ERR_IO, "it shrank from %zu bytes while it was read",
+					input->size);
+		done += count;
+	}
+	return QRT_OK;
 }
 
 enum qrt_status qrt_input_check(const struct qrt_input *input)

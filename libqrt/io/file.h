@@ -8,6 +8,12 @@
 #include "io/posix_file.h"
 
 enum qrt_status qrt_input_open(struct qrt_input *input, const char *path);
+/* The same for a small file, which is read whole. */
+enum qrt_status qrt_input_load(struct qrt_input *input, const char *path);
+
+/* Copies @size bytes that the file held when it was opened. Messages leave out the path. */
+enum qrt_status qrt_input_read(const struct qrt_input *input, size_t offset, void *data,
+			       size_t size);
 
 /* Fails if the file has been cut short since it was mapped, when to read it would be a crash. */
 enum qrt_status qrt_input_check(const struct qrt_input *input);

@@ -172,7 +172,7 @@ static enum qrt_status open_file(struct qrt_loader *l, const void *path)
 	if (!is_npy && strcasecmp(extension, ".pb"))
 		return qrt_fail(
 			QRT_ERR_FORMAT,
-			"%s: libqrt reads .npy and .pb files; for Parquet, Arrow and PyTorch files use python -m qrt.qdp",
+			"%s: libqrt reads .npy and .pb files; for other formats use python -m qrt.qdp",
 			l->name);
 	status = qrt_input_open(&file, path);
 	if (status)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <qrt/npy.h>
-#include <string.h>
 
 #include "core/error.h"
 #include "core/tensor.h"
@@ -11,7 +10,7 @@
 static enum qrt_status decode(const struct qrt_input *input, struct qrt_tensor **tensor)
 {
 	struct qrt_npy_header header;
-	enum qrt_status status = qrt_npy_parse(input->data, input->size, &header);
+	enum qrt_status status = qrt_npy_read_header(input, &header);
 	struct qrt_tensor *t;
 
 	if (!status)
@@ -19,7 +18,11 @@ static enum qrt_status decode(const struct qrt_input *input, struct qrt_tensor *
 	if (status)
 		return status;
 
-	memcpy(t->data, (const char *)input->data + header.data_offset, header.data_size);
+	status = qrt_input_read(input, header.data_offset, t->data, header.data_size);
+	if (status) {
+		qrt_tensor_release(t);
+		return status;
+	}
 	if (header.swapped)
 		qrt_npy_swap(t->data, header.data_size, header.dtype);
 	for (size_t i = 0; header.fortran_order && header.data_size && i < t->rank; i++)
@@ -55,6 +58,8 @@ enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor)
 	if (!tensor)
 		return qrt_fail_null("tensor");
 	status = qrt_npy_format(header, tensor->dtype, tensor->rank, tensor->shape, &length);
+	if (!status)
+		status = qrt_npy_check_name(path);
 	if (!status)
 		status = qrt_output_open(&output, path);
 	if (status)

@@ -5,7 +5,9 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/error.h"
 #include "core/tensor.h"
@@ -15,15 +17,16 @@
 #define DATA_ALIGNMENT 64
 #define NATIVE_ORDER (le16toh(1) == 1 ? '<' : '>')
 
+/* numpy writes the code. Other writers use one of its letters, or the type's name. */
 static const struct {
-	const char *code;
+	const char *code, *letters;
 	enum qrt_dtype dtype;
 } codes[] = {
-	{ "b1", QRT_BOOL },	 { "i1", QRT_INT8 },	    { "i2", QRT_INT16 },
-	{ "i4", QRT_INT32 },	 { "i8", QRT_INT64 },	    { "u1", QRT_UINT8 },
-	{ "u2", QRT_UINT16 },	 { "u4", QRT_UINT32 },	    { "u8", QRT_UINT64 },
-	{ "f2", QRT_FLOAT16 },	 { "f4", QRT_FLOAT32 },	    { "f8", QRT_FLOAT64 },
-	{ "c8", QRT_COMPLEX64 }, { "c16", QRT_COMPLEX128 },
+	{ "b1", "?", QRT_BOOL },      { "i1", "b", QRT_INT8 },	      { "i2", "h", QRT_INT16 },
+	{ "i4", "i", QRT_INT32 },     { "i8", "lq", QRT_INT64 },      { "u1", "B", QRT_UINT8 },
+	{ "u2", "H", QRT_UINT16 },    { "u4", "I", QRT_UINT32 },      { "u8", "LQ", QRT_UINT64 },
+	{ "f2", "e", QRT_FLOAT16 },   { "f4", "f", QRT_FLOAT32 },     { "f8", "d", QRT_FLOAT64 },
+	{ "c8", "F", QRT_COMPLEX64 }, { "c16", "D", QRT_COMPLEX128 },
 };
 
 struct cursor {
@@ -78,7 +81,9 @@ static enum qrt_status parse_descr(struct cursor *c, struct qrt_npy_header *h)
 	code = text + (text[0] && strchr("<>|=", text[0]));
 	h->swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
-		if (!strcmp(code, codes[i].code)) {
+		if (!strcmp(code, codes[i].code) ||
+		    !strcmp(text, qrt_dtype_get_name(codes[i].dtype)) ||
+		    (strlen(code) == 1 && strchr(codes[i].letters, code[0]))) {
 			h->dtype = codes[i].dtype;
 			return QRT_OK;
 		}
@@ -182,12 +187,30 @@ static enum qrt_status check_data(struct qrt_npy_header *h, size_t present)
 	return QRT_OK;
 }
 
-enum qrt_status qrt_npy_parse(const void *file, size_t size, struct qrt_npy_header *header)
+static enum qrt_status read_dict(const struct qrt_input *file, size_t start,
+				 struct qrt_npy_header *h)
 {
-	const unsigned char *bytes = file;
-	size_t start, length = 0;
+	char *text = malloc(h->data_offset);
 	enum qrt_status status;
 
+	if (!text)
+		return qrt_fail_memory(h->data_offset);
+	status = qrt_input_read(file, 0, text, h->data_offset);
+	if (!status)
+		status = parse_dict(&(struct cursor){ text, text + start, text + h->data_offset },
+				    h);
+	free(text);
+	return status;
+}
+
+enum qrt_status qrt_npy_read_header(const struct qrt_input *file, struct qrt_npy_header *header)
+{
+	unsigned char bytes[MAGIC_SIZE + 6];
+	size_t size = file->size, start, length = 0;
+	enum qrt_status status = qrt_input_read(file, 0, bytes, MIN(size, sizeof(bytes)));
+
+	if (status)
+		return status;
 	if (!size)
 		return qrt_fail(QRT_ERR_FORMAT, "the file is empty");
 	if (size >= 2 && !memcmp(bytes, "PK", 2))
@@ -207,10 +230,26 @@ enum qrt_status qrt_npy_parse(const void *file, size_t size, struct qrt_npy_head
 				size);
 
 	header->data_offset = start + length;
-	status = parse_dict(&(struct cursor){ file, (const char *)file + start,
-					      (const char *)file + header->data_offset },
-			    header);
+	status = read_dict(file, start, header);
 	return status ? status : check_data(header, size - header->data_offset);
+}
+
+enum qrt_status qrt_npy_check_name(const char *path)
+{
+	static const char *const others[] = {
+		".arrow", ".csv", ".feather",	  ".gz",   ".gzip",    ".h5",	".hdf5", ".ipc",
+		".json",  ".mat", ".npz",	  ".parq", ".parquet", ".pb",	".pkl",	 ".pq",
+		".pt",	  ".pth", ".safetensors", ".tsv",  ".txt",     ".xlsx", ".zip"
+	};
+	const char *ending = path ? strrchr(path, '.') : NULL;
+
+	for (size_t i = 0; ending && i < ARRAY_SIZE(others); i++)
+		if (!strcasecmp(ending, others[i]))
+			return qrt_fail(
+				QRT_ERR_ARGUMENT,
+				"cannot write %s: the format is .npy, not %s; end the name with .npy",
+				path, ending);
+	return QRT_OK;
 }
 
 enum qrt_status qrt_npy_format(char text[QRT_NPY_HEADER_SIZE], enum qrt_dtype dtype, size_t rank,

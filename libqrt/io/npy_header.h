@@ -3,7 +3,7 @@
 #ifndef QRT_IO_NPY_HEADER_H
 #define QRT_IO_NPY_HEADER_H
 
-#include <qrt/tensor.h>
+#include "io/file.h"
 
 /* Enough for any header that is written here. */
 #define QRT_NPY_HEADER_SIZE 1024
@@ -17,8 +17,11 @@ struct qrt_npy_header {
 	size_t data_offset, data_size; /* in bytes */
 };
 
-/* Parses a whole file's bytes, and checks that they hold the data that the header promises. */
-enum qrt_status qrt_npy_parse(const void *file, size_t size, struct qrt_npy_header *header);
+/* Reads a file's header, and checks that the file holds the data that the header promises. */
+enum qrt_status qrt_npy_read_header(const struct qrt_input *file, struct qrt_npy_header *header);
+
+/* Refuses to write .npy bytes under a name that promises another format. */
+enum qrt_status qrt_npy_check_name(const char *path);
 
 /* Writes the header for a row-major array in this machine's byte order, and gives its length. */
 enum qrt_status qrt_npy_format(char text[QRT_NPY_HEADER_SIZE], enum qrt_dtype dtype, size_t rank,

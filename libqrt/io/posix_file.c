@@ -38,7 +38,7 @@ static bool read_stream(struct qrt_input *input, int fd)
 	return !count;
 }
 
-const char *qrt_file_map(struct qrt_input *input, const char *path)
+static const char *open_input(struct qrt_input *input, const char *path, bool map)
 {
 	bool whole;
 	struct stat info;
@@ -49,7 +49,7 @@ const char *qrt_file_map(struct qrt_input *input, const char *path)
 	if (fd < 0)
 		return "open";
 
-	if (!fstat(fd, &info) && S_ISREG(info.st_mode)) {
+	if (map && !fstat(fd, &info) && S_ISREG(info.st_mode)) {
 		void *data = mmap(NULL, info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 		if (data != MAP_FAILED) {
@@ -62,6 +62,16 @@ const char *qrt_file_map(struct qrt_input *input, const char *path)
 		qrt_input_close(input);
 	close(fd);
 	return whole ? NULL : "read";
+}
+
+const char *qrt_file_load(struct qrt_input *input, const char *path)
+{
+	return open_input(input, path, false);
+}
+
+const char *qrt_file_map(struct qrt_input *input, const char *path)
+{
+	return open_input(input, path, true);
 }
 
 void qrt_input_close(struct qrt_input *input)

@@ -14,7 +14,12 @@ struct qrt_input {
 	size_t touched; /* bytes read since the mapping's pages were last let go */
 };
 
-/* Maps a regular file, and reads any other into memory. Gives NULL, or the verb that failed. */
+/* Reads a whole file into memory. Gives NULL, or the verb that failed. */
+const char *qrt_file_load(struct qrt_input *input, const char *path);
+/*
+ * The same, but a regular file is mapped. Reading through @data then raises SIGBUS if another
+ * process cuts the file short, which qrt_input_read() avoids.
+ */
 const char *qrt_file_map(struct qrt_input *input, const char *path);
 void qrt_input_close(struct qrt_input *input);
 

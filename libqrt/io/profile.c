@@ -202,7 +202,7 @@ enum qrt_status qrt_analog_load(const char *path, struct qrt_analog **model)
 
 	if (!path || !model)
 		return qrt_fail_null(path ? "model" : "path");
-	status = qrt_input_open(&input, path);
+	status = qrt_input_load(&input, path);
 	if (status)
 		return status;
 	r = calloc(1, sizeof(*r));

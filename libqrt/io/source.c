@@ -40,3 +40,21 @@ enum qrt_status qrt_source_set_shape(struct qrt_source *source, enum qrt_dtype d
 	source->rows = rows;
 	return qrt_encoder_check_width(&source->encoder, 0, source->width);
 }
+
+enum qrt_status qrt_source_view_rows(const struct qrt_tensor *base, int64_t offset, size_t count,
+				     size_t rank, const int64_t *shape, const int64_t *strides,
+				     struct qrt_tensor **rows)
+{
+	int64_t sizes[QRT_MAX_RANK] = { count };
+	struct qrt_tensor *samples;
+	enum qrt_status status;
+
+	for (size_t i = 1; i < rank; i++)
+		sizes[i] = shape[i];
+	status = qrt_tensor_view(base, offset, rank, sizes, strides, &samples);
+	if (status)
+		return status;
+	status = qrt_flatten_samples(samples, rows);
+	qrt_tensor_release(samples);
+	return status;
+}

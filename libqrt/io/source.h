@@ -42,6 +42,11 @@ void qrt_source_close(struct qrt_source *source);
 enum qrt_status qrt_source_set_shape(struct qrt_source *source, enum qrt_dtype dtype, size_t rank,
 				     const int64_t *shape);
 
+/* A matrix of @count samples, from @offset elements into @base. @shape[0] is not used. */
+enum qrt_status qrt_source_view_rows(const struct qrt_tensor *base, int64_t offset, size_t count,
+				     size_t rank, const int64_t *shape, const int64_t *strides,
+				     struct qrt_tensor **rows);
+
 /* These may set *@source even if they fail. Those that are given a file take it over. */
 enum qrt_status qrt_source_open_npy(const struct qrt_encoder *encoder, struct qrt_input *file,
 				    struct qrt_source **source);

@@ -1,82 +1,107 @@
 // SPDX-License-Identifier: MIT
-/* Rows of a mapped .npy file. */
+/* Rows of a .npy file. */
 #include <string.h>
 
 #include "io/npy_header.h"
 #include "io/source.h"
 
-/* To read one byte of a mapping brings in this many around it. */
-#define FAULT_SIZE ((size_t)64 << 10)
-/* In Fortran order each column is read at its own place. This many places may stay in memory. */
-#define RESIDENT_COLUMNS 1024
+/* In Fortran order each column needs a read of its own, so this many bytes of rows are read ahead. */
+#define BAND_SIZE ((size_t)16 << 20)
+/* Columns so short that several fit in this are read together. */
+#define PIECE_SIZE 16384
 
 struct npy_source {
 	struct qrt_source source;
 	struct qrt_input file;
 	struct qrt_npy_header header;
+	struct qrt_tensor *band; /* (width, rows), from row @band_start on */
+	uint64_t band_start;
 };
 
-static void copy_columns(struct npy_source *s, const char *first, struct qrt_tensor *rows)
+/* @first and @count are in elements. */
+static enum qrt_status read_values(const struct npy_source *s, size_t first, void *dst,
+				   size_t count)
 {
-	size_t size = qrt_dtype_get_size(rows->dtype), run = rows->shape[0] * size;
+	const struct qrt_npy_header *h = &s->header;
+	size_t size = qrt_dtype_get_size(h->dtype);
+	enum qrt_status status =
+		qrt_input_read(&s->file, h->data_offset + first * size, dst, count * size);
 
-	for (size_t i = 0; i < s->source.width; i++) {
-		size_t around = i < RESIDENT_COLUMNS ? 0 : MIN(FAULT_SIZE, s->source.rows * size);
+	if (!status && h->swapped)
+		qrt_npy_swap(dst, count * size, h->dtype);
+	return status;
+}
 
-		qrt_input_touch(&s->file, MAX(run, around));
-		memcpy((char *)rows->data + i * run, first + i * s->source.rows * size, run);
+/* Reads at least the next @count rows. */
+static enum qrt_status read_band(struct npy_source *s, size_t count)
+{
+	size_t size = qrt_dtype_get_size(s->header.dtype), width = s->source.width;
+	size_t all = s->source.rows, start = s->source.position;
+	size_t rows = MIN(MAX(BAND_SIZE / size / width / count, 1) * count, all - start);
+	size_t step = MAX(PIECE_SIZE / size / all, 1);
+	char piece[PIECE_SIZE];
+	enum qrt_status status;
+
+	qrt_tensor_release(s->band);
+	s->band = NULL;
+	s->band_start = start;
+	status = qrt_tensor_create(s->header.dtype, 2, (int64_t[]){ width, rows }, &s->band);
+	for (size_t i = 0; !status && i < width; i += step) {
+		char *dst = (char *)s->band->data + i * rows * size;
+		size_t columns = MIN(step, width - i);
+
+		status = read_values(s, i * all + start, columns > 1 ? piece : dst,
+				     (columns - 1) * all + rows);
+		for (size_t j = 0; !status && columns > 1 && j < columns; j++)
+			memcpy(dst + j * rows * size, piece + j * all * size, rows * size);
 	}
-	rows->strides[0] = 1;
-	rows->strides[1] = rows->shape[0];
+	return status;
+}
+
+static enum qrt_status take_from_band(struct npy_source *s, size_t count, struct qrt_tensor **rows)
+{
+	const struct qrt_npy_header *h = &s->header;
+	int64_t strides[QRT_MAX_RANK] = { 1 };
+
+	if (!s->band || s->source.position + count > s->band_start + s->band->shape[1]) {
+		enum qrt_status status = read_band(s, count);
+
+		if (status)
+			return status;
+	}
+	for (size_t i = 1; i < h->rank; i++)
+		strides[i] = strides[i - 1] * (i > 1 ? h->shape[i - 1] : s->band->shape[1]);
+	return qrt_source_view_rows(s->band, s->source.position - s->band_start, count, h->rank,
+				    h->shape, strides, rows);
 }
 
 static enum qrt_status read_rows(struct npy_source *s, size_t count, struct qrt_tensor **rows)
 {
-	const struct qrt_npy_header *h = &s->header;
-	size_t size = qrt_dtype_get_size(h->dtype), width = s->source.width;
-	bool by_column = h->fortran_order && s->source.rows > 1;
-	char *first = (char *)s->file.data + h->data_offset +
-		      s->source.position * (by_column ? 1 : width) * size;
-	int64_t shape[] = { count, width };
+	size_t width = s->source.width;
 	enum qrt_status status;
 
-	if (!by_column) {
-		qrt_input_touch(&s->file, count * width * size);
-		if (!h->swapped && !((uintptr_t)first % size))
-			return qrt_tensor_wrap(first, h->dtype, 2, shape, NULL, rows);
-	}
-	status = qrt_tensor_create(h->dtype, 2, shape, rows);
-	if (status)
-		return status;
-	if (by_column)
-		copy_columns(s, first, *rows);
-	else
-		memcpy((*rows)->data, first, count * width * size);
-	if (h->swapped)
-		qrt_npy_swap((*rows)->data, count * width * size, h->dtype);
-	return QRT_OK;
+	if (s->header.fortran_order && s->header.rank > 1)
+		return take_from_band(s, count, rows);
+	status = qrt_tensor_create(s->header.dtype, 2, (int64_t[]){ count, width }, rows);
+	return status ? status :
+			read_values(s, s->source.position * width, (*rows)->data, count * width);
 }
 
 static enum qrt_status npy_next(struct qrt_source *source, size_t count, struct qrt_tensor **rows)
 {
-	struct npy_source *s = (struct npy_source *)source;
-	enum qrt_status status = QRT_OK;
+	enum qrt_status status = rows ? read_rows((struct npy_source *)source, count, rows) :
+					QRT_OK;
 
-	if (rows) {
-		status = qrt_input_check(&s->file);
-		if (!status)
-			status = read_rows(s, count, rows);
-	} else {
-		/* Short batches share their pages with those that are read. */
-		qrt_input_touch(&s->file, count * (s->header.data_size / source->rows));
-	}
 	source->position += count;
 	return status;
 }
 
 static void npy_close(struct qrt_source *source)
 {
-	qrt_input_close(&((struct npy_source *)source)->file);
+	struct npy_source *s = (struct npy_source *)source;
+
+	qrt_tensor_release(s->band);
+	qrt_input_close(&s->file);
 }
 
 enum qrt_status qrt_source_open_npy(const struct qrt_encoder *encoder, struct qrt_input *file,
@@ -91,7 +116,7 @@ enum qrt_status qrt_source_open_npy(const struct qrt_encoder *encoder, struct qr
 		return status;
 	}
 	s->file = *file;
-	status = qrt_npy_parse(file->data, file->size, &s->header);
+	status = qrt_npy_read_header(file, &s->header);
 	if (status)
 		return status;
 	return qrt_source_set_shape(*source, s->header.dtype, s->header.rank, s->header.shape);

@@ -13,13 +13,15 @@ static enum qrt_status tensor_next(struct qrt_source *source, size_t count,
 				   struct qrt_tensor **rows)
 {
 	struct tensor_source *s = (struct tensor_source *)source;
+	const struct qrt_tensor *t = s->features;
 	int64_t offset = (int64_t)source->position * s->strides[0];
 
 	source->position += count;
 	if (!rows)
 		return QRT_OK;
-	return qrt_tensor_view(s->features, offset, 2, (int64_t[]){ count, source->width },
-			       s->strides, rows);
+	if (t->rank > 2)
+		return qrt_source_view_rows(t, offset, count, t->rank, t->shape, t->strides, rows);
+	return qrt_tensor_view(t, offset, 2, (int64_t[]){ count, source->width }, s->strides, rows);
 }
 
 static void tensor_close(struct qrt_source *source)

@@ -129,7 +129,7 @@ def test_threads_do_not_change_the_bits(rng, encoding):
         (np.uint64([2**64 - 1]), 2, "basis", "row 0 .* out of range"),
         ([], 1, "amplitude", "empty|0 values"),
         ([[1, 2], [3]], 1, "amplitude", "not an array"),
-        (np.ones((1, 1, 2)), 1, "amplitude", "1-D or 2-D"),
+        (np.ones((1, 2, 2)), 1, "amplitude", "row 0 has 4 values"),
         ([1j, 1], 1, "amplitude", "complex"),
         (["a", "b"], 1, "amplitude", "data"),
         (None, 1, "amplitude", "NoneType"),

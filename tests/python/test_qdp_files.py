@@ -14,6 +14,7 @@ import pytest
 from qdp_support import assert_states, field, formula, gather, loader, tensor_proto
 
 from qrt.qdp import QdpEngine, QdpError, _parquet
+from support import run_python
 
 #: Small integers, which every type holds.
 X = np.random.default_rng(0).integers(1, 100, (1100, 3)).astype(np.float64)
@@ -60,6 +61,9 @@ WRITERS = {
     "version3.npy": holding(npy(X.astype("u1"), (3, 0))),
     "swapped.npy": holding(npy(X.astype(">i4"))),
     "fortran.npy": holding(npy(np.asfortranarray(X, ">f4"))),
+    "letter.npy": holding(npy(X.astype("<f4")).replace(b"'<f4'", b"'<f' ")),
+    "swapped-letter.npy": holding(npy(X.astype(">u2")).replace(b"'>u2'", b"'>H' ")),
+    "named.npy": holding(npy(X).replace(b"'<f8', ", b"'float64',").replace(b"   \n", b"\n")),
     **{
         f"{style}-{t}.pb": holding(tensor_proto(X.astype(t), style))
         for style in ("raw", "packed", "single")
@@ -86,6 +90,7 @@ WRITERS = {
     "pandas-index.parquet": lambda path: indexed().to_parquet(path),
     "pandas-named-index.parquet": lambda path: indexed('né "𝑥"]').to_parquet(path),
     "pandas.feather": lambda path: indexed().to_feather(path),
+    "pandas-polars.parquet": lambda path: pl.from_arrow(pa.table(indexed())).write_parquet(path),
     "polars.parquet": lambda path: pl.DataFrame(X).write_parquet(path),
     "polars-lists.parquet": lambda path: pl.DataFrame({"x": X.tolist()}).write_parquet(path),
     "polars-arrays.arrow": lambda path: pl.DataFrame({"x": X}).write_ipc(path),
@@ -181,6 +186,45 @@ def test_arrow_objects(name):
     assert_rows(lambda q: q.source_arrow(table), x)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(1, 2, 3), (41, 3, 5), (7, 2, 3, 2), (5000, 2, 2)])
+def test_each_image_of_a_stack_is_a_row(tmp_path, rng, shape, order):
+    images = np.asarray(rng.random(shape), order=order)
+    want = formula(images.reshape(len(images), -1), 4, "amplitude")
+    np.save(tmp_path / "x.npy", images)
+    assert_states(QdpEngine().encode(images, 4), want)
+    assert_states(gather(loader(4, 30).source_file(tmp_path / "x.npy")), want)
+
+
+@pytest.mark.parametrize(("rows", "n"), [(70, 15), (2100, 10)])
+def test_fortran_order_in_several_bands(tmp_path, rng, rows, n):
+    x = rng.random((2**n, rows)).T
+    np.save(tmp_path / "x.npy", x)
+    got = gather(loader(n, 3).shard(1, 2).source_file(tmp_path / "x.npy"))
+    assert_states(got, formula(x[np.arange(rows) // 3 % 2 == 1], n, "amplitude"))
+
+
+def test_a_file_that_is_cut_short_in_a_batch_is_an_error(tmp_path):
+    source = f"""
+        import os, threading
+        import numpy as np
+        from qrt.qdp import QdpEngine, QdpError
+
+        path, x = {str(tmp_path / "x.npy")!r}, np.ones((4096, 1024), "f4")
+        for delay in 0, 0.001, 0.002, 0.004, 0.008:
+            np.save(path, x)
+            cutter = threading.Timer(delay, os.truncate, (path, 4096))
+            cutter.start()
+            try:
+                assert (QdpEngine().encode(path, 10).value == 1 / 32).all()
+            except QdpError as error:
+                assert "shrank" in str(error) or "truncated" in str(error)
+            cutter.join()
+        print("alive")
+    """
+    assert run_python(source) == "alive\n"
+
+
 def test_a_vector_is_one_sample_or_one_index_each(tmp_path):
     np.save(tmp_path / "x.npy", [0, 1, 1])
     assert_states(QdpEngine().encode(tmp_path / "x.npy", 2), [[0, 0.5**0.5, 0.5**0.5, 0]])
@@ -255,10 +299,14 @@ BAD = {
     "text.parquet": (parquet(lists([["a"]])), "column 'x' holds lists of strings"),
     "nested.parquet": (parquet(lists([[[1.0]]])), "column 'x' holds lists of nested"),
     "dates.parquet": (parquet(lists([1], pa.date32())), "column 'x' holds dates"),
+    "periods.parquet": (
+        lambda path: pd.DataFrame({"x": pd.period_range("2020", periods=2)}).to_parquet(path),
+        "column 'x' holds pandas.period",
+    ),
     "other.parquet": (holding(npy(X)), "Parquet"),
     "huge.npy": (holding(HUGE), "truncated.* 26400000000000000 bytes"),
     "no-rows.npy": (holding(npy(X[:0])), "empty"),
-    "cube.npy": (holding(npy(X[None])), "1-D or 2-D"),
+    "cube.npy": (holding(npy(X[None])), "row 0 has 3300 values"),
     "complex.npy": (holding(npy(X + 1j)), "complex128"),
     "text.npy": (holding(npy(np.array(["a"]))), "<U1"),
     "objects.npy": (holding(npy(np.array([[1], [1, 2]], object))), r"\|O"),

@@ -68,6 +68,14 @@ def write_npy(path):
         write_blocks(file)
 
 
+def write_fortran(path):
+    header = {"descr": "<f4", "fortran_order": True, "shape": (REPEATS * len(BLOCK), 256)}
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for column in BLOCK.T:
+            np.tile(column, REPEATS).tofile(file)
+
+
 def write_pb(path):
     dims = b"".join(field(2, b"\x08" + varint(size)) for size in (REPEATS * len(BLOCK), 256))
     with path.open("wb") as file:
@@ -81,6 +89,7 @@ WRITERS = {
     "lists.parquet": lambda path: pq.write_table(table(), path),
     "x.arrow": write_arrow,
     "x.npy": write_npy,
+    "fortran.npy": write_fortran,
     "x.pb": write_pb,
 }
 

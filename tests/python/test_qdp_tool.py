@@ -37,6 +37,9 @@ def test_a_file_is_encoded_in_silence(command, rng, tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert_states(np.load("out.npy"), formula(x, 2, "iqp"), 1e-13)
 
+    assert run(command, "x.npy -o out.npy -n 1 -d auto --precision f64").returncode == 0
+    assert_states(np.load("out.npy"), [[0.6, 0.8], [0, 1]], 1e-13)
+
     assert run(command, "x.npy -o out.npy -n 1 -d emu").returncode == 0
     assert np.load("out.npy").dtype == np.complex64
     assert_states(np.load("out.npy"), [[0.6, 0.8], [0, 1]])
@@ -65,6 +68,8 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(command, tmp_path):
         ("no.npy -o out.npy -n 1", 1, "no.npy", None),
         ("x.npy -o no/out.npy -n 1", 1, "no/out.npy", None),
         ("x.npy -o out.npy -n 1 -d emu --precision f64", 1, "complex64", None),
+        ("x.npy -o s.parquet -n 1", 1, "the format is .npy, not .parquet", None),
+        ("x.npy -o s.CSV -n 1", 1, "the format is .npy, not .CSV", None),
         ("x.npy -o ./x.npy -n 1", 2, "is the input", None),
         ("x.npy -o out.npy", 2, "--qubits", None),
         ("x.npy -o out.npy -n 31", 2, "30", None),

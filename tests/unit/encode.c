@@ -285,7 +285,7 @@ START_TEST(wrong_arguments_are_refused)
 {
 	struct qrt_context *host = device_open("host"), *emu = device_open("emu");
 	struct qrt_tensor *x = tensor_random(QRT_FLOAT32, SHAPE(2, 3), LAYOUT_DENSE), *out = NULL;
-	struct qrt_tensor *cube = tensor_random(QRT_FLOAT32, SHAPE(1, 1, 2), LAYOUT_DENSE);
+	struct qrt_tensor *cube = tensor_random(QRT_FLOAT32, SHAPE(1, 3, 2), LAYOUT_DENSE);
 	struct qrt_tensor *z = tensor_new(QRT_COMPLEX64, SHAPE(2), LAYOUT_DENSE), *tall = NULL;
 	enum qrt_encoding encoding;
 
@@ -297,7 +297,7 @@ START_TEST(wrong_arguments_are_refused)
 	expect_error(encode(host, x, 3, ENCODINGS, 0, &out), QRT_ERR_ARGUMENT, "encoding is 6");
 	expect_error(encode(host, x, 3, 0, QRT_FLOAT32, &out), QRT_ERR_DTYPE, "complex64");
 	expect_error(encode(emu, x, 3, 0, QRT_COMPLEX128, &out), QRT_ERR_UNSUPPORTED, "the host");
-	expect_error(qrt_encode(host, cube, 1, NULL, &out), QRT_ERR_SHAPE, "(1, 1, 2)");
+	expect_error(qrt_encode(host, cube, 1, NULL, &out), QRT_ERR_SHAPE, "row 0 has 6 values");
 	expect_error(qrt_encode(host, z, 1, NULL, &out), QRT_ERR_DTYPE, "complex64");
 	expect_error(qrt_encode(host, NULL, 1, NULL, &out), QRT_ERR_ARGUMENT, "features");
 	expect_error(qrt_encode(NULL, x, 2, NULL, &out), QRT_ERR_ARGUMENT, "context");

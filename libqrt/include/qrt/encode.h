@@ -39,7 +39,8 @@ struct qrt_encode_options {
 /*
  * Encodes rows of features as quantum state vectors. (batch, width) @features of any real type give
  * (batch, 2^@qubits) states, for up to QRT_MAX_QUBITS qubits. A vector is one sample, except for
- * the basis encoding, where it holds one index for each sample.
+ * the basis encoding, where it holds one index for each sample. With more than two axes, as in
+ * (batch, height, width) images, each sample is flattened in row-major order.
  *
  * On "host" each state is within a Euclidean distance of 1e-6 of its formula, or 1e-13 in
  * complex128. Other devices run commands, and come within 1e-5 if their arithmetic is exact.

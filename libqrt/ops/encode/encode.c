@@ -118,11 +118,13 @@ enum qrt_status qrt_encoder_find_rows(const struct qrt_encoder *encoder, const c
 {
 	bool basis = encoder->encoding == QRT_ENCODING_BASIS;
 
-	if (rank > 2 || (!rank && !basis))
-		return qrt_fail(QRT_ERR_SHAPE, "%s has shape %s, but must be 1-D or 2-D", name,
-				qrt_shape_text(rank, shape));
-	*rows = rank == 2 ? shape[0] : 1;
-	*width = rank ? shape[rank - 1] : 1;
+	if (!rank && !basis)
+		return qrt_fail(QRT_ERR_SHAPE, "%s has shape (), but must have an axis", name);
+	*rows = rank > 1 ? shape[0] : 1;
+	*width = 1;
+	for (size_t i = rank > 1; i < rank; i++)
+		if (__builtin_mul_overflow(*width, shape[i], width))
+			*width = SIZE_MAX;
 	if (!*width)
 		return qrt_fail(QRT_ERR_SHAPE, "%s is empty: it has shape %s", name,
 				qrt_shape_text(rank, shape));
@@ -131,6 +133,26 @@ enum qrt_status qrt_encoder_find_rows(const struct qrt_encoder *encoder, const c
 		*width = 1;
 	}
 	return QRT_OK;
+}
+
+enum qrt_status qrt_flatten_samples(const struct qrt_tensor *samples, struct qrt_tensor **rows)
+{
+	int64_t shape[] = { samples->shape[0], 1 };
+	struct qrt_tensor *dense;
+	enum qrt_status status;
+
+	if (samples->rank <= 2) {
+		*rows = qrt_tensor_retain(samples);
+		return QRT_OK;
+	}
+	for (size_t i = 1; i < samples->rank; i++)
+		shape[1] *= samples->shape[i];
+	status = qrt_tensor_densify(qrt_host_pool(), samples, &dense);
+	if (status)
+		return status;
+	status = qrt_tensor_view(dense, 0, 2, shape, NULL, rows);
+	qrt_tensor_release(dense);
+	return status;
 }
 
 static enum qrt_status find_shape(struct qrt_encode_call *call, const struct qrt_tensor *features)
@@ -187,9 +209,11 @@ static enum qrt_status encode(struct qrt_encode_call *call, const struct qrt_ten
 			      const struct qrt_result *result)
 {
 	const struct method *method = &methods[call->encoder.encoding];
-	struct qrt_tensor *converted = NULL;
-	enum qrt_status status = take_features(call, features, &converted);
+	struct qrt_tensor *rows = NULL, *converted = NULL;
+	enum qrt_status status = qrt_flatten_samples(features, &rows);
 
+	if (!status)
+		status = take_features(call, rows, &converted);
 	call->states = (struct qrt_amplitudes){
 		.data = result->tensor->data,
 		.wide = call->encoder.dtype == QRT_COMPLEX128,
@@ -205,6 +229,7 @@ static enum qrt_status encode(struct qrt_encode_call *call, const struct qrt_ten
 				 method->compute(call);
 	free(call->norms);
 	qrt_tensor_release(converted);
+	qrt_tensor_release(rows);
 	return status;
 }
 

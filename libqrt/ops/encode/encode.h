@@ -24,6 +24,9 @@ enum qrt_status qrt_encoder_find_rows(const struct qrt_encoder *encoder, const c
 				      size_t rank, const int64_t *shape, size_t *rows,
 				      size_t *width);
 
+/* Makes each sample of a stack, such as (N, H, W) images, one row. Others are only retained. */
+enum qrt_status qrt_flatten_samples(const struct qrt_tensor *samples, struct qrt_tensor **rows);
+
 /* Messages number the rows from @first_row. */
 enum qrt_status qrt_encoder_check_width(const struct qrt_encoder *encoder, uint64_t first_row,
 					size_t width);

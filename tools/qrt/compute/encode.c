@@ -75,13 +75,17 @@ static int parse(const struct cli_args *args, struct request *r)
 static int open_backend(const struct cli_args *args, const struct request *r,
 			struct qrt_context **context)
 {
+	const char *device = cli_get(args, "device");
 	/* A device that is asked for by name is never replaced. */
-	bool automatic = !strcmp(r->backend, "auto") && !cli_get(args, "device");
+	bool automatic = !strcmp(r->backend, "auto") && !strcmp(device ?: "auto", "auto");
 
 	if (strcmp(r->backend, "host") && !(automatic && r->options.dtype == QRT_COMPLEX128)) {
+		struct qrt_device_info info = { .size = sizeof(info) };
 		int status = cli_open(args, context);
 
-		if (status || !automatic || !strncmp(qrt_context_get_name(*context), "npu", 3))
+		if (!status)
+			status = cli_check(qrt_context_get_info(*context, &info));
+		if (status || !automatic || device || info.pci_address[0])
 			return status;
 		qrt_context_close(*context);
 		*context = NULL;

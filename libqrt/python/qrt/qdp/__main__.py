@@ -42,7 +42,8 @@ def _make_plan(args: argparse.Namespace) -> Plan:
     # A device that is asked for by name is never replaced.
     if args.device not in (None, "host") and backend in ("host", "pytorch"):
         raise _checks.QdpError(f"--backend {backend} runs on no device; drop it, or --device")
-    if backend == "auto" and args.device:
+    precision = _checks.precision("--precision", args.precision)
+    if backend == "auto" and args.device and (args.device, precision) != ("auto", "float64"):
         backend = "npu"
     with contextlib.suppress(OSError):
         if os.path.samefile(args.input, args.output):
@@ -50,7 +51,7 @@ def _make_plan(args: argparse.Namespace) -> Plan:
     return Plan(
         qubits,
         _checks.encoding(args.method),
-        _checks.precision("--precision", args.precision),
+        precision,
         "host" if backend == "npu" and args.device == "host" else backend,
         batch_size=min(max(_BATCH_AMPLITUDES >> qubits, 1), _BATCH_ROWS),
         columns=tuple(args.columns.split(",")) if args.columns else None,

@@ -72,8 +72,10 @@ _FORMULAS = {
 def _as_rows(features: Array, n: int, encoding: str, first_row: int) -> torch.Tensor:
     if features.dtype.kind == "c" or features.dtype.names:
         raise QdpTypeError(f"the pytorch backend takes real numbers, not {features.dtype}")
-    if features.ndim > 2 or not (features.ndim or encoding == "basis"):
-        raise QdpError(f"the features have shape {features.shape}, but must be 1-D or 2-D")
+    if not (features.ndim or encoding == "basis"):
+        raise QdpError("the features have shape (), but must have an axis")
+    if features.ndim > 2:
+        features = features.reshape(len(features), math.prod(features.shape[1:]))
     if features.ndim < 2:
         features = features.reshape((-1, 1) if encoding == "basis" and features.size else (1, -1))
 
