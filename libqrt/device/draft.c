@@ -134,12 +134,16 @@ enum qrt_status qrt_submission_check(const struct qrt_context *context,
 		[QRT_FAULT_NO_DEVICE] = "the card has failed or is gone",
 	};
 	uint64_t fault = job->result.fault;
+	const char *reason = NULL;
 
 	if (!fault)
 		return QRT_OK;
+	if (fault == QRT_FAULT_HANG && context->kind->explain_timeout)
+		reason = context->kind->explain_timeout(context);
+	if (!reason)
+		reason = fault < ARRAY_SIZE(reasons) ? reasons[fault] : "an unknown fault";
 	return qrt_fail(fault == QRT_FAULT_NO_DEVICE ? QRT_ERR_NO_DEVICE : QRT_ERR_DEVICE,
-			"a job failed on %s: %s", context->name,
-			fault < ARRAY_SIZE(reasons) ? reasons[fault] : "an unknown fault");
+			"a job failed on %s: %s", context->name, reason);
 }
 
 void qrt_stand_in_copy(const char *direction, void *to, const void *from, size_t size)

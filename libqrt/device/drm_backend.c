@@ -254,6 +254,11 @@ static enum qrt_status drm_open_twin(const struct qrt_context *context, struct q
 	return open_card(&card, QRT_PRIORITY_NORMAL, twin);
 }
 
+static const char *drm_explain_timeout(const struct qrt_context *context)
+{
+	return qrt_card_explain_timeout(context->info.pci_address);
+}
+
 const struct qrt_device_kind qrt_qnpu_kind = {
 	.choices = "a card: npu0, npu1, ..., its PCI address or its serial",
 	.numbered = true,
@@ -276,4 +281,5 @@ const struct qrt_device_kind qrt_qnpu_kind = {
 	.submit = qrt_drm_submit,
 	.wait = qrt_drm_wait,
 	.get_fd = qrt_drm_get_fd,
+	.explain_timeout = drm_explain_timeout,
 };

@@ -94,6 +94,8 @@ struct qrt_device_kind {
 	enum qrt_status (*wait)(struct qrt_context *context, struct qrt_submission *job,
 				int64_t deadline_ns);
 	enum qrt_status (*get_fd)(struct qrt_context *context, struct qrt_submission *job, int *fd);
+	/* Better words than "it hung" for a job that has just timed out, or NULL. Optional. */
+	const char *(*explain_timeout)(const struct qrt_context *context);
 };
 
 extern const struct qrt_device_kind qrt_qnpu_kind, qrt_emulator_kind;

@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pytest
 
+from support import ROOT
 from tool_support import firmware_image, tool
 
 VALUES = np.arange(-6, 6, dtype=np.float32).reshape(3, 4)
@@ -164,6 +165,12 @@ def test_dump_is_decoded_and_copied(tmp_path):
         ],
         "log": ["one", "two"],
     }
+
+
+def test_a_dump_of_the_first_release():
+    report = tool("dump", "--json", ROOT / "tests/kmod/dump-3389bd0.bin").report()
+    assert (report["reason"], report["job"], report["commands"][0]["name"]) == ("hang", 1, "FILL")
+    assert "running" not in report
 
 
 def test_a_log_that_has_wrapped_starts_at_its_oldest_byte(tmp_path):

@@ -6,6 +6,9 @@
  * "emu", the emulator; "emu-noflags", an emulated card that counts no events; and "host", which
  * runs no commands and serves the operations that can be computed directly.
  *
+ * A card can also be named by its PCI address, such as "0000:01:00.0", or by the 16 hexadecimal
+ * digits of its serial. Unlike its number, these do not change when another card is lost.
+ *
  * A context is one client's use of a device, with its own memory, queue and sticky status. Any
  * number of threads may share it. In the child of a fork it gives QRT_ERR_FORKED.
  */

@@ -35,7 +35,11 @@ def write_files(folder):
     tree = subprocess.check_output([ROOT / "tools/vm/kernel", "modules"], text=True).strip()
     packed = Path(tree, "kernel/drivers/pci/pci-stub.ko.xz").read_bytes()
     signed, driver = lzma.decompress(packed), (BUILD / "kmod/qnpu.ko").read_bytes()
+    # `li a0, 0x100` names the register READY. In its place, zeros are an illegal instruction.
+    payload = (BUILD / "firmware/qnpu/qnpu.bin").read_bytes()[64:]
+    crashing = payload.replace(bytes.fromhex("13050010"), bytes(4))
     files = {
+        "crashing.bin": firmware_image(crashing),
         "card.profile": profile_text(**ANALOG_CARD).encode(),
         "corrupt.bin": firmware_image()[:-1] + b"\xff",
         "newer.bin": firmware_image(interface=0x20000),

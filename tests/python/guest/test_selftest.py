@@ -12,6 +12,11 @@ SELFTEST = "run qrt selftest --json"
 # Jobs of the ring and DMA stages.
 BEFORE_COMMANDS = 33 + 6
 IMPATIENT = "echo 200 >$JOB_TIMEOUT"
+BOOT_FAULTS = {
+    "fail-reset": "reset: ",
+    "fail-boot": "boot: the firmware crashed",
+    "hang-boot": "boot: the firmware did not start",
+}
 
 
 def results(run, status=0):
@@ -31,12 +36,20 @@ def at_probe(fault):
     return f"unbind; fault {fault}=1; rebind; {SELFTEST}"
 
 
+def retried(fault, words):
+    """The driver's second attempt works. The short limits are for the first."""
+    limits = "echo {} >$PARAMETERS/reset_timeout_ms; echo {} >$PARAMETERS/boot_timeout_ms"
+    script = f"fault {fault}=1; {SELFTEST} --reset"
+    script = f"{limits.format(300, 1000)}; {script}; {limits.format(2000, 4000)}"
+    return stops(f"{fault} once", "firmware", f"the driver tried again: {words}", script)
+
+
 def wrong_result(skip, stage, words):
     return stops(f"skip={skip} wrong-result=1", stage, words)
 
 
-def never_ends(fault):
-    return stops(fault, "ring", "it hung", f"{IMPATIENT}; fault {fault}; {SELFTEST}")
+def never_ends(fault, words="it hung"):
+    return stops(fault, "ring", words, f"{IMPATIENT}; fault {fault}; {SELFTEST}")
 
 
 @pytest.mark.parametrize(
@@ -55,12 +68,13 @@ def never_ends(fault):
         stops("fail-reset", "firmware", "did not finish its reset", at_probe("fail-reset")),
         stops("hang-boot", "firmware", "did not start", at_probe("hang-boot")),
         stops("fail-boot", "firmware", "crashed", f"fault fail-boot=2; {SELFTEST} --reset"),
+        *(retried(fault, words) for fault, words in BOOT_FAULTS.items()),
         stops(with_false(0x64, 0x90807, "false-register"), "firmware", "FW_VERSION reads 9.8.7"),
         stops("lose-irq=1", "interrupt", "no interrupt"),
         never_ends("hang=1"),
         never_ends("hold=1"),
-        never_ends("lose-completion=1"),
-        never_ends(with_false(0, 0, "false-completion")),
+        never_ends("lose-completion=1", "no completion came"),
+        never_ends(with_false(0, 0, "false-completion"), "the wrong tag"),
         stops("skip=20 crash=1", "ring", "job 21 of 33: a job failed on npu0: the card crashed"),
         stops("repeat-completion=1", "ring", "holds the completion of job"),
         stops("invent-completion=1", "ring", "never submitted"),

@@ -16,6 +16,7 @@
 struct dump {
 	const char *bytes;
 	struct qnpu_dump_header header;
+	struct qnpu_dump_job job; /* all zero if none was running, or an older driver wrote it */
 	uint32_t registers[QNPU_REGISTERS_END / 4];
 	struct qnpu_shared shared;
 };
@@ -53,6 +54,8 @@ static int parse(struct dump *dump, const struct qrt_input *file, const char *pa
 			return cli_fail(EXIT_FAILURE, "%s is damaged: too few bytes for its %s",
 					path, parts[i].name);
 	}
+	if (header->registers.offset >= sizeof(*header) + sizeof(dump->job))
+		memcpy(&dump->job, dump->bytes + sizeof(*header), sizeof(dump->job));
 	memcpy(dump->registers, dump->bytes + header->registers.offset, sizeof(dump->registers));
 	memcpy(&dump->shared, dump->bytes + header->shared.offset, sizeof(dump->shared));
 	return EXIT_SUCCESS;
@@ -64,6 +67,9 @@ static void add_summary(struct json_object *report, const struct dump *dump)
 		[QNPU_RESET_HANG] = "hang",
 		[QNPU_RESET_CRASH] = "crash",
 		[QNPU_RESET_FAULT] = "fault",
+		[QNPU_RESET_LOST_COMPLETION] = "lost_completion",
+		[QNPU_RESET_WRONG_TAG] = "wrong_tag",
+		[QNPU_RESET_BOOT] = "boot",
 	};
 	static const char *const states[] = {
 		[QNPU_STATE_RESETTING] = "resetting", [QNPU_STATE_READY] = "ready",
@@ -79,19 +85,34 @@ static void add_summary(struct json_object *report, const struct dump *dump)
 		[QNPU_CRASH_DOORBELL] = "doorbell",
 	};
 	uint32_t state = dump->registers[QNPU_REG_STATE / 4];
-	time_t seconds = (time_t)(dump->header.time_ns / 1000000000);
-	char when[32] = "";
-	struct tm parts;
 
-	if (gmtime_r(&seconds, &parts))
-		strftime(when, sizeof(when), "%FT%TZ", &parts);
 	report_text(report, "reason", NAME_OF(reasons, dump->header.reason));
-	report_text(report, "time", when);
+	report_time(report, "time", (time_t)(dump->header.time_ns / 1000000000));
 	report_text(report, "state", state == UINT32_MAX ? "no_response" : NAME_OF(states, state));
 	report_text(report, "crash_cause",
 		    NAME_OF(causes, dump->registers[QNPU_REG_CRASH_CAUSE / 4]));
 	report_number(report, "client", dump->header.client);
 	report_number(report, "job", dump->header.seqno);
+}
+
+/* Its entry of the completion ring is shown as 32-bit words, eight to a line after their offset. */
+static void add_running(struct json_object *running, const struct qnpu_dump_job *job)
+{
+	uint32_t words[sizeof(job->completion) / 4];
+	char text[4 * sizeof(words)], *at = text;
+
+	report_hex(running, "tag", job->tag, 16);
+	report_number(running, "sequence", job->sequence);
+	report_number(running, "pid", job->pid);
+	report_number(running, "uid", job->uid);
+	report_format(running, "command", "%.*s", (int)sizeof(job->comm), job->comm);
+	memcpy(words, &job->completion, sizeof(words));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (i % 8 == 0)
+			at += sprintf(at, "%02zx:", 4 * i);
+		at += sprintf(at, " %08x%s", words[i], i % 8 == 7 ? "\n" : "");
+	}
+	report_lines(running, "raw_completion", text, at - text);
 }
 
 static void add_slots(struct json_object *rows, const struct dump *dump)
@@ -159,6 +180,7 @@ static void add_ring(struct json_object *rows, const struct dump *dump)
 		[QNPU_FAULT_PAGE] = "page_fault",
 		[QNPU_FAULT_BUS] = "bus_error",
 		[QNPU_FAULT_UNIT] = "unit_failed",
+		[QNPU_FAULT_WITHDRAWN] = "withdrawn",
 	};
 
 	for (uint32_t i = 1; i <= QNPU_RING_ENTRIES; i++) {
@@ -183,6 +205,8 @@ static void print_dump(const struct cli_args *args, const struct dump *dump)
 	struct json_object *report = json_object_new_object(), *registers;
 
 	add_summary(report, dump);
+	if (dump->job.tag || dump->job.sequence)
+		add_running(report_object(report, "running"), &dump->job);
 	add_commands(report_array(report, "commands"), dump);
 	add_slots(report_array(report, "slots"), dump);
 	add_ring(report_array(report, "ring"), dump);
