@@ -151,13 +151,26 @@ static int wrap(PyArrayObject *array, const char *name, enum qrt_dtype dtype,
 	return 0;
 }
 
+/* Only a subclass can have a mask, so a plain array costs no call. */
+static int check_unmasked(PyObject *array, const char *name)
+{
+	QPY_OBJECT *label = NULL, *none = NULL;
+
+	if (PyArray_CheckExact(array))
+		return 0;
+	label = PyUnicode_FromString(name);
+	none = label ? qpy_interop("refuse_masked", array, label) : NULL;
+	return none ? 0 : -1;
+}
+
 static int from_array(PyArrayObject *array, const char *name, enum qrt_dtype wanted, bool may_copy,
 		      struct qrt_tensor **tensor)
 {
 	enum qrt_dtype dtype = find_dtype(PyArray_DESCR(array));
 	QPY_OBJECT *copy = NULL;
 
-	if (check_dtype(name, wanted, dtype, PyArray_DESCR(array)))
+	if (check_dtype(name, wanted, dtype, PyArray_DESCR(array)) ||
+	    check_unmasked((PyObject *)array, name))
 		return -1;
 	if (is_addressable(array, dtype))
 		return wrap(array, name, dtype, tensor);
@@ -242,8 +255,8 @@ QPY_FUNCTION(numpy_dtype, 1)
 	return qpy_dtype(args[0], &dtype) ? NULL : Py_NewRef((PyObject *)descrs[dtype]);
 }
 
-/* Both take the object and its name, and share its memory. */
-static PyObject *share_as(PyObject *const *args, PyObject *(*make)(const struct qrt_tensor *))
+/* Takes the object and its name, and shares its memory. */
+QPY_FUNCTION(share_as_array, 2)
 {
 	QPY_TENSOR *tensor = NULL;
 	const char *name;
@@ -251,17 +264,7 @@ static PyObject *share_as(PyObject *const *args, PyObject *(*make)(const struct 
 	if (qpy_text(args[1], "name", &name) ||
 	    to_tensor(args[0], name, QPY_ANY_DTYPE, false, &tensor))
 		return NULL;
-	return make(tensor);
-}
-
-QPY_FUNCTION(share_as_array, 2)
-{
-	return share_as(args, qpy_array);
-}
-
-QPY_FUNCTION(share_as_holder, 2)
-{
-	return share_as(args, qpy_holder);
+	return qpy_array(tensor);
 }
 
 /* A numpy array over whatever a function takes as the argument of that name. */

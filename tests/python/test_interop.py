@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import qrt
-from qrt import dtype, native
+import qrt.fixed as sf
+from qrt import _interop, _qrt, dtype, linalg, native, utils
 from qrt.dtype import static_cast
 from support import assert_same_bits, bf16, codes, run_python
 
@@ -176,6 +177,39 @@ def test_what_is_no_array_is_named(value, error, words):
         static_cast(value, "float32")
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: static_cast(x, "int8"),
+        lambda x: static_cast([[x[0]], [x[0].data]], "int8"),
+        lambda x: static_cast(type("Variable", (), {"__array__": lambda *_, **__: x})(), "int8"),
+        lambda x: native.mul_f32(x.data, x),
+        lambda x: linalg.matmul(x, x.data.T),
+        lambda x: linalg.matmul(x.data[:, :1], x.data, out=x),
+        lambda x: linalg.Matmul(x, x.data.T).execute(),
+        lambda x: sf.asarray(x),
+        lambda x: sf.asarray(np.ma.array(static_cast(x.data, "sf16"), mask=x.mask)),
+        lambda x: qrt.config(analog={"tcos": x[0]}),
+        qrt.from_dlpack,
+        qrt.to_dlpack,
+        utils.align_ndarray_page_boundary,
+    ],
+)
+def test_masked_elements_are_refused(use):
+    x = np.float32([[0.25, 0.5, 0.75]])
+    with pytest.raises(ValueError, match=r"has masked elements \(1 of [36]\).*filled"):
+        use(np.ma.masked_equal(x, 0.5))
+    use(np.ma.array(x, mask=False))
+
+
+def test_a_mask_is_found_inside_lists():
+    row = np.ma.masked_equal([3, -9, 4], -9)
+    values, mask = _interop.split_mask([[1, 2, 3], row, (np.ma.masked, 5, 6)])
+    assert mask.tolist() == [[0, 0, 0], [0, 1, 0], [1, 0, 0]]
+    assert type(values) is np.ndarray and values[~mask].tolist() == [1, 2, 3, 3, 4, 5, 6]
+    assert static_cast(row[::2], "int8").tolist() == [3, 4]
+
+
 def test_results_are_page_aligned_writable_and_reuse_the_pool():
     x = np.ones(100_000, np.float32)
     y = static_cast(x, "bfloat16")
@@ -200,6 +234,37 @@ def test_torch_tensors_go_in_and_out_with_no_copy(torch, name):
     assert (back.dtype, back.stride(), back.data_ptr()) == (tensor.dtype, (1, 4), tensor.data_ptr())
 
 
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_torch_gets_a_copy_of_a_reversed_view(torch, name):
+    x = np.arange(6).astype(name).reshape(2, 3)
+    for view in (x[::-1], x[:, ::-2].T, x[:1][::-1], x[::-1, :0]):
+        for offer in (qrt.to_dlpack(view), Producer(qrt.to_dlpack(view))):
+            assert torch.from_dlpack(offer).tolist() == view.tolist()
+    with pytest.raises(BufferError, match="only through a copy"):
+        torch.from_dlpack(qrt.to_dlpack(x[::-1]), copy=False)
+
+
+def test_torchs_float4_pairs_go_in_and_out(torch, rng):
+    magnitudes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    table = np.concatenate([magnitudes, -magnitudes])
+    data = torch.from_numpy(rng.integers(0, 256, (3, 6), np.uint8))
+    for part in (data, data[:, :3], data[:, 1:5], data[::2, ::2], data.T, data[:0]):
+        want = np.empty((len(part), 2 * part.shape[1]))
+        want[:, ::2], want[:, 1::2] = table[part.numpy() % 16], table[part.numpy() // 16]
+        assert_same_bits(static_cast(part.view(torch.float4_e2m1fn_x2), "float64"), want)
+        for name in ["float4_e2m1fn"] + ["float4_e2m1fn_x4"] * (want.shape[1] % 4 == 0):
+            back = torch.from_dlpack(qrt.to_dlpack(static_cast(want, name)[::-1]))
+            assert back.dtype == torch.float4_e2m1fn_x2
+            assert back.view(torch.uint8).equal(part.flip(0))
+    shared = qrt.from_dlpack(data.view(torch.float4_e2m1fn_x2))
+    assert (shared.dtype, shared.shape) == (dtype.float4_e2m1fn_x4, (3, 3))
+    assert torch.from_dlpack(qrt.to_dlpack(shared)).data_ptr() == data.data_ptr()
+    with pytest.raises(ValueError, match="even length"):
+        qrt.from_dlpack(data[:, :3].view(torch.float4_e2m1fn_x2))
+    with pytest.raises(BufferError, match="in pairs"):
+        torch.from_dlpack(qrt.to_dlpack(static_cast([1, 2, 3], "float4_e2m1fn")))
+
+
 def test_torch_parameters_lazy_views_and_empty_tensors(torch):
     weights = torch.nn.Parameter(torch.ones(3, 2, dtype=torch.bfloat16))
     assert native.linear_fprop(bf16([1, 2]), weights).tolist() == [3, 3, 3]
@@ -210,6 +275,15 @@ def test_torch_parameters_lazy_views_and_empty_tensors(torch):
     assert qrt.from_dlpack(torch.empty(0, 3)).shape == (0, 3)
 
 
+@pytest.mark.parametrize("name", ["float16", "float32", "int64", "complex64"])
+def test_a_misaligned_torch_tensor_is_copied(torch, name):
+    data = bytearray(b"x" + np.arange(1, 40).astype(name).tobytes())
+    tensor = torch.frombuffer(data, dtype=getattr(torch, name), offset=1)
+    assert _qrt.as_array(tensor[::2], "x").tolist() == list(range(1, 40, 2))
+    with pytest.raises(ValueError, match="alignment"):
+        qrt.from_dlpack(tensor)
+
+
 def test_torch_tensors_that_cannot_be_used_are_named(torch):
     with pytest.raises(ValueError, match="array is on the device meta"):
         static_cast(torch.ones(2, device="meta"), "int8")
@@ -217,6 +291,59 @@ def test_torch_tensors_that_cannot_be_used_are_named(torch):
         static_cast(torch.eye(2).to_sparse(), "int8")
     with pytest.raises(TypeError, match="us must be of dtype .*bfloat16.* but is float32"):
         native.mul_elementwise(torch.ones(2), bf16([1, 2]))
+
+
+def test_torchs_lazy_zeros_are_read_as_zeros(torch):
+    x = torch.ones(5, requires_grad=True)
+    (gradient,) = torch.autograd.grad(torch.sgn(x).sum(), x)
+    assert gradient._is_zerotensor()
+    for zeros in (gradient, gradient[2:]):
+        assert static_cast(zeros, "int8").tolist() == [0] * len(zeros)
+        assert linalg.matmul(zeros, torch.ones(len(zeros))).item() == 0
+        with pytest.raises(ValueError, match="zero, so it cannot be shared"):
+            qrt.from_dlpack(zeros)
+
+
+@pytest.mark.parametrize("use", [lambda x: static_cast(x, "int8"), qrt.from_dlpack])
+def test_torch_tensors_with_no_memory_are_refused(torch, use):
+    fake = torch._subclasses.FakeTensorMode().from_tensor(torch.ones(5))
+    freed, cut, strided = torch.ones(5)[2:], torch.ones(5)[2:], torch.ones(5)[::2]
+    for tensor, size in ((freed, 0), (cut, 16), (strided, 16)):
+        tensor.untyped_storage().resize_(size)
+    for tensor in (fake, fake[2:], freed, cut, strided):
+        with pytest.raises(TypeError, match="no memory behind it"):
+            use(tensor)
+    with pytest.raises(TypeError, match="no memory behind it"):
+        torch.vmap(use)(torch.ones(2, 3))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda a, out: linalg.matmul(a, a, out=out),
+        lambda a, out: linalg.matmul(a, a, out=out.detach()),
+        lambda a, out: linalg.Matmul(a, a, out=out.T).execute(),
+        lambda a, out: qrt.tensor.binary_contraction("ij,jk", a, a, out=out),
+    ],
+)
+def test_autograd_learns_that_out_was_overwritten(torch, write):
+    x = torch.ones(2, 2, requires_grad=True)
+    saved = x.exp()
+    write(np.ones((2, 2), np.float32), saved)
+    assert saved.tolist() == [[2, 2], [2, 2]]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        saved.sum().backward()
+
+
+def test_no_gradient_passes_through_what_out_replaced(torch):
+    x, a = torch.ones(2, 2, requires_grad=True), torch.ones(2, 2)
+    y = x + x
+    linalg.matmul(a, a[0], out=y[0])
+    y.sum().backward()
+    assert x.grad.tolist() == [[0, 0], [2, 2]]
+    assert linalg.matmul(a, a, out=x) is x and x.is_leaf
+    with torch.inference_mode():
+        assert linalg.matmul(a, a, out=torch.empty(2, 2)).tolist() == [[2, 2], [2, 2]]
 
 
 def test_the_interpreter_exits_cleanly_with_results_and_capsules_alive():

@@ -2,7 +2,9 @@
 """Other libraries' tensors. The extension takes numpy arrays itself, and asks here for the rest."""
 
 import datetime
+import inspect
 import sys
+import traceback
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +17,7 @@ Array: TypeAlias = NDArray[Any]
 ArrayLike: TypeAlias = Any
 
 _DLPACK_VERSION = (1, 1)
+_FLOAT4, _FLOAT4_X4 = map(_qrt.numpy_dtype, ("float4_e2m1fn", "float4_e2m1fn_x4"))
 _Capsule: type = type(datetime.datetime_CAPI)
 
 
@@ -40,12 +43,101 @@ def is_torch(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def _torch_capsule(tensor: Any, name: str) -> object:
+def _holds_masked_array(value: object) -> bool:
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ma.MaskedArray)
+    nested = (list, tuple, np.ma.MaskedArray)
+    # Most lists hold only numbers, which their types show much faster than a call for each.
+    return any(issubclass(kind, nested) for kind in set(map(type, value))) and any(
+        map(_holds_masked_array, value)
+    )
+
+
+def _stack_masked(value: Any) -> Any:
+    if isinstance(value, list | tuple) and _holds_masked_array(value):
+        return np.ma.stack([_stack_masked(item) for item in value])
+    return value
+
+
+def split_mask(value: Any) -> tuple[Any, Array | None]:
+    """The values of a masked array, or of lists that hold some, and where they are masked.
+
+    If nothing is masked, it gives `value` itself and None.
+    """
+    if "numpy.ma" not in sys.modules or not _holds_masked_array(value):
+        return value, None
+    whole = _stack_masked(value)
+    mask = np.asarray(whole.recordmask if whole.dtype.names else whole.mask)
+    return (np.asarray(whole), mask) if mask.any() else (value, None)
+
+
+def refuse_masked(value: Any, name: str) -> None:
+    """Keeps what lies under a mask from being taken for data."""
+    mask = split_mask(value)[1]
+    if mask is not None:
+        raise ValueError(
+            f"{name} has masked elements ({mask.sum()} of {mask.size}), which have no meaning "
+            "here; give them a value with .filled()"
+        )
+
+
+def _has_memory(tensor: Any) -> bool:
+    """torch exports a tensor whose memory is missing or was freed, with an address that is wild."""
+    try:
+        storage = tensor.untyped_storage()
+        if storage.device.type != "cpu" or not storage.data_ptr():
+            return False
+    except RuntimeError:
+        return False
+    if tensor.is_contiguous():
+        reach = tensor.numel()
+    else:
+        reach = 1 + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
+    return bool((tensor.storage_offset() + reach) * tensor.itemsize <= storage.nbytes())
+
+
+def _from_pairs(pairs: Array, name: str, may_copy: bool) -> Array:
+    """torch packs two float4 values to a byte, in the order in which we pack four to two bytes."""
+    pairs = np.atleast_1d(pairs)
+    if pairs.shape[-1] % 2 == 0 and pairs.strides[-1] == 1:
+        return pairs.view(_FLOAT4_X4)
+    if not may_copy:
+        raise ValueError(f"{name} must have a dense last axis of even length, to be shared")
+    codes = np.stack([pairs & 0xF, pairs >> 4], axis=-1)
+    return codes.reshape(*pairs.shape[:-1], 2 * pairs.shape[-1]).view(_FLOAT4)
+
+
+def _to_pairs(array: Array) -> Array:
+    """The bytes of torch's float4_e2m1fn_x2, for a float4 array that is packed or not."""
+    if array.dtype == _FLOAT4_X4:
+        return np.ascontiguousarray(array).view(np.uint8)
+    if not array.ndim or array.shape[-1] % 2:
+        raise BufferError(f"torch holds float4 in pairs, but the array has shape {array.shape}")
+    codes = array.view(np.uint8)
+    return codes[..., ::2] & 0xF | codes[..., 1::2] << 4
+
+
+def _from_torch(tensor: Any, name: str, may_copy: bool) -> object:
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on the device {tensor.device}; move it with .cpu()")
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
         raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
+    if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
+        if not may_copy:
+            raise ValueError(
+                f"{name} is lazily conjugated, negated or zero, so it cannot be shared"
+            )
+        tensor = tensor.detach().clone()
+    if tensor.numel() and not _has_memory(tensor):
+        raise TypeError(
+            f"{name} is a {type(tensor).__name__} with no memory behind it: "
+            "it is fake, wraps other tensors, or had its storage freed"
+        )
+    if may_copy and tensor.data_ptr() % tensor.itemsize:
+        tensor = tensor.detach().clone()
+    if tensor.dtype is getattr(torch, "float4_e2m1fn_x2", None):
+        return _from_pairs(from_dlpack(tensor.view(torch.uint8)), name, may_copy)
     # Several times faster than __dlpack__, and it takes tensors that require a gradient.
     return torch.utils.dlpack.to_dlpack(tensor)
 
@@ -58,11 +150,9 @@ def _dlpack_capsule(tensor: Any) -> object:
 
 
 def share(value: Any, name: str) -> object:
-    """A DLPack capsule over the memory of `value`."""
+    """A DLPack capsule or a numpy array over the memory of `value`."""
     if is_torch(value):
-        if value.is_conj() or value.is_neg():
-            raise ValueError(f"{name} is lazily conjugated or negated, so it cannot be shared")
-        return _torch_capsule(value, name)
+        return _from_torch(value, name, may_copy=False)
     if isinstance(value, _Capsule):
         return value
     if hasattr(value, "__dlpack__"):
@@ -73,16 +163,27 @@ def share(value: Any, name: str) -> object:
 def adapt(value: Any, name: str) -> object:
     """A DLPack capsule or a numpy array with the values of `value`."""
     if is_torch(value):
-        return _torch_capsule(value.resolve_conj().resolve_neg(), name)
+        return _from_torch(value, name, may_copy=True)
     if isinstance(value, _Capsule) or hasattr(value, "__dlpack__"):
         return share(value, name)
     try:
-        array = np.asarray(value)
+        array = np.asanyarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from error
+    refuse_masked(value, name)
     if array.ndim == 0 and array.dtype.kind in "OSU":
         raise TypeError(f"{name} must be an array, not {type(value).__name__}")
     return array
+
+
+def mark_written(out: Any) -> Any:
+    """Tells autograd that `out` was overwritten, as one of torch's own operations would."""
+    if is_torch(out):
+        sys.modules["torch"].autograd.graph.increment_version(out)
+        # A copy onto itself moves nothing, but no gradient reaches what made the old values.
+        if (out if out._base is None else out._base).grad_fn is not None:
+            out.copy_(out.detach())
+    return out
 
 
 def plain_copy(array: Array) -> Array:
@@ -120,12 +221,46 @@ def from_dlpack(tensor: Any) -> Array:
     return _qrt.share_as_array(tensor, "tensor")
 
 
+def _torch_is_asking() -> bool:
+    """DLPack does not tell a producer who the consumer is, but the callers' frames do."""
+    callers = traceback.walk_stack(inspect.currentframe())
+    return any(frame.f_globals.get("__name__") == "torch.utils.dlpack" for frame, _ in callers)
+
+
+class _AwkwardForTorch:
+    """Offers an array that torch cannot take as it is. Other consumers get it unchanged."""
+
+    def __init__(self, array: Any) -> None:
+        #: Its base is a tensor of the extension, which exports it.
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> object:
+        array = self._array
+        if not _torch_is_asking():
+            return array.base.__dlpack__(**options)
+        if options.get("copy") is False and not (
+            array.dtype == _FLOAT4_X4 and array.flags.c_contiguous
+        ):
+            raise BufferError("torch can take this array only through a copy")
+        if array.dtype not in (_FLOAT4, _FLOAT4_X4):
+            return array.base.__dlpack__(**options | {"copy": True})
+        pairs = to_torch(_to_pairs(array)).view(sys.modules["torch"].float4_e2m1fn_x2)
+        return pairs.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> object:
+        return self._array.base.__dlpack_device__()
+
+
 def to_dlpack(array: ArrayLike) -> Any:
-    """An object that offers `array` through `__dlpack__`, with no copy.
+    """An object that offers `array` through `__dlpack__`, with no copy unless torch needs one.
 
     numpy cannot export ml_dtypes arrays itself: use `torch.from_dlpack(qrt.to_dlpack(array))`.
     """
-    return _qrt.share_as_holder(array, "array")
+    shared = _qrt.share_as_array(array, "array")
+    # torch aborts the process at a negative stride, and packs float4 in its own way.
+    if min(shared.strides, default=0) < 0 or shared.dtype in (_FLOAT4, _FLOAT4_X4):
+        return _AwkwardForTorch(shared)
+    return shared.base
 
 
 def to_torch(array: ArrayLike) -> Any:
