@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Attention and GroupQueryAttention: two products with a softmax between them. */
+#include <float.h>
 #include <math.h>
 
 #include "graph/operators/products.h"
@@ -80,6 +81,40 @@ static void add_causal_mask(struct attention *a)
 	a->mask = a->mask.dtype ? qrt_site_sum(a->site, &mask, &a->mask) : mask;
 }
 
+/* out = 0 where slope * in + offset is at most 0, and 1 where that is at least 1. */
+static void threshold(struct qrt_site *site, const struct qrt_tensor *out,
+		      const struct qrt_tensor *in, float slope, float offset)
+{
+	qrt_net_each(site->rec, (struct qrt_function){ QRT_FN_HARD_SIGMOID, slope, offset }, out,
+		     in, NULL);
+}
+
+/*
+ * A query whose mask hides every key must give zeros, but its softmax would be NaN. This makes such
+ * rows of the mask finite, and returns a factor for each row: 0 for those, and 1 for the others.
+ */
+static struct qrt_tensor reopen_hidden_rows(struct attention *a)
+{
+	struct qrt_site *site = a->site;
+	struct qrt_tensor mask = qrt_raised(&a->mask, 4), divisor, seeing, blind;
+	struct qrt_shape rows = qrt_reduced_shape(&mask, 1u << 3, true);
+
+	divisor = qrt_site_temporary(site, QRT_FLOAT32, 4, mask.shape);
+	a->mask = qrt_site_temporary(site, QRT_FLOAT32, 4, mask.shape);
+	seeing = qrt_site_temporary(site, QRT_FLOAT32, 4, rows.extent);
+	blind = qrt_site_temporary(site, QRT_FLOAT32, 4, rows.extent);
+	threshold(site, &divisor, &mask, FLT_MIN, 8); /* 0 only for minus infinity */
+	qrt_site_reduce(site, QRT_REDUCE_MEAN, 1u << 3, &seeing, &divisor);
+	threshold(site, &seeing, &seeing, FLT_MAX, 0);
+	threshold(site, &blind, &seeing, -1, 1);
+	/* Dividing by 0 brings back the infinities of the rows that see a key. */
+	qrt_net_each(site->rec, QRT_FUNCTION(ADD), &divisor, &divisor, &blind);
+	qrt_net_each(site->rec, (struct qrt_function){ QRT_FN_CLAMP, -FLT_MAX, INFINITY }, &a->mask,
+		     &mask, NULL);
+	qrt_net_each(site->rec, QRT_FUNCTION(DIV), &a->mask, &a->mask, &divisor);
+	return seeing;
+}
+
 /* Splits the heads into the keys' heads and those that share one. A single query's are one matrix. */
 static struct qrt_tensor by_groups(const struct attention *a, struct qrt_tensor t)
 {
@@ -154,7 +189,8 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 	float scale = qrt_node_float(a->site->node, "scale", 0),
 	      cap = qrt_node_float(a->site->node, "softcap", 0);
 	struct qrt_site *site = a->site;
-	struct qrt_tensor scores, weights;
+	bool may_hide_rows = a->mask.dtype && qrt_tensor_get_count(&a->mask);
+	struct qrt_tensor scores, weights, seeing;
 	const struct qrt_tensor *out;
 	enum qrt_status status = qrt_tensor_describe(&scores, QRT_FLOAT32, 4, shape);
 
@@ -185,11 +221,20 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 	add_causal_mask(a);
 	if (site->rec->status)
 		return site->rec->status;
+	/* Output 3 may show the scores with the mask as it was given. */
+	if (may_hide_rows && a->shown == 2) {
+		score_in_stages(a, &scores, scale, cap);
+		a->shown = -1;
+	}
+	if (may_hide_rows)
+		seeing = reopen_hidden_rows(a);
 	if (cap > 0 || a->shown >= 0)
 		score_in_stages(a, &scores, scale, cap);
 	else
 		multiply(a, &scores, &a->q, &a->k, scale, a->mask.dtype ? &a->mask : NULL);
 	qrt_net_rows(site->rec, QRT_ROW_SOFTMAX, 0, &weights, &scores, NULL, NULL);
+	if (may_hide_rows)
+		qrt_net_each(site->rec, QRT_FUNCTION(MUL), &weights, &weights, &seeing);
 	show(a, 3, &weights);
 	a->v = qrt_swapped(&a->v, TOKEN, FEATURE);
 	multiply(a, &a->out, &weights, &a->v, 1, NULL);
