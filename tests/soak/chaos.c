@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Hangs and unplugs. */
+/* Hangs, unplugs and unbinds. */
 #include "soak.h"
 
 /* A job that is made to hang gets this limit. */
 #define HANG_MS 1000
+#define IN_FLIGHT 4
 
 static long long driver_count(int card, const char *name)
 {
@@ -15,7 +16,8 @@ void chaos_audit(int card)
 	long long hung = driver_count(card, "jobs/hang"),
 		  resets = driver_count(card, "reset_count");
 
-	if (hung != ledger->hangs_on[card] || resets != ledger->hangs_on[card])
+	/* A hang that strikes a job which the driver has taken back fails no job. */
+	if (hung > ledger->hangs_on[card] || resets != ledger->hangs_on[card])
 		offend(LOST_COMPLETION,
 		       "card %d was hung %lld times, but counts %lld and %lld resets", card,
 		       ledger->hangs_on[card], hung, resets);
@@ -27,30 +29,39 @@ static void stall(int card)
 	await(ledger->stop || card_get(card, SIM_HANG) == 0);
 }
 
-/* A job takes its limit when it starts, so the one that may already have done so is let through. */
+/* A job takes its limit as it enters the ring, so those that may be there are let through. */
 static void inject_hang(int card)
 {
 	set_job_timeout(HANG_MS);
-	card_set(card, SIM_SKIP, 1);
+	card_set(card, SIM_SKIP, IN_FLIGHT);
 	stall(card);
 	set_job_timeout(JOB_TIMEOUT_MS);
 	if (ledger->stop)
 		return;
 	ledger->hangs_on[card]++;
 	ledger->hangs++;
-	await(driver_count(card, "jobs/hang") >= ledger->hangs_on[card]);
+	await(driver_count(card, "reset_count") >= ledger->hangs_on[card]);
 }
 
-/* In good order and without warning by turns; every other pair, under a job that will not end. */
+/* In good order, without warning and by unbinding, in turn; every other time, under a job that will not end. */
 static void unplug(int card)
 {
+	static const char *const verbs[] = { "unplug", "yank", NULL };
+	const char *verb = verbs[ledger->unplugs % 3];
+
 	chaos_audit(card);
 	ledger->epoch[card]++;
-	if (ledger->unplugs & 2)
+	if (ledger->unplugs % 2)
 		stall(card);
-	card_slot(card, ledger->unplugs & 1 ? "yank" : "unplug");
+	if (verb)
+		card_slot(card, verb);
+	else
+		card_unbind(card);
 	usleep(random_below(200000));
-	card_slot(card, "plug");
+	if (verb)
+		card_slot(card, "plug");
+	else
+		require(!card_bind(card));
 	require(card_node(card));
 	ledger->hangs_on[card] = 0;
 	ledger->epoch[card]++;

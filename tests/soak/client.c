@@ -227,6 +227,22 @@ static void check_status(struct visit *s)
 		offend(WRONG_RESULT, "card %d: the sticky status is not that of the jobs", s->card);
 }
 
+/* Every job has been reported over, so a card that has gone must leave this memory alone. */
+static void check_canary(struct visit *s)
+{
+	for (struct lane *lane = s->lanes; lane < s->lanes + DEPTH; lane++) {
+		memset(lane->want, 0xca, BYTES);
+		if (lane->buffer)
+			memcpy(qrt_buffer_get_data(lane->buffer), lane->want, BYTES);
+	}
+	usleep(100000);
+	for (struct lane *lane = s->lanes; lane < s->lanes + DEPTH; lane++)
+		if (lane->buffer &&
+		    memcmp(qrt_buffer_get_data(lane->buffer), lane->want, BYTES) != 0)
+			offend(WRONG_RESULT, "card %d wrote to memory after its job ended",
+			       s->card);
+}
+
 static void run_visit(int card)
 {
 	struct visit s = { .card = card, .epoch = { ledger->epoch[0], ledger->epoch[1] } };
@@ -239,12 +255,12 @@ static void run_visit(int card)
 		run_jobs(&s);
 		check_status(&s);
 	}
+	if (s.over)
+		check_canary(&s);
 	for (int i = 0; i < DEPTH; i++)
 		lane_close(&s.lanes[i]);
 	lane_close(&s.input);
 	qrt_context_close(s.context);
-	if (s.over)
-		usleep(100000);
 }
 
 void client_run(int card)

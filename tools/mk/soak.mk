@@ -16,7 +16,7 @@ soak = tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --standalone --timeout $
 	$(SOAK_PROGRAM) $1
 
 GUEST_NEEDS += $(SOAK_PROGRAM)
-GUEST_SUITES += 'short soak: $(call soak,3000 4 4,900)'
+GUEST_SUITES += 'short soak: $(call soak,3000 4 6,900)'
 
 SOAK ?= 100000 100 20
 
