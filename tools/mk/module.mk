@@ -30,3 +30,9 @@ $(MODULE): FORCE
 
 $(BUILD)/kmod-%/qnpu.ko: FORCE
 	$(call kbuild,$(@D),$(call guest_kdir,$*))
+
+.PHONY: module-arm64
+module-arm64: ## Check that the module compiles and links for arm64
+	$(Q)tools/setup cross vm
+	$(call kbuild,$(BUILD)/cross-arm64,$$(tools/vm/arm64-headers),\
+		ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
