@@ -178,6 +178,22 @@ HEAVY(dot, 2, c.in[0], c.in[1])
 HEAVY(matmul, 2, c.in[0], c.in[1])
 HEAVY(addmm, 3, c.in[0], c.in[1], c.in[2])
 
+/* Takes three arrays, three numbers and a name, as qrt_fixed_with_numbers() does. */
+QPY_FUNCTION(fixed_with_numbers, 7)
+{
+	double numbers[MAX_OPERANDS];
+	const char *name;
+	CALL c = { 0 };
+
+	for (size_t i = 0; i < MAX_OPERANDS; i++)
+		if (qpy_double(args[MAX_OPERANDS + i], "a number", &numbers[i]))
+			return NULL;
+	if (qpy_text(args[6], "name", &name) || begin_heavy(&c, args, MAX_OPERANDS))
+		return NULL;
+	return FINISH(&c,
+		      qrt_fixed_with_numbers(c.context, name, c.in, numbers, &c.out, &c.report));
+}
+
 /* Takes the array, and a bit for each axis. */
 QPY_FUNCTION(fixed_sum, 2)
 {

@@ -8,11 +8,12 @@ import re
 import runpy
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
 import pytest
-from fixed_oracle import EDGES, IGNORE, ONE, OPS, REDUCTIONS, check, draw, expect, from_codes
+from fixed_oracle import EDGES, IGNORE, ONE, OPS, REDUCTIONS, check, draw, expect, from_codes, rnd
 
 import qrt
 import qrt.fixed as sf
@@ -113,7 +114,50 @@ def test_scalars_follow_the_policies(device):
     with pytest.raises(sf.SFInvalidError):
         x * float("nan")
     with sf.config(over="ignore"):
-        assert (x * 2).raw().tolist() == [ONE // 4, -ONE // 2 + 1]
+        assert (x * 2).raw().tolist() == [ONE // 2, -ONE]
+
+
+@pytest.mark.parametrize(
+    "number", [1, 2, -3, 1.1, -1.1, 1.5, np.float32(1.7), 1e-5 + 1, -(10**400)]
+)
+def test_a_number_beyond_the_range_is_applied_exactly(device, number, rng):
+    x = from_codes([*EDGES, *range(-45, 45), *rng.integers(-ONE, ONE, 98)], device).reshape(2, -1).T
+    a, exact = (
+        x.raw().astype(object),
+        Fraction(number if isinstance(number, int) else float(number)),
+    )
+    code, by_zero = round(exact * ONE), int(np.sum(a == 0))
+    over_x = rnd(exact * ONE * ONE, np.where(a == 0, Fraction(1, 2), a))
+    sf.config(over="ignore", divide="ignore")
+    for got, wide, div0 in [
+        (x * number, rnd(a * exact, 1), 0),
+        (number * x, rnd(a * exact, 1), 0),
+        (x / number, rnd(a, exact), 0),
+        (number / x, over_x, by_zero),
+        (x + number, a + code, 0),
+        (number - x, code - a, 0),
+        (sf.fma(x, number, -0.5), rnd(a * exact, 1) - ONE // 2, 0),
+        (sf.fma(x, x, number), rnd(a * a) + code, 0),
+    ]:
+        want = wide.clip(-ONE, ONE - 1)
+        assert (got.device, got.raw().tolist()) == (device, want.tolist())
+        truth = sf.SFStatus(np.sum(want != wide) - div0, div0, 0, True)
+        assert got.status == (None if device == "host" else truth)
+    for name in ("lt", "le", "gt", "ge", "eq", "ne"):
+        compare = getattr(operator, name)
+        assert compare(x, number).tolist() == compare(a, exact * ONE).tolist()
+
+
+def test_such_a_number_warns_only_of_results(device):
+    x = sf.asarray([0.25, 0], device=device)
+    sf.config(over="warn")
+    assert (x * 2).numpy().tolist() == [0.5, 0] and not (x / np.inf).raw().any()
+    with pytest.warns(sf.SFWarning, match=f"mul on {device}: 1 element of 2 saturated"):
+        x * 4
+    with pytest.raises(sf.SFInvalidError):
+        x * np.inf
+    with pytest.raises(sf.SFZeroDivisionError):
+        2 / x
 
 
 def test_indexing_and_reshaping_follow_numpy(device, rng):

@@ -61,6 +61,14 @@ enum qrt_status qrt_fixed_home(struct qrt_context *given, const char *what,
 /* Whether one of the operands is large enough to send host work to a device. */
 bool qrt_fixed_wants_offload(const struct qrt_fixed *const arrays[], size_t count);
 
+/*
+ * The operation "add", "sub", "mul", "div" or "fma". Each of @numbers that is not 0 stands in for
+ * its entry of @in, and may lie beyond the range of sf16. The host computes the result.
+ */
+enum qrt_status qrt_fixed_with_numbers(struct qrt_context *context, const char *name,
+				       const struct qrt_fixed *const in[3], const double numbers[3],
+				       struct qrt_fixed **result, struct qrt_fixed_status *status);
+
 /* The shape to which @tensors broadcast. */
 enum qrt_status qrt_fixed_broadcast(const char *what, const struct qrt_tensor *const tensors[],
 				    size_t count, size_t *rank, int64_t shape[QRT_MAX_RANK]);

@@ -167,7 +167,10 @@ static enum qrt_status run(struct qrt_fixed_call *call, struct qrt_fixed **out)
 		outcome->exact = true;
 		return QRT_OK;
 	}
-	status = call->context ? run_on_device(call, *out) : compute(call, (*out)->codes);
+	if (call->numbers)
+		status = qrt_call_apply_numbers(call, (*out)->codes);
+	else
+		status = call->context ? run_on_device(call, *out) : compute(call, (*out)->codes);
 	return status ? status : qrt_outcome_judge(outcome);
 }
 

@@ -21,6 +21,7 @@ struct qrt_fixed_op {
 struct qrt_fixed_call {
 	const struct qrt_fixed_op *op;
 	const struct qrt_fixed *in[QRT_FIXED_INPUTS];
+	const double *numbers; /* NULL, or as for qrt_fixed_with_numbers() */
 	struct qrt_context *context; /* NULL for the host */
 	struct qrt_outcome outcome;
 
@@ -48,6 +49,9 @@ enum qrt_status qrt_call_begin(struct qrt_fixed_call *call, struct qrt_context *
 /* Runs the call unless @status is a failure. In either case it must follow qrt_call_begin(). */
 enum qrt_status qrt_call_end(struct qrt_fixed_call *call, enum qrt_status status,
 			     struct qrt_fixed **result);
+
+/* Computes a call that has numbers, on the host, and counts its events. */
+enum qrt_status qrt_call_apply_numbers(struct qrt_fixed_call *call, const struct qrt_tensor *out);
 
 /* The gate's second and third stages, for a result that is not empty. */
 enum qrt_status qrt_call_foresee(struct qrt_fixed_call *call);

@@ -253,6 +253,24 @@ enum qrt_status qrt_fixed_fma(struct qrt_context *context, const struct qrt_fixe
 	return run(context, CALL(op_fma, a, b, c), plan_elementwise, result, status);
 }
 
+enum qrt_status qrt_fixed_with_numbers(struct qrt_context *context, const char *name,
+				       const struct qrt_fixed *const in[3], const double numbers[3],
+				       struct qrt_fixed **result, struct qrt_fixed_status *status)
+{
+	static const struct qrt_fixed_op *const ops[] = { &op_add, &op_sub, &op_mul, &op_div,
+							  &op_fma };
+	QRT_TRACE_FIXED(in[0], in[1], in[2]);
+
+	for (size_t i = 0; i < ARRAY_SIZE(ops); i++) {
+		struct qrt_fixed_call *call = CALL(*ops[i], in[0], in[1], in[2]);
+
+		call->numbers = numbers;
+		if (!strcmp(name, ops[i]->name))
+			return run(context, call, plan_elementwise, result, status);
+	}
+	return qrt_fail(QRT_ERR_ARGUMENT, "%s takes no number beyond the range of sf16", name);
+}
+
 enum qrt_status qrt_fixed_sqrt(struct qrt_context *context, const struct qrt_fixed *a,
 			       struct qrt_fixed **result, struct qrt_fixed_status *status)
 {

@@ -9,12 +9,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from qrt import _qrt
+from qrt._config import config
 from qrt._interop import Array, ArrayLike
 from qrt.dtype import DTypeLike, is_number, static_cast
 from qrt.fixed._status import SFStatus, SFTypeError, settle
 
 HOST = "host"
 sf16: np.dtype[Any] = _qrt.numpy_dtype("sf16")
+#: The least and the greatest value.
+LIMITS = (-1.0, 1 - 2.0**-15)
+_ELEMENTWISE = ("add", "sub", "mul", "div", "fma")
 
 #: An sf16 array, or a number that is converted to one under the policies.
 Operand: TypeAlias = "SFArray | float"
@@ -37,6 +41,22 @@ def _is_numeric(value: object) -> bool:
     return hasattr(value, "__array__") or isinstance(value, list | tuple) or is_number(value)
 
 
+def beyond_range(value: Any) -> float:
+    """`value` if it is a real number that would saturate as sf16, and otherwise 0."""
+    if isinstance(value, int):
+        value = max(-(2**64), min(value, 2**64))  # a float cannot hold every integer
+    elif not is_number(value) or np.asarray(value).dtype.kind in "cO" or isinstance(value, np.void):
+        return 0
+    number = float(value)
+    return number if number >= 1 - 2.0**-16 or number < -1 - 2.0**-16 else 0
+
+
+def _exact_numbers(operands: Sequence[Operand]) -> list[float] | None:
+    """`beyond_range()` of each operand, if there is such a number and the policy allows it."""
+    numbers = [0 if isinstance(x, SFArray) else beyond_range(x) for x in operands]
+    return numbers if any(numbers) and config()["over"] != "raise" else None
+
+
 def _operator(name: str, *, reflected: bool = False) -> Callable[["SFArray", Operand], "SFArray"]:
     def method(self: "SFArray", other: Any) -> Any:
         if not _is_numeric(other):
@@ -50,6 +70,9 @@ def _comparison(relations: str) -> Callable[["SFArray", Any], Any]:
     def method(self: "SFArray", other: Any) -> Any:
         if not _is_numeric(other):
             return NotImplemented
+        if numbers := _exact_numbers((other,)):
+            holds = ("<" if numbers[0] > 0 else ">") in relations
+            return np.full(self.shape, holds).view(HostArray)
         outcome = _qrt.fixed_compare(*_handles("compare", (self, other)), relations)
         return settle(outcome)[0].view(HostArray)
 
@@ -240,6 +263,10 @@ def _handles(name: str, operands: Sequence[Operand]) -> list[object]:
 
 def compute(name: str, operands: Sequence[Operand], *more: object) -> SFArray:
     """Runs the extension's operation of that name. Numbers go to the arrays' device."""
+    if name in _ELEMENTWISE and (numbers := _exact_numbers(operands)):
+        handles = _handles(name, [0 if n else x for x, n in zip(operands, numbers, strict=True)])
+        # The extension takes three operands, whether or not the operation reads the last.
+        return _wrap(*settle(_qrt.fixed_with_numbers(*(handles * 2)[:3], *[*numbers, 0][:3], name)))
     return _wrap(*settle(getattr(_qrt, f"fixed_{name}")(*_handles(name, operands), *more)))
 
 
