@@ -213,6 +213,16 @@ def test_host_side_ops(device):
     assert _qrt.counters(0)["jobs"] == before
 
 
+def test_clip_takes_limits_that_no_value_passes(device):
+    x = from_codes(EDGES, device)
+    for low, high in [(-1, 1), (-2.5, np.float32(7)), (-np.inf, np.inf), (0, 1), (-9, 0.5)]:
+        want = np.clip(EDGES, low * ONE, high * ONE)
+        assert sf.clip(x, low, high).raw().tolist() == want.tolist()
+    for low, high in [(1, 2), (-3, -2)]:
+        with pytest.raises(sf.SFOverflowError):
+            sf.clip(x, low, high)
+
+
 def test_no_counters_give_a_bound_and_a_warning():
     a = sf.asarray([0.6, 0.1, 0.6, 0.2], device="emu-noflags")
     with pytest.warns(sf.SFDeviceOverflowWarning, match="add on emu-noflags: up to 2") as caught:

@@ -105,8 +105,13 @@ def minimum(a: Operand, b: Operand) -> SFArray:
 
 
 def clip(a: SFArray, min: "Operand | None" = None, max: "Operand | None" = None) -> SFArray:
-    """`a`, held between two limits. None is no limit; where they cross, `max` wins."""
+    """`a`, held between two limits. Where they cross, `max` wins.
+
+    None is no limit, and so is a number that no sf16 value passes, such as a `max` of 1.
+    """
     a = _array.expect("clip", a)[...]
+    min = None if _array.beyond_range(min) < 0 else min
+    max = None if _array.beyond_range(max) > 0 else max
     a = a if min is None else maximum(a, min)
     return a if max is None else minimum(a, max)
 

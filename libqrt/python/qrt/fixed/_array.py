@@ -16,8 +16,6 @@ from qrt.fixed._status import SFStatus, SFTypeError, settle
 
 HOST = "host"
 sf16: np.dtype[Any] = _qrt.numpy_dtype("sf16")
-#: The least and the greatest value.
-LIMITS = (-1.0, 1 - 2.0**-15)
 _ELEMENTWISE = ("add", "sub", "mul", "div", "fma")
 
 #: An sf16 array, or a number that is converted to one under the policies.
