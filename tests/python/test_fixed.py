@@ -317,6 +317,31 @@ def test_policies_belong_to_a_thread_and_bad_ones_are_refused():
     assert settings["offload_threshold"] is None
 
 
+@pytest.mark.parametrize("place", ["host", "emu"])
+def test_a_monitor_adds_up_a_block(place):
+    a = sf.asarray([0.6, 0, -0.6], device=place)
+    with sf.config(**IGNORE), sf.monitor() as outer:
+        with sf.monitor() as inner:
+            sf.maximum((a + a) * 0.5, a)[1:].numpy()
+        a / 0
+        sf.asarray([7, np.nan])
+        with ThreadPoolExecutor(1, initializer=lambda: sf.config(**IGNORE)) as other:
+            other.submit(operator.add, a, a).result()
+        with sf.config(over="raise"), pytest.raises(sf.SFOverflowError):
+            a + a
+    a.to("emu-noflags").sum()
+    assert (inner.status, outer.status) == (sf.SFStatus(2, 0, 0, True), sf.SFStatus(3, 2, 2, True))
+
+
+def test_a_monitor_claims_no_more_than_its_parts():
+    a = sf.asarray([0.6, 0, -0.6], device="emu-noflags")
+    with sf.config(over="ignore"), sf.monitor() as block:
+        (a + a) * 0.5
+        assert block.status == sf.SFStatus(2, 0, 0, False)
+        a.sum() * 0.5
+    assert block.status == sf.SFStatus(None, 0, 0, False)
+
+
 def test_small_host_work_needs_no_device():
     source = """
         import qrt.fixed as sf

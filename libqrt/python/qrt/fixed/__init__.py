@@ -23,11 +23,13 @@ from qrt.fixed._status import (
     SFDeviceOverflowWarning,
     SFError,
     SFInvalidError,
+    SFMonitor,
     SFOverflowError,
     SFStatus,
     SFTypeError,
     SFWarning,
     SFZeroDivisionError,
+    monitor,
 )
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "SFDeviceOverflowWarning",
     "SFError",
     "SFInvalidError",
+    "SFMonitor",
     "SFOverflowError",
     "SFStatus",
     "SFTypeError",
@@ -52,6 +55,7 @@ __all__ = [
     "matmul",
     "maximum",
     "minimum",
+    "monitor",
     "sf16",
     "sqrt",
     "sum",

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: MIT
 """Statuses, warnings and exceptions, and how a call's outcome becomes them."""
 
+import contextlib
+import contextvars
 import dataclasses
 import inspect
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class SFStatus:
-    """The events of one operation. A count is None where it is unknown."""
+    """The events of one operation, or of a block of code. A count is None where it is unknown."""
 
     saturated: int | None
     div0: int | None
@@ -60,6 +63,39 @@ class SFDeviceOverflowWarning(SFWarning):
     """Results saturated on a device, or may have where it counts no events."""
 
 
+@dataclasses.dataclass(slots=True)
+class SFMonitor:
+    """What `monitor()` gives."""
+
+    #: The events of the block so far.
+    status: SFStatus = SFStatus(0, 0, 0, True)
+
+
+_monitors = contextvars.ContextVar[tuple[SFMonitor, ...]]("monitors", default=())
+
+
+@contextlib.contextmanager
+def monitor() -> Iterator[SFMonitor]:
+    """Adds up the events of the operations and conversions in a `with` block, on every device.
+
+    A call that raises adds nothing, and nor does another thread. Blocks may be nested.
+    """
+    block = SFMonitor()
+    token = _monitors.set((*_monitors.get(), block))
+    try:
+        yield block
+    finally:
+        _monitors.reset(token)
+
+
+def _total(a: SFStatus, b: SFStatus) -> SFStatus:
+    def add(x: int | None, y: int | None) -> int | None:
+        return None if x is None or y is None else x + y
+
+    counts = add(a.saturated, b.saturated), add(a.div0, b.div0), add(a.invalid, b.invalid)
+    return SFStatus(*counts, a.exact and b.exact)
+
+
 def _warn(message: str, category: type[Warning]) -> None:
     """Blames the first caller outside this package."""
     frame, level = inspect.currentframe(), 1
@@ -82,4 +118,6 @@ def settle(outcome: Any, context: str = "") -> tuple[Any, SFStatus | None]:
         if isinstance(exception, SFOverflowError | SFZeroDivisionError | SFInvalidError):
             exception.status = status
         raise exception
+    for block in _monitors.get() if status else ():
+        block.status = _total(block.status, status)
     return result, status
