@@ -180,9 +180,17 @@ def test_adaptive_pools(rng):
         assert_pools(x, oracle.adaptive(shape, size), largest, mean)
 
 
-def test_the_mean_of_a_large_image_does_not_drift():
-    x = np.broadcast_to(bf16(0.7), (1, 2000, 2000))
-    assert ai.adaptive_avgpool2d_fprop(x, 1).item() == bf16(0.7)
+@pytest.mark.parametrize("size", [(2000, 2000), (4_000_000, 1), (1_000_000, 3), (1, 4_000_000)])
+def test_the_mean_of_a_large_image_does_not_drift(size):
+    x = np.broadcast_to(bf16(1.1015625), (1, *size))
+    assert ai.adaptive_avgpool2d_fprop(x, 1).item() == 1.1015625
+
+
+def test_tall_windows(rng, isa):
+    for height in (255, 256, 257, 1300):
+        x = awkward(rng, (35, 2 * height, 3))
+        y = f64(x).reshape(35, 2, height, 3).mean(2)
+        assert_within(ai.avgpool2d_fprop(x, (height, 1)), y, HALF_ULP * np.abs(y) + 1e-6)
 
 
 def test_max_pool_keeps_nan_and_minus_infinity():

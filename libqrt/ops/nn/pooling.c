@@ -2,11 +2,15 @@
 /* Pools, on the host. A task makes some rows of the result for a group of channels. */
 #include "kernels/pooling.h"
 
+#include <string.h>
+
 #include "ops/nn/parts.h"
 
 /* Rows are taken in pieces of this many pixels, of the input and of the result. */
 #define PIECE 1024
 #define TASK_PIXELS 2048
+/* A float32 total drifts as it grows, so it moves to a double after this many pieces. */
+#define CARRY_PIECES 256
 
 /* Where the windows lie along one axis. */
 struct axis {
@@ -27,6 +31,8 @@ struct workspace {
 	uint16_t pixels[PIECE * QRT_POOL_LANES];
 	struct qrt_run windows[PIECE], runs[PIECE];
 	float divisors[PIECE];
+	double carried[PIECE][QRT_POOL_LANES];
+	size_t pieces; /* that have been summed for this strip */
 };
 
 _Static_assert(sizeof(struct workspace) <= QRT_SCRATCH_SIZE, "the workspace must fit in scratch");
@@ -55,6 +61,23 @@ static enum qrt_fold fold_of(const struct pool *p)
 	return qrt_is_stepwise() ? QRT_FOLD_SUM_IN_ORDER : QRT_FOLD_SUM;
 }
 
+static void carry_totals(struct workspace *ws, size_t count)
+{
+	if (ws->pieces == CARRY_PIECES)
+		memset(ws->carried, 0, count * sizeof(*ws->carried));
+	for (size_t i = 0; i < count; i++)
+		for (size_t c = 0; c < QRT_POOL_LANES; c++)
+			ws->carried[i][c] += ws->totals[i].lane[c];
+	memset(ws->totals, 0, count * sizeof(*ws->totals));
+}
+
+static void add_carried(struct workspace *ws, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (size_t c = 0; c < QRT_POOL_LANES; c++)
+			ws->totals[i].lane[c] = (float)(ws->carried[i][c] + ws->totals[i].lane[c]);
+}
+
 static void fold_row(const struct pool *p, const struct strip *s, ptrdiff_t y, bool first,
 		     struct workspace *ws)
 {
@@ -73,6 +96,8 @@ static void fold_row(const struct pool *p, const struct strip *s, ptrdiff_t y, b
 			       qrt_plane_at(row, x, 0, 2), stop - x, s->channels, 2);
 		qrt_pooling_kernels()->fold(fold_of(p), ws->totals, ws->pixels, ws->runs, s->cols,
 					    first);
+		if (fold_of(p) == QRT_FOLD_SUM && ++ws->pieces % CARRY_PIECES == 0)
+			carry_totals(ws, s->cols);
 	}
 }
 
@@ -86,8 +111,11 @@ static void pool_strip(const struct pool *p, const struct strip *s, size_t row,
 	struct qrt_run rows = window_at(&p->axis[0], row);
 	bool averages = p->pooling != QRT_POOLING_MAX;
 
+	ws->pieces = 0;
 	for (size_t y = rows.first; y < rows.end; y++)
 		fold_row(p, s, y, y == rows.first, ws);
+	if (ws->pieces >= CARRY_PIECES)
+		add_carried(ws, s->cols);
 	for (size_t i = 0; averages && i < s->cols; i++) {
 		int64_t width = ws->windows[i].end - ws->windows[i].first;
 
