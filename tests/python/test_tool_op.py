@@ -111,6 +111,23 @@ def test_nan_and_infinity_are_written_with_a_warning(op):
 
 
 @pytest.mark.parametrize(
+    ("words", "operands", "nans", "infinities"),
+    [
+        ("add", [[3e38, 1], [3e38, 1]], 0, 1),
+        ("add_bias", [[-3e38, np.inf], [-3e38, -np.inf]], 1, 1),
+        ("relu", [[1e39, -1e39]], 0, 1),
+        ("softmax --rounding stepwise", [[100.0, 1]], 1, 0),
+        ("maxpool2d --kernel-size 1", [[[[np.nan, 1]]]], 1, 0),
+        ("mul_f32", [np.float32([3e38])] * 2, 0, 1),
+    ],
+)
+def test_every_layer_gives_that_warning(op, words, operands, nans, infinities):
+    done = op(words, *operands)
+    warning = f"qrt: warning: emu gave {nans} NaN and {infinities} infinite results\n"
+    assert (done.returncode, done.stderr) == (0, warning)
+
+
+@pytest.mark.parametrize(
     ("words", "operands", "status", "text"),
     [
         *(

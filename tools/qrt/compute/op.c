@@ -2,6 +2,7 @@
 #include "op.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,30 +40,41 @@ static int load(const char *path, struct qrt_tensor **tensor)
 	return status;
 }
 
-static int save(const char *path, const struct qrt_tensor *tensor)
+static int widen(struct qrt_tensor **tensor)
 {
-	struct qrt_tensor *wide = NULL;
-	int status = cli_check(qrt_tensor_cast(tensor, QRT_FLOAT32, NULL, NULL, &wide));
+	struct qrt_tensor *narrow = *tensor;
+	int status;
 
-	if (!status)
-		status = cli_check(qrt_npy_save(path, wide));
-	qrt_tensor_release(wide);
+	*tensor = NULL;
+	status = cli_check(qrt_tensor_cast(narrow, QRT_FLOAT32, NULL, NULL, tensor));
+	qrt_tensor_release(narrow);
 	return status;
 }
 
-/* Such results are written, but should not go unnoticed. */
-static void warn_of_events(struct qrt_context *context)
+/* A device counts only what it computes itself, so this looks at the result, which is dense. */
+static void warn_of_nonfinite(const struct op_call *c)
+{
+	const float *values = qrt_tensor_get_data(c->out);
+	size_t count = qrt_tensor_get_count(c->out), nans = 0, infinities = 0;
+
+	if (qrt_tensor_get_dtype(c->out) != QRT_FLOAT32)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		nans += !!isnan(values[i]);
+		infinities += !!isinf(values[i]);
+	}
+	if (nans || infinities)
+		cli_fail(EXIT_SUCCESS, "warning: %s gave %zu NaN and %zu infinite results",
+			 qrt_context_get_name(c->context), nans, infinities);
+}
+
+static void warn_of_clipping(struct qrt_context *context)
 {
 	struct qrt_sticky_status sticky = { .size = sizeof(sticky) };
 	const uint64_t *counts = sticky.counts;
 
 	if (qrt_context_read_status(context, 0, 0, &sticky))
 		return;
-	if (counts[QRT_EVENT_INVALID] || counts[QRT_EVENT_OVERFLOW])
-		cli_fail(EXIT_SUCCESS,
-			 "warning: %s gave %" PRIu64 " NaN and %" PRIu64 " infinite results",
-			 qrt_context_get_name(context), counts[QRT_EVENT_INVALID],
-			 counts[QRT_EVENT_OVERFLOW]);
 	if (counts[QRT_EVENT_CLIPPED])
 		cli_fail(EXIT_SUCCESS, "warning: %s clipped %" PRIu64 " values",
 			 qrt_context_get_name(context), counts[QRT_EVENT_CLIPPED]);
@@ -93,11 +105,14 @@ int op_run(const struct cli_args *args)
 					   load(args->operands[i], &call.in[i]);
 	if (!status)
 		status = compute(op, &call);
+	if (!status && !op->keeps_types)
+		status = widen(&call.out);
 	if (!status)
-		status = op->keeps_types ? cli_check(qrt_npy_save(output, call.out)) :
-					   save(output, call.out);
-	if (!status)
-		warn_of_events(call.context);
+		status = cli_check(qrt_npy_save(output, call.out));
+	if (!status) {
+		warn_of_nonfinite(&call);
+		warn_of_clipping(call.context);
+	}
 
 	for (int i = 0; i < args->operand_count; i++)
 		qrt_tensor_release(call.in[i]);
