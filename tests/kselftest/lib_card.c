@@ -208,6 +208,7 @@ static void restore_card(int card)
 		SIM_NO_EVENTS,
 		SIM_HOLD,
 	};
+	const char *critical;
 	int config;
 
 	if (!exists(card_file(card, "config")))
@@ -221,7 +222,8 @@ static void restore_card(int card)
 		require(!card_bind(card));
 	if (card_says(card, "state", "failed"))
 		require(!write_text(card_file(card, "reset_card"), "1"));
-	write_text(card_sensor(card, "temp1_crit"), "100000");
+	critical = first_match(card_file(card, "hwmon/*/temp1_crit"));
+	require(!critical || !write_text(critical, "100000"));
 }
 
 void restore_machine(void)
