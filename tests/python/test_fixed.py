@@ -8,11 +8,12 @@ import re
 import runpy
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
 import pytest
-from fixed_oracle import EDGES, IGNORE, ONE, OPS, REDUCTIONS, check, draw, expect, from_codes
+from fixed_oracle import EDGES, IGNORE, ONE, OPS, REDUCTIONS, check, draw, expect, from_codes, rnd
 
 import qrt
 import qrt.fixed as sf
@@ -113,7 +114,50 @@ def test_scalars_follow_the_policies(device):
     with pytest.raises(sf.SFInvalidError):
         x * float("nan")
     with sf.config(over="ignore"):
-        assert (x * 2).raw().tolist() == [ONE // 4, -ONE // 2 + 1]
+        assert (x * 2).raw().tolist() == [ONE // 2, -ONE]
+
+
+@pytest.mark.parametrize(
+    "number", [1, 2, -3, 1.1, -1.1, 1.5, np.float32(1.7), 1e-5 + 1, -(10**400)]
+)
+def test_a_number_beyond_the_range_is_applied_exactly(device, number, rng):
+    x = from_codes([*EDGES, *range(-45, 45), *rng.integers(-ONE, ONE, 98)], device).reshape(2, -1).T
+    a, exact = (
+        x.raw().astype(object),
+        Fraction(number if isinstance(number, int) else float(number)),
+    )
+    code, by_zero = round(exact * ONE), int(np.sum(a == 0))
+    over_x = rnd(exact * ONE * ONE, np.where(a == 0, Fraction(1, 2), a))
+    sf.config(over="ignore", divide="ignore")
+    for got, wide, div0 in [
+        (x * number, rnd(a * exact, 1), 0),
+        (number * x, rnd(a * exact, 1), 0),
+        (x / number, rnd(a, exact), 0),
+        (number / x, over_x, by_zero),
+        (x + number, a + code, 0),
+        (number - x, code - a, 0),
+        (sf.fma(x, number, -0.5), rnd(a * exact, 1) - ONE // 2, 0),
+        (sf.fma(x, x, number), rnd(a * a) + code, 0),
+    ]:
+        want = wide.clip(-ONE, ONE - 1)
+        assert (got.device, got.raw().tolist()) == (device, want.tolist())
+        truth = sf.SFStatus(np.sum(want != wide) - div0, div0, 0, True)
+        assert got.status == (None if device == "host" else truth)
+    for name in ("lt", "le", "gt", "ge", "eq", "ne"):
+        compare = getattr(operator, name)
+        assert compare(x, number).tolist() == compare(a, exact * ONE).tolist()
+
+
+def test_such_a_number_warns_only_of_results(device):
+    x = sf.asarray([0.25, 0], device=device)
+    sf.config(over="warn")
+    assert (x * 2).numpy().tolist() == [0.5, 0] and not (x / np.inf).raw().any()
+    with pytest.warns(sf.SFWarning, match=f"mul on {device}: 1 element of 2 saturated"):
+        x * 4
+    with pytest.raises(sf.SFInvalidError):
+        x * np.inf
+    with pytest.raises(sf.SFZeroDivisionError):
+        2 / x
 
 
 def test_indexing_and_reshaping_follow_numpy(device, rng):
@@ -167,6 +211,16 @@ def test_host_side_ops(device):
         assert got.status is None and got.sum() == want.sum()
         np.testing.assert_array_equal(got.numpy(), want, strict=True)
     assert _qrt.counters(0)["jobs"] == before
+
+
+def test_clip_takes_limits_that_no_value_passes(device):
+    x = from_codes(EDGES, device)
+    for low, high in [(-1, 1), (-2.5, np.float32(7)), (-np.inf, np.inf), (0, 1), (-9, 0.5)]:
+        want = np.clip(EDGES, low * ONE, high * ONE)
+        assert sf.clip(x, low, high).raw().tolist() == want.tolist()
+    for low, high in [(1, 2), (-3, -2)]:
+        with pytest.raises(sf.SFOverflowError):
+            sf.clip(x, low, high)
 
 
 def test_no_counters_give_a_bound_and_a_warning():
@@ -261,6 +315,31 @@ def test_policies_belong_to_a_thread_and_bad_ones_are_refused():
     settings = sf.config()
     assert {settings[key] for key in ("preflight", "invalid", "divide", "over")} == {"raise"}
     assert settings["offload_threshold"] is None
+
+
+@pytest.mark.parametrize("place", ["host", "emu"])
+def test_a_monitor_adds_up_a_block(place):
+    a = sf.asarray([0.6, 0, -0.6], device=place)
+    with sf.config(**IGNORE), sf.monitor() as outer:
+        with sf.monitor() as inner:
+            sf.maximum((a + a) * 0.5, a)[1:].numpy()
+        a / 0
+        sf.asarray([7, np.nan])
+        with ThreadPoolExecutor(1, initializer=lambda: sf.config(**IGNORE)) as other:
+            other.submit(operator.add, a, a).result()
+        with sf.config(over="raise"), pytest.raises(sf.SFOverflowError):
+            a + a
+    a.to("emu-noflags").sum()
+    assert (inner.status, outer.status) == (sf.SFStatus(2, 0, 0, True), sf.SFStatus(3, 2, 2, True))
+
+
+def test_a_monitor_claims_no_more_than_its_parts():
+    a = sf.asarray([0.6, 0, -0.6], device="emu-noflags")
+    with sf.config(over="ignore"), sf.monitor() as block:
+        (a + a) * 0.5
+        assert block.status == sf.SFStatus(2, 0, 0, False)
+        a.sum() * 0.5
+    assert block.status == sf.SFStatus(None, 0, 0, False)
 
 
 def test_small_host_work_needs_no_device():
