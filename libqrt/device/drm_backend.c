@@ -31,12 +31,15 @@ enum qrt_status qrt_drm_fail(const struct qrt_drm *drm, const char *action)
 		const char *reason;
 	} reasons[] = {
 		{ ENODEV, QRT_ERR_NO_DEVICE, "the card is gone" },
-		{ EIO, QRT_ERR_DEVICE, "the card has failed, and a reset did not cure it" },
+		{ EIO, QRT_ERR_DEVICE,
+		  "the card has failed, and a reset did not cure it; or it is too hot" },
 		{ ENOMEM, QRT_ERR_MEMORY, "out of memory" },
 		{ EMFILE, QRT_ERR_MEMORY, "too many open files" },
-		{ ENOSPC, QRT_ERR_MEMORY, "the context has all the memory that the driver allows" },
+		{ ENOSPC, QRT_ERR_MEMORY,
+		  "the context has all the memory that the driver allows it or its user" },
 		{ E2BIG, QRT_ERR_LIMIT, "it is larger than the driver allows" },
 		{ EACCES, QRT_ERR_PERMISSION, "permission denied" },
+		{ EPERM, QRT_ERR_PERMISSION, "this user is banned for hanging the card" },
 		{ ENOENT, QRT_ERR_ARGUMENT, "no such buffer or job" },
 	};
 
