@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* One run of a model: its inputs, its plan and its outputs. */
-#include <stdlib.h>
+#include <inttypes.h>
+#include <string.h>
 
 #include "core/result.h"
 #include "core/trace.h"
@@ -69,6 +70,41 @@ static enum qrt_status check_inputs(const struct qrt_graph *graph,
 		*first = *first ? *first : given;
 	}
 	return QRT_OK;
+}
+
+/* The size that @given has on the axis that @port calls @name, or -1. */
+static int64_t size_named(const struct qrt_model_port *port, const struct qrt_tensor *given,
+			  const char *name)
+{
+	for (size_t axis = 0; given && *name && axis < port->rank; axis++)
+		if (!strcmp(port->axis_names[axis], name))
+			return given->shape[axis];
+	return -1;
+}
+
+/* Files reuse an axis's name loosely, so inputs that differ on one are blamed only after a failure. */
+static void blame_disagreement(const struct qrt_graph *graph,
+			       const struct qrt_tensor *const inputs[])
+{
+	for (size_t i = 0; i < graph->input_count; i++) {
+		const struct qrt_model_port *port = &graph->inputs[i].about;
+
+		for (size_t j = 0; inputs[i] && j < i * port->rank; j++) {
+			const struct qrt_model_port *other = &graph->inputs[j / port->rank].about;
+			const char *name = port->axis_names[j % port->rank];
+			int64_t ours = inputs[i]->shape[j % port->rank],
+				theirs = size_named(other, inputs[j / port->rank], name);
+
+			if (theirs < 0 || theirs == ours)
+				continue;
+			qrt_error_set("input '%.100s' has %" PRId64
+				      " on the axis '%.100s', but input '%.100s' has %" PRId64
+				      ": %s",
+				      port->name, ours, name, other->name, theirs,
+				      qrt_error_message());
+			return;
+		}
+	}
 }
 
 static bool same_key(const struct qrt_plan_key *a, const struct qrt_plan_key *b)
@@ -179,6 +215,8 @@ static enum qrt_status run(struct qrt_planner *plan, const struct qrt_tensor *co
 					     qrt_planner_bind(plan, &graph->inputs[i], inputs[i]));
 	if (!status)
 		status = qrt_planner_run(plan);
+	if (status == QRT_ERR_SHAPE)
+		blame_disagreement(graph, inputs);
 	if (!status)
 		return deliver(plan, outputs);
 	return plan->state ? qrt_state_end_run(plan, status) : status;
