@@ -34,6 +34,17 @@ static double floored_remainder(double a, double b)
 	return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static ALWAYS_INLINE double quantized(double x, double scale, double zero, bool whole)
+{
+	/* ONNX divides in float32, and that decides the ties. */
+	double steps = (float)x / (float)scale;
+
+	/* This sum has no room for a fraction, and is much quicker than a call of rint(). */
+	if (whole)
+		return steps + 0x1.8p52 - 0x1.8p52 + zero;
+	return zero ? steps + zero : steps;
+}
+
 static void reals(enum qrt_formula formula, bool whole, double *a, const double *b, const double *c,
 		  size_t count)
 {
@@ -67,11 +78,9 @@ static void reals(enum qrt_formula formula, bool whole, double *a, const double 
 	CASE(QRT_COS, cos(a[i]));
 	CASE(QRT_CAST, trunc(a[i]));
 	CASE(QRT_DEQUANTIZE, (a[i] - c[i]) * b[i]);
-	/* ONNX divides in float32, and that decides the ties. Subtracting keeps a -0 for c = 0. */
 	default:
 		for (size_t i = 0; i < count; i++)
-			a[i] = (whole ? rintf((float)(a[i] / b[i])) : (float)(a[i] / b[i])) -
-			       (0 - c[i]);
+			a[i] = quantized(a[i], b[i], c[i], whole);
 	}
 	/* clang-format on */
 }
@@ -241,7 +250,7 @@ void qrt_site_map(struct qrt_site *site, enum qrt_formula formula, const struct 
 	/* A walk keeps the order of its axes, so give it the one in which the output is dense. */
 	qrt_memory_order(out, order);
 	for (size_t i = 0; i < ARRAY_SIZE(tensors); i++) {
-		if (!tensors[i])
+		if (i && !tensors[i])
 			continue;
 		m.dtypes[i] = tensors[i]->dtype;
 		views[i] = qrt_expanded(tensors[i], out->rank, out->shape);

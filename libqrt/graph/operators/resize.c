@@ -289,7 +289,7 @@ enum qrt_status qrt_lower_resize(struct qrt_site *site)
 {
 	const struct qrt_tensor *x = qrt_site_input(site, 0), *out;
 	enum qrt_status status = qrt_site_expect(site, 0, QRT_DEVICE_FLOATS);
-	struct axis axes[QRT_MAX_RANK];
+	struct axis axes[QRT_MAX_RANK] = { 0 };
 	int64_t shape[QRT_MAX_RANK];
 	struct method method;
 

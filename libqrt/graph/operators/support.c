@@ -255,7 +255,7 @@ bool qrt_reshape_view(const struct qrt_tensor *tensor, size_t rank, const int64_
 
 	/* From the fastest on, each new axis must fit evenly into what is left of one run. */
 	for (size_t axis = rank; axis--;) {
-		if (left == 1 && shape[axis] > 1) {
+		if (left == 1 && runs.rank) {
 			left = runs.extent[--runs.rank];
 			stride = runs.stride[runs.rank];
 		}
