@@ -137,24 +137,47 @@ QPY_FUNCTION(upload, 3)
 		context, data, transposed ? QRT_LAYOUT_CONV_TRANSPOSE : QRT_LAYOUT_DENSE, &out));
 }
 
-/* An integer stands for both. libqrt would take 0 for its default, so @least is checked here. */
-static int read_pair(PyObject *object, const char *name, int64_t least, int64_t pair[2])
+/*
+ * One integer, alone or in a sequence, stands for both. libqrt would take 0 for its default, so
+ * @least is checked here. If @for_none is given, an item of None takes its value from there.
+ */
+static int read_sizes(PyObject *object, const char *name, int64_t least, const int64_t *for_none,
+		      int64_t pair[2])
 {
 	Py_ssize_t length = PyLong_Check(object) ? -1 : PyObject_Length(object);
 
 	PyErr_Clear();
-	if (length >= 0 && length != 2) {
+	if (!length || length > 2) {
 		PyErr_Format(PyUnicode_Check(object) ? PyExc_TypeError : PyExc_ValueError,
 			     "%s is %R; it must be an integer or a pair of them", name, object);
 		return -1;
 	}
 	for (int i = 0; i < 2; i++) {
-		QPY_OBJECT *item = length < 0 ? Py_NewRef(object) : PySequence_GetItem(object, i);
+		QPY_OBJECT *item = length < 0 ? Py_NewRef(object) :
+						PySequence_GetItem(object, i % length);
 
-		if (!item || qpy_int(item, name, least, QRT_NN_MAX_EXTENT, &pair[i]))
+		if (item == Py_None && for_none && length > 0)
+			pair[i] = for_none[i];
+		else if (!item || qpy_int(item, name, least, QRT_NN_MAX_EXTENT, &pair[i]))
 			return -1;
 	}
 	return 0;
+}
+
+static int read_pair(PyObject *object, const char *name, int64_t least, int64_t pair[2])
+{
+	return read_sizes(object, name, least, NULL, pair);
+}
+
+/* Takes a stride or a dilation, and its name. */
+QPY_FUNCTION(size_pair, 2)
+{
+	const char *name;
+	int64_t pair[2];
+
+	if (qpy_text(args[1], "name", &name) || read_pair(args[0], name, 1, pair))
+		return NULL;
+	return Py_BuildValue("LL", (long long)pair[0], (long long)pair[1]);
 }
 
 /* Takes an output_padding, args[9], if and only if it is @transposed. */
@@ -245,6 +268,15 @@ QPY_FUNCTION(pool2d, 5)
 	return RESULT_OF(qrt_nn_pool2d(context, features, pooling, kernel_size, &opt, &out));
 }
 
+/* None keeps a side of the image. Features that are no image are left for libqrt to refuse. */
+static int read_output_size(PyObject *object, const struct qrt_tensor *features, int64_t size[2])
+{
+	const int64_t none[2] = { 0 };
+
+	return read_sizes(object, "output_size", 0,
+			  features->rank < 2 ? none : features->shape + features->rank - 2, size);
+}
+
 QPY_FUNCTION(adaptive_pool2d, 3)
 {
 	QPY_CONTEXT *context = NULL;
@@ -253,7 +285,7 @@ QPY_FUNCTION(adaptive_pool2d, 3)
 
 	if (qpy_tensor(args[0], "features", QRT_BFLOAT16, &features) ||
 	    qpy_int(args[1], "pooling", 0, INT32_MAX, &pooling) ||
-	    read_pair(args[2], "output_size", 0, size) || qpy_context(NULL, &context))
+	    read_output_size(args[2], features, size) || qpy_context(NULL, &context))
 		return NULL;
 	return RESULT_OF(qrt_nn_adaptive_pool2d(context, features, pooling, size, &out));
 }

@@ -88,6 +88,8 @@ def test_a_wrong_dtype_is_a_type_error(layer, wrong):
         (ai.conv_fprop, {"stride": 0}, "stride is 0"),
         (ai.conv_fprop, {"stride": (1, 2, 3)}, "stride is (1, 2, 3)"),
         (ai.conv_fprop, {"dilation": (1, 0)}, "dilation is 0"),
+        (ai.conv_fprop, {"padding": "full"}, "padding is 'full'*'same' or 'valid'"),
+        (ai.conv_fprop, {"padding": "same", "stride": 2}, "needs a stride of 1"),
         (ai.conv_fprop, {"padding": -1}, "padding is -1"),
         (ai.conv_fprop, {"padding": 2**70}, f"padding is {2**70}"),
         (ai.conv_fprop, {"padding": 2**30}, "at most 2^30 pixels a side"),

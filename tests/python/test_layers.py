@@ -186,7 +186,7 @@ def test_the_mean_of_a_large_image_does_not_drift(size):
     assert ai.adaptive_avgpool2d_fprop(x, 1).item() == 1.1015625
 
 
-def test_tall_windows(rng, isa):
+def test_tall_windows(rng):
     for height in (255, 256, 257, 1300):
         x = awkward(rng, (35, 2 * height, 3))
         y = f64(x).reshape(35, 2, height, 3).mean(2)

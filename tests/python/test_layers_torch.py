@@ -42,6 +42,21 @@ def test_pools(rng, agree, F):
         agree(ai.adaptive_avgpool2d_fprop, F.adaptive_avg_pool2d, (x,), size)
 
 
+@pytest.mark.filterwarnings("ignore:Using padding='same' with even kernel")
+def test_the_other_forms_of_a_size(rng, agree, F):
+    x = awkward(rng, (2, 3, 9, 8))
+    for sides in [(3, 3), (2, 3), (3, 4), (4, 2), (1, 1)]:
+        w = awkward(rng, (3, 3, *sides))
+        for padding in ("same", "valid", (2,)):
+            for dilation in ((1,), (2, 1)):
+                agree(ai.conv_fprop, F.conv2d, (x, w), padding=padding, dilation=dilation)
+        agree(ai.conv_transpose_fprop, F.conv_transpose2d, (x, w), stride=[2], output_padding=[1])
+    agree(ai.maxpool2d_fprop, F.max_pool2d, (x,), (3,), (2,), (1,))
+    for size in [(None, 2), (4, None), (None, None)]:
+        agree(ai.adaptive_maxpool2d_fprop, F.adaptive_max_pool2d, (x[0],), size)
+        agree(ai.adaptive_avgpool2d_fprop, F.adaptive_avg_pool2d, (x,), size)
+
+
 def test_the_rest(rng, agree, torch, F):
     for _ in range(10):
         x = awkward(rng, rng.integers(1, 12, 4), 3)

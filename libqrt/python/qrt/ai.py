@@ -7,7 +7,9 @@ default device; the emulator, and the layers that the host computes, ignore it.
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from qrt import _qrt
 from qrt._interop import Array, ArrayLike
@@ -37,12 +39,42 @@ __all__ = [
 ]
 
 Size: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = Size | Literal["same", "valid"]
+#: None keeps that side of the image.
+OutputSize: TypeAlias = int | Sequence[int | None]
+
+
+def _conv(
+    features: ArrayLike,
+    kernels: ArrayLike,
+    padding: Padding,
+    stride: Size,
+    dilation: Size,
+    *more: Any,
+) -> Array:
+    if not isinstance(padding, str):
+        return _qrt.conv(features, kernels, padding, stride, dilation, *more)
+    if padding == "valid":
+        return _qrt.conv(features, kernels, 0, stride, dilation, *more)
+    if padding != "same":
+        raise ValueError(f"padding is {padding!r}; it must be a size, 'same' or 'valid'")
+    if _qrt.size_pair(stride, "stride") != (1, 1):
+        raise ValueError(f"padding='same' needs a stride of 1, not {stride}")
+    kernels = _qrt.as_array(kernels, "kernels")
+    sides = kernels.shape[2:] if kernels.ndim == 4 and all(kernels.shape[2:]) else (1, 1)
+    total = (np.array(sides) - 1) * _qrt.size_pair(dilation, "dilation")
+    # PyTorch puts an odd pixel at the end. The device pads both ends alike, so the first is cut.
+    top, left = total % 2
+    result = _qrt.conv(features, kernels, (total + 1) // 2, stride, dilation, *more)
+    return (
+        _qrt.static_cast(result[..., top:, left:], result.dtype, False) if top or left else result
+    )
 
 
 def conv_fprop(
     features: ArrayLike,
     kernels: ArrayLike,
-    padding: Size = 0,
+    padding: Padding = 0,
     stride: Size = 1,
     dilation: Size = 1,
     device_id: int = 0,
@@ -55,9 +87,7 @@ def conv_fprop(
 
     Then it adds the bias (C_out,), and applies the activation: "relu", "sigmoid" or None.
     """
-    return _qrt.conv(
-        features, kernels, padding, stride, dilation, device_id, groups, bias, activation
-    )
+    return _conv(features, kernels, padding, stride, dilation, device_id, groups, bias, activation)
 
 
 def conv_transpose_fprop(
@@ -103,7 +133,7 @@ def upload_conv_transpose_weights(weights: ArrayLike, device_id: int = 0) -> Dev
 def conv_fprop_preloaded_weights(
     features: ArrayLike,
     handle: DeviceArray,
-    padding: Size = 0,
+    padding: Padding = 0,
     stride: Size = 1,
     dilation: Size = 1,
     device_id: int = 0,
@@ -113,7 +143,7 @@ def conv_fprop_preloaded_weights(
     activation: str | None = None,
 ) -> Array:
     """`conv_fprop` with kernels from `upload_conv_weights`."""
-    return _qrt.conv(
+    return _conv(
         features, _weights(handle), padding, stride, dilation, device_id, groups, bias, activation
     )
 
@@ -210,11 +240,15 @@ def avgpool2d_fprop(
     return _qrt.pool2d(features, pooling, kernel_size, stride, padding)
 
 
-def adaptive_maxpool2d_fprop(features: ArrayLike, output_size: Size, device_id: int = 0) -> Array:
+def adaptive_maxpool2d_fprop(
+    features: ArrayLike, output_size: OutputSize, device_id: int = 0
+) -> Array:
     """The largest value in each of a grid of windows that covers the image."""
     return _qrt.adaptive_pool2d(features, _qrt.QRT_POOLING_MAX, output_size)
 
 
-def adaptive_avgpool2d_fprop(features: ArrayLike, output_size: Size, device_id: int = 0) -> Array:
+def adaptive_avgpool2d_fprop(
+    features: ArrayLike, output_size: OutputSize, device_id: int = 0
+) -> Array:
     """The mean of each of a grid of windows that covers the image."""
     return _qrt.adaptive_pool2d(features, _qrt.QRT_POOLING_AVERAGE, output_size)

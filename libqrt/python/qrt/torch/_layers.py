@@ -62,7 +62,7 @@ class Conv2d(Forward):
             F.conv2d,
             ai.conv_fprop_preloaded_weights,
             ai.upload_conv_weights,
-            padding=_size(padding),
+            padding=padding,
             **_window(layer),
         )
 
@@ -78,20 +78,14 @@ class ConvTranspose2d(Forward):
             F.conv_transpose2d,
             ai.conv_transpose_fprop_preloaded_weights,
             ai.upload_conv_transpose_weights,
-            padding=_size(layer.padding),
-            output_padding=_size(extra),
+            padding=layer.padding,
+            output_padding=extra,
             **_window(layer),
         )
 
 
-def _size(size: Any) -> Any:
-    """PyTorch also takes one value in a sequence, for both axes."""
-    return size[0] if isinstance(size, tuple | list) and len(size) == 1 else size
-
-
 def _window(layer: nn.Module) -> dict[str, Any]:
-    stride, dilation = _size(layer.stride), _size(layer.dilation)
-    return {"stride": stride, "dilation": dilation, "groups": layer.groups}
+    return {"stride": layer.stride, "dilation": layer.dilation, "groups": layer.groups}
 
 
 FORWARDS: dict[type[nn.Module], type[Forward]] = {
