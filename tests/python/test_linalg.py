@@ -441,3 +441,24 @@ def test_like_terms_stay_within_the_bound_of_bf16x3(depth, dtype):
     got = linalg.matmul(a, a.T, execution=linalg.ExecutionNPU())
     wide = values.astype(np.complex128)
     np.testing.assert_allclose(got, depth * np.outer(wide, wide), rtol=1e-5)
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_product_that_is_short_of_address_space_ends(loaded):
+    printed = run_python(f"""
+        import faulthandler, resource, numpy as np, qrt
+        faulthandler.dump_traceback_later(120, exit=True)
+        a = np.ones((600, 600))
+        qrt.config(threads=4)
+        if {loaded}:
+            qrt.linalg.Matmul(a, a)
+        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+        for spare in (20, 120, 250, 60):
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), hard))
+            try:
+                print((qrt.linalg.matmul(a, a) == 600).all())
+            except MemoryError:
+                print("MemoryError")
+    """)
+    assert printed.split() == ["MemoryError", "MemoryError", "True", "True"]

@@ -3,9 +3,11 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/config.h"
@@ -13,6 +15,14 @@
 
 #define DEFAULT_LIBRARY "libopenblas.so.0"
 #define TYPES 4
+
+/*
+ * OpenBLAS maps a buffer of at most this size for each call that runs beside others, and keeps it.
+ * If it cannot, it tries again for ever. So we have it map them beforehand, when they are seen to
+ * fit, though not so many that its table of them overflows.
+ */
+#define BUFFER_SIZE ((size_t)129 << 20)
+#define MAX_BUFFERS 48u
 
 /* The values of <cblas.h>, which is not needed to build. */
 enum {
@@ -47,9 +57,13 @@ static struct {
 	void *routine[ROUTINES][TYPES]; /* in the order of enum qrt_dtype */
 	int (*get_threads)(void); /* both NULL unless it is OpenBLAS */
 	void (*set_threads)(int count);
+	void *(*take_buffer)(int unused);
+	void (*return_buffer)(void *buffer);
+	atomic_bool tried; /* to load it */
 
-	pthread_mutex_t lock; /* guards the two below */
-	unsigned int users;
+	pthread_mutex_t lock; /* guards those below */
+	unsigned int users; /* threads that may be in a call */
+	unsigned int buffers; /* that OpenBLAS is known to have */
 	int their_threads; /* the application's count, while there are users */
 } blas = { .once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -123,9 +137,10 @@ static void unlock(void)
 	pthread_mutex_unlock(&blas.lock);
 }
 
-/* Any users were other threads, which the child lacks. */
+/* Any users were other threads, which the child lacks. Their buffers stay taken. */
 static void unlock_in_child(void)
 {
+	blas.buffers -= MIN(blas.users, blas.buffers);
 	blas.users = 0;
 	unlock();
 }
@@ -143,14 +158,56 @@ static void load(void)
 	}
 	blas.get_threads = dlsym(library, "openblas_get_num_threads");
 	blas.set_threads = dlsym(library, "openblas_set_num_threads");
+	blas.take_buffer = dlsym(library, "blas_memory_alloc");
+	blas.return_buffer = dlsym(library, "blas_memory_free");
 	describe = dlsym(library, "openblas_get_config");
 	qrt_log(QRT_LOG_INFO, "CBLAS is %s: %s", name, describe ? describe() : "not OpenBLAS");
 	pthread_atfork(lock, unlock, unlock_in_child);
 }
 
+static bool has_room(unsigned int buffers)
+{
+	void *room = mmap(NULL, buffers * BUFFER_SIZE, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return room != MAP_FAILED && !munmap(room, buffers * BUFFER_SIZE);
+}
+
+static enum qrt_status fail_for_room(void)
+{
+	return qrt_fail(
+		QRT_ERR_MEMORY,
+		"out of memory: a product on the host needs %zu MiB of address space for BLAS",
+		BUFFER_SIZE >> 20);
+}
+
+/* Makes sure of a buffer for each present user, and for @more. */
+static bool reserve_buffers(unsigned int more)
+{
+	void *held[MAX_BUFFERS];
+	unsigned int count = MIN(blas.users + more, MAX_BUFFERS);
+
+	if (count <= blas.buffers || !blas.take_buffer || !blas.return_buffer)
+		return true;
+	/* While these are held, each present user may need another. */
+	if (!has_room(count + blas.users - blas.buffers))
+		return false;
+	for (unsigned int i = 0; i < count; i++)
+		held[i] = blas.take_buffer(0);
+	for (unsigned int i = 0; i < count; i++)
+		if (held[i])
+			blas.return_buffer(held[i]);
+	blas.buffers = count;
+	return true;
+}
+
 enum qrt_status qrt_blas_load(void)
 {
+	/* A failure to load is final, so it is not risked while memory is short. */
+	if (!blas.tried && !has_room(1))
+		return fail_for_room();
 	pthread_once(&blas.once, load);
+	blas.tried = true;
 	if (*blas.failure)
 		return qrt_fail(
 			QRT_ERR_UNSUPPORTED,
@@ -160,29 +217,33 @@ enum qrt_status qrt_blas_load(void)
 }
 
 /* The count belongs to the whole process, so an application that set another gets it back. */
-enum qrt_status qrt_blas_begin(void)
+enum qrt_status qrt_blas_begin(unsigned int *threads)
 {
 	enum qrt_status status = qrt_blas_load();
 
 	if (status || !blas.set_threads)
 		return status;
 	lock();
-	if (!blas.users++) {
+	while (*threads && !reserve_buffers(*threads))
+		--*threads;
+	if (*threads && !blas.users) {
 		blas.their_threads = blas.get_threads();
 		if (blas.their_threads != 1)
 			blas.set_threads(1);
 	}
+	blas.users += *threads;
 	unlock();
-	return QRT_OK;
+	return *threads ? QRT_OK : fail_for_room();
 }
 
-void qrt_blas_end(void)
+void qrt_blas_end(unsigned int threads)
 {
 	if (!blas.set_threads)
 		return;
 	lock();
-	if (blas.users && !--blas.users && blas.their_threads != 1)
+	if (blas.users && blas.users <= threads && blas.their_threads != 1)
 		blas.set_threads(blas.their_threads);
+	blas.users -= MIN(threads, blas.users);
 	unlock();
 }
 

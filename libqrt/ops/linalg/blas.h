@@ -5,9 +5,12 @@
 
 #include <qrt/linalg.h>
 
-/* Each call between these two stays on its caller's thread. Pairs may overlap, on any threads. */
-enum qrt_status qrt_blas_begin(void);
-void qrt_blas_end(void);
+/*
+ * Each call between these two stays on its caller's thread. Pairs may overlap, on any threads.
+ * *@threads is how many will call at once, and is lowered if there is memory only for fewer.
+ */
+enum qrt_status qrt_blas_begin(unsigned int *threads);
+void qrt_blas_end(unsigned int threads);
 
 enum qrt_status qrt_blas_load(void);
 

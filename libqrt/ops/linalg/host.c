@@ -365,11 +365,34 @@ size_t qrt_host_workspace(const struct qrt_step *step)
 	return size;
 }
 
+static enum qrt_status run_tiles(const struct host *h)
+{
+	unsigned int wanted, threads;
+	struct qrt_tiling tiling;
+	size_t tiles;
+	enum qrt_status status = qrt_blas_load();
+
+	if (status)
+		return status;
+	tiling = plan_tiles(h);
+	tiles = tiling.batch * howmany(tiling.rows, tiling.tile_rows) *
+		howmany(tiling.cols, tiling.tile_cols);
+	wanted = MIN(qrt_settings()->config.threads, howmany(tiles, tiling.per_task));
+	threads = wanted;
+	status = qrt_blas_begin(&threads);
+	if (status)
+		return status;
+	if (threads < wanted)
+		tiling.per_task = howmany(tiles, threads);
+	status = qrt_tiling_run(&tiling);
+	qrt_blas_end(threads);
+	return status;
+}
+
 enum qrt_status qrt_host_run(const struct qrt_step *step)
 {
 	enum qrt_status status = QRT_OK;
 	struct qrt_gathered copies[2];
-	struct qrt_tiling tiling;
 	struct host h;
 
 	if (qrt_lanes_suit(step))
@@ -382,12 +405,7 @@ enum qrt_status qrt_host_run(const struct qrt_step *step)
 				qrt_gather(&h.step.factor[i], h.dtype, qrt_host_pool(), &copies[i]);
 	}
 	if (!status)
-		status = qrt_blas_begin();
-	if (!status) {
-		tiling = plan_tiles(&h);
-		status = qrt_tiling_run(&tiling);
-		qrt_blas_end();
-	}
+		status = run_tiles(&h);
 	qrt_tensor_release(copies[0].tensor);
 	qrt_tensor_release(copies[1].tensor);
 	return status;
