@@ -16,8 +16,8 @@
 #define TILE_ALIGNMENT 16
 /* BLAS is fastest on large tiles, but Ctrl-C is noticed only between them. */
 #define MAX_TILE 2048
-#define MAX_DEEP_TILE 512
-#define DEEP 16384
+#define MAX_TILE_COST 0x1p32
+#define MIN_TILE_LIMIT 64
 
 /* Costs, in float32 multiply-adds: moving an element, calling BLAS, and a worthwhile task. */
 #define MOVE_COST 8
@@ -273,14 +273,29 @@ static bool wants_copy(const struct host *h, int index)
 	       !fits_whole(h, index);
 }
 
+/* What a multiply-add costs, in those of float32. */
+static size_t weight(const struct host *h)
+{
+	return h->size / sizeof(float) * qrt_parts(h->dtype);
+}
+
+/* The longest side that keeps a tile within MAX_TILE_COST. A thin tile may be longer. */
+static size_t interruptible_side(const struct host *h, int index)
+{
+	double area = MAX_TILE_COST / MAX(h->step.depth, 1) / weight(h);
+	double side = fmax(sqrt(area), area / (index ? h->step.rows : h->step.cols));
+
+	return (size_t)fmin(fmax(side, MIN_TILE_LIMIT), MAX_TILE) / TILE_ALIGNMENT * TILE_ALIGNMENT;
+}
+
 static size_t tile_limit(const struct host *h, int index)
 {
 	const struct qrt_view *view = &h->step.factor[index];
 	bool by_routine = h->has_routine && view->form.structure;
-	size_t limit = h->step.depth > DEEP ? MAX_DEEP_TILE : MAX_TILE;
+	size_t limit = interruptible_side(h, index);
 
 	if (!h->in_place || (!by_routine && !fits_whole(h, index)))
-		limit = block_side(h);
+		limit = MIN(limit, block_side(h));
 	return by_routine ? limit : MIN(limit, roundup(qrt_view_panel(view), TILE_ALIGNMENT));
 }
 
@@ -289,9 +304,8 @@ static double cost(const struct host *h, size_t rows, size_t cols)
 	bool diagonal = h->step.factor[0].form.structure == QRT_STRUCTURE_DIAGONAL ||
 			h->step.factor[1].form.structure == QRT_STRUCTURE_DIAGONAL;
 	double depth = diagonal ? 0 : h->step.depth, area = (double)rows * cols;
-	size_t weight = h->size / sizeof(float) * qrt_parts(h->dtype);
 
-	return (area * depth + (area + (rows + cols) * depth) * MOVE_COST) * weight + CALL_COST;
+	return (area * depth + (area + (rows + cols) * depth) * MOVE_COST) * weight(h) + CALL_COST;
 }
 
 /* Each cut makes BLAS rearrange a factor once more, so there are only as many as the threads need. */
