@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/onnx.h"
+#include "graph/operator.h"
 
 enum {
 	NODE_INPUT = 1,
@@ -17,8 +18,10 @@ enum {
 	ATTRIBUTE_INT = 3,
 	ATTRIBUTE_TEXT = 4,
 	ATTRIBUTE_TENSOR = 5,
+	ATTRIBUTE_GRAPH = 6,
 	ATTRIBUTE_FLOATS = 7,
 	ATTRIBUTE_INTS = 8,
+	ATTRIBUTE_GRAPHS = 11,
 	ATTRIBUTE_TYPE = 20, /* the number of the field that is used, less one */
 	PORT_NAME = 1,
 	PORT_TYPE = 2,
@@ -54,7 +57,7 @@ static enum qrt_status read_numbers(struct qrt_onnx *r, const struct qrt_pb_mess
 }
 
 static enum qrt_status read_attribute(struct qrt_onnx *r, struct qrt_pb_bytes bytes,
-				      struct qrt_attribute *a)
+				      const struct qrt_node *node, struct qrt_attribute *a)
 {
 	static const enum qrt_pb_form schema[QRT_PB_MAX_FIELDS] = {
 		[ATTRIBUTE_NAME] = QRT_PB_ITEM,	   [ATTRIBUTE_FLOAT] = QRT_PB_FLOATS,
@@ -90,6 +93,13 @@ static enum qrt_status read_attribute(struct qrt_onnx *r, struct qrt_pb_bytes by
 		a->kind = QRT_ATTRIBUTE_TENSOR;
 		return qrt_graph_add_value(r->graph, a->name, &a->tensor) ?:
 			       qrt_onnx_read_tensor(r, m.last[field].payload, a->tensor);
+	case ATTRIBUTE_GRAPH:
+	case ATTRIBUTE_GRAPHS:
+		/* An operator that we lack is refused later, together with the others. */
+		if (qrt_operator_find(node->type, node->opset))
+			return qrt_fail(QRT_ERR_FORMAT,
+					"it holds a nested graph, but %s takes none", node->type);
+		return QRT_OK;
 	default:
 		return QRT_OK;
 	}
@@ -106,7 +116,7 @@ static enum qrt_status read_attributes(struct qrt_onnx *r, const struct qrt_pb_m
 
 	node->attributes = list;
 	while (!status && node->attribute_count < count && qrt_pb_find(&rest, NODE_ATTRIBUTE, &f))
-		status = read_attribute(r, f.payload, &list[node->attribute_count++]);
+		status = read_attribute(r, f.payload, node, &list[node->attribute_count++]);
 	return status;
 }
 
