@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int configure(const struct cli_args *args)
+int op_configure(const struct cli_args *args)
 {
 	const char *rounding = cli_get(args, "rounding"), *profile = cli_get(args, "analog");
 	struct qrt_config config = { .size = sizeof(config) };
@@ -97,7 +97,7 @@ int op_run(const struct cli_args *args)
 
 	if (!output)
 		return cli_fail(EXIT_USAGE, "no output file is named; add -o FILE");
-	status = configure(args);
+	status = op_configure(args);
 	if (!status)
 		status = cli_open(args, &call.context);
 	for (int i = 0; i < args->operand_count && !status; i++)

@@ -29,6 +29,9 @@ struct op {
 	{ "analog", 0, "PROFILE", "have the emulator follow this analog model" }
 /* clang-format on */
 
+/* Applies --rounding and --analog. Returns an exit status. */
+int op_configure(const struct cli_args *args);
+
 /* Reads the operands as bfloat16, computes, and writes the result as float32. */
 int op_run(const struct cli_args *args);
 
