@@ -22,6 +22,7 @@ extern const struct cli_command reset_command;
 extern const struct cli_command bench_command;
 extern const struct cli_command characterize_command;
 extern const struct cli_command op_command;
+extern const struct cli_command run_command;
 extern const struct cli_command cast_command;
 extern const struct cli_command encode_command;
 extern const struct cli_command cdi_command;

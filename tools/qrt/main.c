@@ -24,6 +24,7 @@ static const struct cli_command *const commands[] = {
 	&bench_command,
 	&characterize_command,
 	&op_command,
+	&run_command,
 	&encode_command,
 	&cdi_command,
 	&generate_command,
