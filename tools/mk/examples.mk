@@ -10,7 +10,8 @@ $(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/libqrt/examples/%.o $(LIBQRT_SO)
 
 all: $(EXAMPLES)
 
-DEMO := $(BUILD)/examples/digits libqrt/examples/digits
+DEMO := $(BUILD)/examples/classify \
+	$(addprefix libqrt/examples/digits/,digits.onnx images.npy labels.npy)
 
 .PHONY: demo vm-demo
 demo: ## Install what is missing, build, and classify handwritten digits

@@ -2,12 +2,14 @@
 # SPDX-License-Identifier: MIT
 """Train the digit network, and write it and the held-out images beside this script.
 
-Needs scikit-learn, which ships the data.
+Needs onnx, and scikit-learn, which ships the data.
 """
 
 from pathlib import Path
 
 import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
@@ -15,6 +17,25 @@ from sklearn.neural_network import MLPClassifier
 HIDDEN_UNITS = 32
 HELD_OUT = 360
 BRIGHTEST = 16
+
+
+def save_onnx(folder: Path) -> None:
+    """Writes the network in the folder's .npy files as digits.onnx."""
+    names = ["hidden_weights", "hidden_bias", "output_weights", "output_bias"]
+    graph = helper.make_graph(
+        [
+            helper.make_node("Gemm", ["images", *names[:2]], ["hidden"], transB=1),
+            helper.make_node("Relu", ["hidden"], ["active"]),
+            helper.make_node("Gemm", ["active", *names[2:]], ["logits"], transB=1),
+            helper.make_node("Softmax", ["logits"], ["probabilities"]),
+        ],
+        "digits",
+        [helper.make_tensor_value_info("images", onnx.TensorProto.FLOAT, ["batch", 64])],
+        [helper.make_tensor_value_info("probabilities", onnx.TensorProto.FLOAT, ["batch", 10])],
+        [numpy_helper.from_array(np.load(folder / f"{name}.npy"), name) for name in names],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, folder / "digits.onnx")
 
 
 def main() -> None:
@@ -36,6 +57,7 @@ def main() -> None:
     }
     for name, array in arrays.items():
         np.save(Path(__file__).with_name(f"{name}.npy"), np.ascontiguousarray(array))
+    save_onnx(Path(__file__).parent)
 
     correct = np.sum(network.predict(test_pixels / BRIGHTEST) == test_labels)
     print(f"correct {correct}/{HELD_OUT} in float64")
