@@ -2,19 +2,20 @@
 # libFuzzer targets. To add one, write tests/fuzz/NAME.c and list NAME here. It is linked with
 # libqrt and with fuzz.h's helpers; name any other objects as prerequisites, as below.
 
-FUZZERS := validator ring image einsum npy pb
+FUZZERS := validator ring image einsum npy pb onnx
 FUZZ_SECONDS ?= 10
 
 $(BUILD)/fuzzers/ring: $(call objects,$(FIRMWARE_PORTABLE) tests/card/mock_board.c)
 $(BUILD)/fuzzers/image: $(call objects,uapi/qnpu_fw.c)
 $(BUILD)/fuzzers/npy $(BUILD)/fuzzers/pb: $(call objects,tests/fuzz/rows.c)
+$(BUILD)/fuzzers/onnx: private FUZZ_LDFLAGS := -Wl,--wrap=qrt_pool_get
 
 $(BUILD)/obj/tests/fuzz/%: private LOCAL_CFLAGS += -Ifirmware
 TIDY_OBJECTS += $(call objects,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/draw.c \
 		tests/fuzz/oracle.c) $(LIBQRT_A)
-	$(call link,$(LIBQRT_A) -fsanitize=fuzzer $(LIBQRT_LIBS))
+	$(call link,$(LIBQRT_A) -fsanitize=fuzzer $(FUZZ_LDFLAGS) $(LIBQRT_LIBS))
 
 FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
 
