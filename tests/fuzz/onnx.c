@@ -9,7 +9,7 @@
 #include "fuzz.h"
 
 #define MAX_PORTS 16
-#define MAX_INPUT 4096
+#define MAX_ELEMENTS 4096
 #define MAX_BLOCK ((size_t)4 << 20)
 #define MAX_POLLS 10
 
@@ -38,7 +38,7 @@ static struct qrt_tensor *make_input(const struct qrt_model_port *port)
 	for (size_t i = 0; i < port->rank; i++)
 		shape[i] = port->shape[i] < 0 ? 2 : port->shape[i];
 	if (qrt_tensor_describe(&layout, port->dtype, port->rank, shape) ||
-	    qrt_tensor_get_count(&layout) > MAX_INPUT ||
+	    qrt_tensor_get_count(&layout) > MAX_ELEMENTS ||
 	    qrt_tensor_create(port->dtype, port->rank, shape, &tensor))
 		return NULL;
 	memset(tensor->data, 0, qrt_tensor_span(tensor).size);

@@ -18,7 +18,8 @@ SEEDS = {
         f = Flatten (g)
         y = Gemm <transB = 1, alpha = 0.5> (f, m, b)
     }""",
-    "decoder": """(int64[n, t] i, float[n, p, 2] past_k) => (float[n, t, 2] y, float[n, a, 2] present_k)
+    "decoder": """(int64[n, t] i, float[n, p, 2] past_k)
+        => (float[n, t, 2] y, float[n, a, 2] present_k)
         <float16[2, 2] h = {1, 2, 3, 4}, float[2] b = {1, 2}> {
         w = Cast <to = 1> (h)
         e = Gather (w, i)

@@ -36,13 +36,16 @@ def sample(name):
     return dict(np.load(Path(path(name)).with_name("inputs.npz")))
 
 
-def main_output(outputs):
-    return outputs["logits" if "logits" in outputs else "last_hidden_state"]
+def main_output(name, outputs):
+    """The logits, or the embeddings of all tokens but the padding."""
+    if "logits" in outputs:
+        return outputs["logits"]
+    return outputs["last_hidden_state"][sample(name)["attention_mask"] > 0]
 
 
 @functools.cache
 def expected(name):
-    return main_output(reference(path(name), sample(name)))
+    return main_output(name, reference(path(name), sample(name)))
 
 
 def bound(name):
@@ -56,7 +59,7 @@ def bound(name):
 @pytest.mark.parametrize("name", [*FLOAT, *QUANTISED])
 def test_a_model_agrees_with_onnxruntime(name):
     model, (want, limit) = qrt.Model(path(name)), bound(name)
-    distance, report = error(main_output(model.run(sample(name))), want), model.report()
+    distance, report = error(main_output(name, model.run(sample(name))), want), model.report()
     print(
         f"\n{name}: relative RMS error {distance:.2%} (bound {limit:.2%}); "
         f"{report.device_share:.2%} on the device, in {report.jobs} jobs"
@@ -116,7 +119,7 @@ def test_resident_memory(name):
     resident, peak, outputs = json.loads(run_python(source))
     limit = weight_bytes(name) + outputs + ACTIVATIONS.get(name, 0) + 64 * MIB
     print(
-        f"\n{name}: {resident / MIB:.0f} MiB resident (bound {limit / MIB:.0f}); peak {peak / MIB:.0f}"
+        f"\n{name}: {resident // MIB} MiB resident (bound {limit // MIB:.0f}); peak {peak // MIB}"
     )
     assert resident < limit
 

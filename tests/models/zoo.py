@@ -171,16 +171,26 @@ def int4(name: str, folder: Path) -> Inputs:
         name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*"
     )
     # PyTorch comes first, because it needs a newer libstdc++ than the builder would load.
-    start = "import runpy, torch; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
-    builder = [sys.executable, "-c", start, "-p", "int4", "-e", "cpu"]
-    paths = ["-i", source, "-o", str(folder), "-c", str(folder / "cache")]
-    subprocess.run([*builder, *paths, "--extra_options", "hf_token=false"], check=True, stdout=2)
+    start = "import runpy, sys, torch; runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    builder = [sys.executable, "-c", start, "onnxruntime_genai.models.builder"]
+    options = [
+        "-p",
+        "int4",
+        "-e",
+        "cpu",
+        "-i",
+        source,
+        "-o",
+        str(folder),
+        "-c",
+        str(folder / "cache"),
+    ]
+    subprocess.run([*builder, *options, "--extra_options", "hf_token=false"], check=True, stdout=2)
     return prompt(name, AutoConfig.from_pretrained(name))
 
 
 def whisper(name: str, folder: Path) -> Inputs:
     """The encoder and the decoder in one graph. The sound is a rising tone in noise."""
-    import torch
     from transformers import AutoProcessor, WhisperForConditionalGeneration
 
     model = WhisperForConditionalGeneration.from_pretrained(name)

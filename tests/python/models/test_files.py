@@ -45,9 +45,7 @@ def with_graph(graph):
 
 
 @pytest.mark.parametrize("raw", [False, True])
-@pytest.mark.parametrize(
-    "kind", [*"?bhiqBHIQefd", ml_dtypes.bfloat16]
-)
+@pytest.mark.parametrize("kind", [*"?bhiqBHIQefd", ml_dtypes.bfloat16])
 def test_each_type_raw_and_as_a_list(kind, raw):
     want = np.array([[0, 1, -2], [100, -128, -30208]]).astype(kind)
     number = helper.np_dtype_to_tensor_dtype(want.dtype)
