@@ -97,7 +97,7 @@ enum qnpu_opcode {
 #define QNPU_CMD_STEPWISE (1u << 0)
 /* COPY: gather convolution patches, as the window parameters describe. */
 #define QNPU_CMD_WINDOW (1u << 1)
-/* Any opcode: compute `batch` matrices, each operand moving by its batch_stride between them. */
+/* Any opcode: compute `batch` matrices, each operand moving by its batch stride between them. */
 #define QNPU_CMD_BATCH (1u << 2)
 
 enum qnpu_dtype {
@@ -142,8 +142,8 @@ enum qnpu_event {
  * struct qnpu_operand - a matrix within a buffer
  * @slot: index into the job's table of buffers
  * @dtype: enum qnpu_dtype
- * @pad: zero, unless the command has QNPU_CMD_BATCH
- * @batch_stride: with that flag, elements from one matrix to the next
+ * @pad: zero. With QNPU_CMD_BATCH it is instead the batch stride, a signed number of elements from
+ *	one matrix to the next. It keeps its name and type for the programs that set it.
  * @offset: bytes from the start of the buffer to element [0][0]; a multiple of the element size
  * @stride: elements from one row, and from one column, to the next. Either may be negative, and
  *	0 broadcasts an input.
@@ -158,10 +158,7 @@ enum qnpu_event {
 struct qnpu_operand {
 	__u16 slot;
 	__u16 dtype;
-	union {
-		__u32 pad;
-		__s32 batch_stride;
-	};
+	__u32 pad;
 	__u64 offset;
 	__s64 stride[2];
 };

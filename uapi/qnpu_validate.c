@@ -355,7 +355,7 @@ struct qnpu_box qnpu_operand_box(const struct qnpu_cmd *cmd, unsigned int index)
 	enum qnpu_axes axes = qnpu_operand_axes(cmd, index);
 	struct qnpu_box box = {
 		.extent = { 1, cmd->rows, cmd->cols, matrices(cmd) },
-		.stride = { 0, operand->stride[0], operand->stride[1], operand->batch_stride },
+		.stride = { 0, operand->stride[0], operand->stride[1], (__s32)operand->pad },
 	};
 
 	switch (axes) {
@@ -489,7 +489,7 @@ static bool is_in_place(const struct qnpu_cmd *cmd, unsigned int index)
 
 	return qnpu_operand_axes(cmd, index) == QNPU_AXES_ROWS_COLS && in->dtype == out->dtype &&
 	       in->offset == out->offset && in->stride[0] == out->stride[0] &&
-	       in->stride[1] == out->stride[1] && in->batch_stride == out->batch_stride;
+	       in->stride[1] == out->stride[1] && in->pad == out->pad;
 }
 
 /* The output is checked first, and leaves its span in @written for the inputs. */

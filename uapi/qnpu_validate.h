@@ -73,6 +73,16 @@ static inline __u32 qnpu_dtype_lanes(__u32 dtype)
 	return dtype == QNPU_DTYPE_E2M1_X2 || dtype == QNPU_DTYPE_INT4_X2 ? 2 : 1;
 }
 
+/* MATVEC's activation as a function. */
+static inline struct qnpu_function qnpu_activation_function(__u32 activation)
+{
+	const __u32 infinity = 0x7f800000;
+
+	if (activation == QNPU_ACTIVATION_RELU)
+		return (struct qnpu_function){ QNPU_FN_CLAMP, 0, infinity };
+	return (struct qnpu_function){ activation ? QNPU_FN_SIGMOID : QNPU_FN_IDENTITY, 0, 0 };
+}
+
 /* For an opcode that has a sweep. */
 static inline const struct qnpu_sweep *qnpu_cmd_sweep(const struct qnpu_cmd *cmd)
 {

@@ -227,7 +227,7 @@ static struct qnpu_cmd to_batch_command(const struct qrt_work *work, size_t coun
 	cmd.batch = count;
 	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		if (work->operand[i].plane.data)
-			qrt_cmd_operand(&cmd, i)->batch_stride = (int32_t)work->batch->stride[i];
+			qrt_cmd_operand(&cmd, i)->pad = (uint32_t)work->batch->stride[i];
 	return cmd;
 }
 

@@ -81,7 +81,7 @@ enum qrt_status qrt_engine_run(const struct qnpu_cmd *cmd, void *const slots[],
 		const struct qnpu_operand *operand = qnpu_cmd_operand(cmd, i);
 
 		command.size[i] = qnpu_dtype_size(operand->dtype);
-		command.batch_stride[i] = operand->batch_stride;
+		command.batch_stride[i] = (int32_t)operand->pad;
 		if (command.size[i])
 			command.operand[i] = resolve(cmd, i, slots);
 	}

@@ -3,7 +3,6 @@
 #include "core/error.h"
 #include "core/threads.h"
 #include "engine/command.h"
-#include "kernels/f32.h"
 
 #define TASK_ELEMENTS 32768
 /* Rows shorter than this are joined, so that they fill whole vectors. */
@@ -87,10 +86,6 @@ void qrt_command_store(struct qrt_command *command, const struct qrt_map *map, s
 
 struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const struct qrt_part *part)
 {
-	static const struct qnpu_function activations[] = {
-		[QNPU_ACTIVATION_RELU] = { QNPU_FN_CLAMP, 0, F32_INFINITY },
-		[QNPU_ACTIVATION_SIGMOID] = { .kind = QNPU_FN_SIGMOID },
-	};
 	const union qnpu_param *param = &command->cmd->param;
 	bool matvec = command->cmd->opcode == QNPU_OP_MATVEC;
 
@@ -99,7 +94,7 @@ struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const str
 		.in[1] = qrt_command_reals(command, QNPU_IN2, part),
 		.in[2] = qrt_command_reals(command, QNPU_IN3, part),
 		.scale = f32_from_bits(matvec ? param->matvec.scale : param->layer.epilogue.scale),
-		.f = matvec ? activations[param->matvec.activation] :
+		.f = matvec ? qnpu_activation_function(param->matvec.activation) :
 			      param->layer.epilogue.activation,
 	};
 }

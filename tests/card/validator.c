@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The command validator. Every verdict here is also held against the 128-bit oracle. */
 #include <core/util.h>
+#include <engine/engine.h>
 #include <string.h>
 
 #include "../fuzz/draw.h"
@@ -8,7 +9,7 @@
 #include "../unit/runner.h"
 #include "commands.h"
 
-#define ALL_UNITS (QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16)
+#define ALL_UNITS QRT_ENGINE_CAPS
 #define HUGE_SLOT 3
 
 static const struct qnpu_slot_info slots[] = {
@@ -78,6 +79,64 @@ static const struct qnpu_cmd fill = {
 	.operand = { { HUGE_SLOT, QNPU_DTYPE_BF16, 0, 64, { 5, 1 } } },
 };
 
+/* Three such products, side by side in the rows of one matrix. Each input ends with its buffer. */
+static const struct qnpu_cmd batch = {
+	.opcode = QNPU_OP_MATVEC,
+	.flags = QNPU_CMD_BATCH,
+	.rows = 4,
+	.cols = 8,
+	.depth = 16,
+	.batch = 3,
+	.operand = { { 0, QNPU_DTYPE_F32, 8, 0, { 24, 1 } },
+		     { 0, QNPU_DTYPE_BF16, 64, 3712, { 16, 1 } },
+		     { 1, QNPU_DTYPE_BF16, -128, 3840, { 16, 1 } },
+		     { 0, QNPU_DTYPE_F32, 8, 0, { 24, 1 } } },
+};
+
+/* 15 terms, so 8 bytes and 4 scales for each column. Both end where their buffers do. */
+static const struct qnpu_cmd linear = {
+	.opcode = QNPU_OP_LINEAR,
+	.rows = 4,
+	.cols = 8,
+	.depth = 15,
+	.operand = { { 0, QNPU_DTYPE_F32, 0, 128, { 8, 1 } },
+		     { 0, QNPU_DTYPE_BF16, 0, 0, { 16, 1 } },
+		     { 1, QNPU_DTYPE_INT4_X2, 0, 4032, { 8, 1 } } },
+	.param.layer.narrow = { { 0, QNPU_DTYPE_F32, 0, 3968, { 4, 1 } }, 4, { 0 } },
+	.param.layer.epilogue.in3 = { 0, QNPU_DTYPE_F32, 0, 128, { 8, 1 } },
+};
+
+/* Two 3x3 filters, on a 4x4 image of two channels that ends where its buffer does. */
+static const struct qnpu_cmd conv = {
+	.opcode = QNPU_OP_CONV,
+	.rows = 4,
+	.cols = 2,
+	.depth = 18,
+	.operand = { { 0, QNPU_DTYPE_BF16, 0, 0, { 8, 1 } },
+		     { 1, QNPU_DTYPE_BF16, 0, 4032, { 8, 2 } },
+		     { 1, QNPU_DTYPE_BF16, 0, 0, { 18, 1 } } },
+	.param.layer.sweep = { { 4, 4 }, { 3, 3 }, { 1, 1 }, { 1, 1 }, { 0, 0 }, 2, 0 },
+};
+
+static const struct qnpu_cmd pool = {
+	.opcode = QNPU_OP_POOL,
+	.rows = 4,
+	.cols = 2,
+	.depth = 9,
+	.operand = { { 0, QNPU_DTYPE_F32, 0, 0, { 8, 1 } },
+		     { 1, QNPU_DTYPE_BF16, 0, 4032, { 8, 2 } } },
+	.param.pool.sweep = { { 4, 4 }, { 3, 3 }, { 1, 1 }, { 1, 1 }, { 0, 0 }, 2, 0 },
+};
+
+static const struct qnpu_cmd map = {
+	.opcode = QNPU_OP_MAP,
+	.rows = 3,
+	.cols = 5,
+	.operand = { { 0, QNPU_DTYPE_F32, 0, 0, { 5, 1 } },
+		     { 1, QNPU_DTYPE_BF16, 0, 0, { 0, 1 } } },
+	.param.function = { QNPU_FN_LEAKY_RELU, QNPU_SCALE_ONE, 0 },
+};
+
 #define AT(field) offsetof(struct qnpu_cmd, field), sizeof(fill.field)
 
 static const struct edit {
@@ -143,6 +202,51 @@ static const struct edit {
 	{ &window, AT(param.window.spacing[0]), 0, QNPU_CMD_BAD_PARAM, -1 },
 	{ &window, AT(param.window.dilation[1]), 1u << 31, QNPU_CMD_BAD_PARAM, -1 },
 	{ &window, AT(param.window.positions_per_row), 0, QNPU_CMD_BAD_PARAM, -1 },
+
+	{ &matvec, AT(batch), 1, QNPU_CMD_BAD_PAD, -1 },
+	{ &batch, AT(pad[0]), 3 + (1ull << 32), QNPU_CMD_BAD_PAD, -1 },
+	{ &batch, AT(batch), 0, QNPU_CMD_BAD_SHAPE, -1 },
+	{ &batch, AT(batch), 4, QNPU_CMD_OVERLAP, 0 },
+	{ &batch, AT(operand[0].pad), 7, QNPU_CMD_OVERLAP, 0 },
+	{ &batch, AT(operand[0].pad), 0, QNPU_CMD_OVERLAP, 0 },
+	{ &batch, AT(operand[1].pad), 65, QNPU_CMD_OUT_OF_BOUNDS, 1 },
+	{ &batch, AT(operand[2].pad), 1u << 31, QNPU_CMD_OUT_OF_BOUNDS, 2 },
+	{ &batch, AT(operand[3].pad), 0, QNPU_CMD_OVERLAP, 3 },
+
+	{ &linear, AT(depth), 16, QNPU_CMD_OK, -1 },
+	{ &linear, AT(operand[2].offset), 4033, QNPU_CMD_OUT_OF_BOUNDS, 2 },
+	{ &linear, AT(operand[2].dtype), QNPU_DTYPE_INT8, QNPU_CMD_OUT_OF_BOUNDS, 2 },
+	{ &linear, AT(operand[2].dtype), QNPU_DTYPE_BF16, QNPU_CMD_BAD_PARAM, -1 },
+	{ &linear, AT(operand[2].dtype), QNPU_DTYPE_E8M0, QNPU_CMD_BAD_DTYPE, 2 },
+	{ &linear, AT(param.layer.narrow.block), 0, QNPU_CMD_BAD_PARAM, -1 },
+	{ &linear, AT(param.layer.narrow.block), 5, QNPU_CMD_BAD_PARAM, -1 },
+	{ &linear, AT(param.layer.narrow.block), 2, QNPU_CMD_OUT_OF_BOUNDS, QNPU_IN4 },
+	{ &linear, AT(param.layer.narrow.pad[2]), 1, QNPU_CMD_BAD_PARAM, -1 },
+	{ &linear, AT(param.layer.narrow.in4.dtype), QNPU_DTYPE_BF16, QNPU_CMD_BAD_DTYPE, QNPU_IN4 },
+	{ &linear, AT(param.layer.narrow.in4.slot), 9, QNPU_CMD_BAD_SLOT, QNPU_IN4 },
+	{ &linear, AT(param.layer.epilogue.in3.offset), 132, QNPU_CMD_OVERLAP, QNPU_IN3 },
+	{ &linear, AT(param.layer.epilogue.activation.kind), QNPU_FN_ADD, QNPU_CMD_BAD_PARAM, -1 },
+
+	{ &conv, AT(depth), 17, QNPU_CMD_BAD_PARAM, -1 },
+	{ &conv, AT(depth), 27, QNPU_CMD_OUT_OF_BOUNDS, 1 },
+	{ &conv, AT(opcode), QNPU_OP_DEPTHWISE, QNPU_CMD_BAD_PARAM, -1 },
+	{ &conv, AT(operand[2].dtype), QNPU_DTYPE_INT8, QNPU_CMD_BAD_DTYPE, 2 },
+	{ &conv, AT(param.layer.sweep.size[0]), 5, QNPU_CMD_OUT_OF_BOUNDS, 1 },
+	{ &conv, AT(param.layer.sweep.kernel[1]), 0, QNPU_CMD_BAD_PARAM, -1 },
+	{ &conv, AT(param.layer.sweep.step[0]), 0, QNPU_CMD_BAD_PARAM, -1 },
+	{ &conv, AT(param.layer.sweep.dilation[1]), ~0u, QNPU_CMD_BAD_PARAM, -1 },
+	{ &conv, AT(param.layer.sweep.positions_per_row), 0, QNPU_CMD_BAD_PARAM, -1 },
+	{ &conv, AT(param.layer.sweep.first_position), -4, QNPU_CMD_OK, -1 },
+	{ &conv, AT(param.layer.sweep.first_position), -3, QNPU_CMD_BAD_PARAM, -1 },
+	{ &pool, AT(cols), 3, QNPU_CMD_OUT_OF_BOUNDS, 1 },
+	{ &pool, AT(flags), QNPU_CMD_STEPWISE, QNPU_CMD_BAD_FLAGS, -1 },
+	{ &pool, AT(param.pool.kind), 3, QNPU_CMD_BAD_PARAM, -1 },
+
+	{ &map, AT(param.function.kind), QNPU_FN_TANH, QNPU_CMD_BAD_PARAM, -1 },
+	{ &map, AT(param.function.beta), 1, QNPU_CMD_BAD_PARAM, -1 },
+	{ &map, AT(operand[2].dtype), QNPU_DTYPE_F32, QNPU_CMD_BAD_PARAM, -1 },
+	{ &map, AT(operand[1].dtype), QNPU_DTYPE_SF16, QNPU_CMD_BAD_DTYPE, 1 },
+	{ &map, AT(opcode), QNPU_OP_SOFTMAX, QNPU_CMD_BAD_PAD, -1 },
 };
 
 START_TEST(one_changed_field_has_its_verdict)
@@ -163,6 +267,34 @@ START_TEST(unit_must_be_present)
 	v.caps = ALL_UNITS & ~QNPU_CAP_BF16;
 	ck_assert_int_eq(oracle_validate(&v, &matvec), QNPU_CMD_NO_UNIT);
 	ck_assert_int_eq(oracle_validate(&v, &fill), QNPU_CMD_OK);
+}
+END_TEST
+
+START_TEST(each_addition_needs_its_capability)
+{
+	static const struct {
+		const struct qnpu_cmd *cmd;
+		uint32_t caps;
+		uint64_t work;
+	} rows[] = {
+		{ &batch, QNPU_CAP_BF16 | QNPU_CAP_BATCH,
+		  3 * (4096 + 32 * (32 + 64 + 128 + 32) + 4 * 8 * 16) },
+		{ &linear, QNPU_CAP_BF16 | QNPU_CAP_NARROW,
+		  32 * (32 + 60 + 64 + 32 + 32) + 4 * 8 * 15 },
+		{ &conv, QNPU_CAP_BF16 | QNPU_CAP_CONV, 32 * (8 + 72 + 36) + 4 * 2 * 18 },
+		{ &pool, QNPU_CAP_VECTOR, 32 * (8 + 72) + 4 * 2 * 9 },
+		{ &map, QNPU_CAP_VECTOR, 32 * (15 + 15) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		verdict(rows[i].cmd);
+		ck_assert_uint_eq(QNPU_REF_MAX_WORK - v.work_left, rows[i].work);
+		for (uint32_t bit = 1; bit < ALL_UNITS; bit *= 2) {
+			v.caps = ALL_UNITS & ~bit;
+			ck_assert_int_eq(oracle_validate(&v, rows[i].cmd),
+					 rows[i].caps & bit ? QNPU_CMD_NO_UNIT : QNPU_CMD_OK);
+		}
+	}
 }
 END_TEST
 
@@ -215,7 +347,7 @@ START_TEST(every_index_is_swept)
 		wrong += value > 0xff && verdict(&cmd) != QNPU_CMD_BAD_OPCODE;
 		cmd = matvec;
 		cmd.flags = value;
-		wrong += (verdict(&cmd) == QNPU_CMD_BAD_FLAGS) != (value > QNPU_CMD_STEPWISE);
+		wrong += (verdict(&cmd) == QNPU_CMD_BAD_FLAGS) != !!(value & ~(QNPU_CMD_STEPWISE | QNPU_CMD_BATCH));
 		cmd = matvec;
 		cmd.param.matvec.activation = value;
 		wrong += (verdict(&cmd) == QNPU_CMD_OK) != (value <= QNPU_ACTIVATION_SIGMOID);
@@ -282,6 +414,7 @@ SUITE(validator)
 {
 	tcase_add_loop_test(tc, one_changed_field_has_its_verdict, 0, ARRAY_SIZE(edits));
 	tcase_add_test(tc, unit_must_be_present);
+	tcase_add_test(tc, each_addition_needs_its_capability);
 	tcase_add_test(tc, in_place_needs_the_same_matrix);
 	tcase_add_test(tc, work_cannot_wrap);
 	tcase_add_test(tc, every_index_is_swept);

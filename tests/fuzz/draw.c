@@ -64,16 +64,18 @@ static int64_t draw_stride(struct source *source, const struct qnpu_cmd *cmd)
 static void draw_operand(struct source *source, const struct qnpu_validator *v,
 			 struct qnpu_cmd *cmd, unsigned int index)
 {
-	struct qnpu_operand *operand = &cmd->operand[index];
+	struct qnpu_operand *operand = (struct qnpu_operand *)qnpu_cmd_operand(cmd, index);
 	uint8_t kind = draw_byte(source);
 
 	*operand = kind >= 224 ? cmd->operand[QNPU_OUT] : (struct qnpu_operand){ 0 };
 	if (kind % 4 && kind < 224) {
 		operand->slot = draw_number(source, v->slot_count ? v->slot_count - 1 : 0);
-		operand->dtype = 1 + draw_number(source, QNPU_DTYPE_SF64 - 1);
+		operand->dtype = 1 + draw_number(source, kind % 4 == 1 ? QNPU_DTYPE_F32_X2 - 1 : QNPU_DTYPE_SF16 - 1);
 		operand->offset = 2 * draw_number(source, kind < 96 ? 8 : 100000);
 		operand->stride[0] = draw_stride(source, cmd);
 		operand->stride[1] = draw_stride(source, cmd);
+		if (cmd->flags & QNPU_CMD_BATCH)
+			operand->pad = draw_stride(source, cmd) * (kind & 4 ? 1 : 64);
 	}
 	draw_damage(source, operand, sizeof(*operand));
 }
@@ -97,7 +99,61 @@ static void draw_window(struct source *source, struct qnpu_cmd *cmd)
 	window->first_position = draw_number(source, 10);
 }
 
-static void draw_header(struct source *source, struct qnpu_cmd *cmd)
+static void draw_sweep(struct source *source, struct qnpu_cmd *cmd, struct qnpu_sweep *sweep)
+{
+	for (int i = 0; i < 2; i++) {
+		sweep->size[i] = 1 + draw_number(source, 20);
+		sweep->kernel[i] = 1 + draw_number(source, 3);
+		sweep->step[i] = 1 + draw_number(source, 2);
+		sweep->dilation[i] = 1 + draw_number(source, 1);
+		sweep->origin[i] = draw_number(source, 6) - 3;
+	}
+	sweep->positions_per_row = 1 + draw_number(source, 10);
+	sweep->first_position = draw_number(source, 10);
+	cmd->depth = sweep->kernel[0] * sweep->kernel[1];
+	if (cmd->opcode == QNPU_OP_CONV)
+		cmd->depth *= 1 + draw_number(source, 40);
+}
+
+static struct qnpu_function draw_function(struct source *source, bool binary)
+{
+	uint32_t kind = binary ? QNPU_FN_ADD + draw_number(source, 3) :
+				 draw_number(source, QNPU_FN_GELU_TANH);
+
+	return (struct qnpu_function){ kind, qnpu_function_params(kind) ? QNPU_SCALE_ONE : 0, 0 };
+}
+
+/* Returns false for an opcode whose parameters it does not know. */
+static bool draw_layer(struct source *source, const struct qnpu_validator *v, struct qnpu_cmd *cmd)
+{
+	struct qnpu_layer *layer = &cmd->param.layer;
+
+	switch (cmd->opcode) {
+	case QNPU_OP_MAP:
+		cmd->param.function = draw_function(source, cmd->operand[QNPU_IN1].dtype);
+		return true;
+	case QNPU_OP_POOL:
+		draw_sweep(source, cmd, &cmd->param.pool.sweep);
+		cmd->param.pool.kind = draw_number(source, QNPU_POOL_MEAN_PADDED);
+		return true;
+	case QNPU_OP_LINEAR:
+		draw_operand(source, v, cmd, QNPU_IN4);
+		layer->narrow.block = layer->narrow.in4.dtype ? 1 + draw_number(source, 40) : 0;
+		break;
+	case QNPU_OP_CONV:
+	case QNPU_OP_DEPTHWISE:
+		draw_sweep(source, cmd, &layer->sweep);
+		break;
+	default:
+		return false;
+	}
+	draw_operand(source, v, cmd, QNPU_IN3);
+	layer->epilogue.scale = QNPU_SCALE_ONE;
+	layer->epilogue.activation = draw_function(source, false);
+	return true;
+}
+
+static void draw_header(struct source *source, const struct qnpu_validator *v, struct qnpu_cmd *cmd)
 {
 	uint8_t kind = draw_byte(source);
 
@@ -107,8 +163,14 @@ static void draw_header(struct source *source, struct qnpu_cmd *cmd)
 	cmd->depth = kind & 8 ? 1 + draw_number(source, 70) : 0;
 	memset(cmd->pad, 0, sizeof(cmd->pad));
 	memset(&cmd->param, 0, sizeof(cmd->param));
+	if (kind >= 192) {
+		cmd->flags |= QNPU_CMD_BATCH;
+		cmd->batch = 1 + draw_number(source, 3);
+	}
 
-	if (cmd->flags & QNPU_CMD_WINDOW) {
+	if (draw_layer(source, v, cmd)) {
+		cmd->flags &= ~QNPU_CMD_WINDOW;
+	} else if (cmd->flags & QNPU_CMD_WINDOW) {
 		draw_window(source, cmd);
 	} else if (kind & 16) {
 		cmd->param.matvec.scale = QNPU_SCALE_ONE;
@@ -139,7 +201,7 @@ bool draw_command(struct source *source, const struct qnpu_validator *v, validat
 {
 	*cmd = (struct qnpu_cmd){ 0 };
 	draw_opcode(source, cmd);
-	draw_header(source, cmd);
+	draw_header(source, v, cmd);
 	for (unsigned int i = 0; i < QNPU_MAX_OPERANDS; i++)
 		draw_operand(source, v, cmd, i);
 
@@ -153,7 +215,7 @@ bool draw_command(struct source *source, const struct qnpu_validator *v, validat
 		if (trial.operand >= 0)
 			draw_operand(source, v, cmd, trial.operand);
 		else
-			draw_header(source, cmd);
+			draw_header(source, v, cmd);
 	}
 	return false;
 }

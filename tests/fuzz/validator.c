@@ -31,9 +31,10 @@ static void copy_output(uint8_t *copy, const uint8_t *buffer, const struct qnpu_
 	const struct qnpu_operand *out = &cmd->operand[QNPU_OUT];
 	uint64_t size = qnpu_dtype_size(out->dtype);
 
-	for (uint64_t row = 0; row < cmd->rows; row++)
+	for (uint64_t row = 0; row < (uint64_t)cmd->rows * MAX(cmd->batch, 1); row++)
 		for (uint64_t col = 0; col < cmd->cols; col++) {
-			uint64_t index = row * out->stride[0] + col * out->stride[1];
+			uint64_t index = row / cmd->rows * (int32_t)out->pad +
+					 row % cmd->rows * out->stride[0] + col * out->stride[1];
 
 			memcpy(copy + (out->offset + index * size),
 			       buffer + (out->offset + index * size), size);

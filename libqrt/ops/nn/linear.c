@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "core/axes.h"
 #include "core/dtype.h"
+#include "ops/net/parts.h"
 #include "ops/nn/parts.h"
 
 static enum qrt_status linear_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
@@ -44,6 +45,30 @@ static struct qrt_matrix read_rows(struct qrt_recording *rec, const struct qrt_t
 	return qrt_matrix_at(qrt_record_read(rec, &dense), 0, features->shape[last], 1);
 }
 
+/* Whether LINEAR can read @weights as they are. It takes float4 only in pairs, along dense rows. */
+static bool stay_narrow(const struct qrt_context *context, const struct qrt_tensor *weights,
+			size_t depth)
+{
+	if (!qrt_net_narrow_dtype(weights->dtype) || weights->dtype == QRT_FLOAT4_E2M1FN ||
+	    (qrt_dtype_is_packed(weights->dtype) && weights->strides[1] != 1))
+		return false;
+	return qrt_net_can_fuse(context, QNPU_CAP_NARROW, depth);
+}
+
+/* Turns a MATVEC into the same LINEAR, on narrow @weights. */
+static void use_narrow(struct qrt_work *work, const struct qrt_tensor *weights)
+{
+	struct qrt_matrix *codes = &work->operand[QNPU_IN1];
+	struct qnpu_matvec matvec = work->param.matvec;
+
+	work->opcode = QNPU_OP_LINEAR;
+	work->param = (union qnpu_param){ .bytes = { 0 } };
+	work->param.layer.epilogue.scale = matvec.scale;
+	work->param.layer.epilogue.activation = qnpu_activation_function(matvec.activation);
+	codes->dtype = qrt_net_narrow_dtype(weights->dtype);
+	codes->plane.stride[0] *= (ptrdiff_t)qrt_dtype_get_size(weights->dtype);
+}
+
 static void linear_record(struct qrt_recording *rec, const struct qrt_layer *layer,
 			  const struct qrt_tensor *out)
 {
@@ -54,7 +79,7 @@ static void linear_record(struct qrt_recording *rec, const struct qrt_layer *lay
 	struct qrt_tensor wide;
 	struct qrt_work work;
 
-	if (weights->dtype != QRT_BFLOAT16) {
+	if (weights->dtype != QRT_BFLOAT16 && !stay_narrow(rec->context, weights, shape[1])) {
 		wide = qrt_record_temporary(rec, QRT_BFLOAT16, 2, shape);
 		qrt_record_convert(rec, &wide, weights);
 		weights = &wide;
@@ -66,6 +91,8 @@ static void linear_record(struct qrt_recording *rec, const struct qrt_layer *lay
 	work.operand[QNPU_OUT] = qrt_matrix_at(qrt_record_write(rec, out), 0, work.cols, 1);
 	work.operand[QNPU_IN0] = rows;
 	work.operand[QNPU_IN1] = qrt_record_read(rec, weights);
+	if (weights->dtype != QRT_BFLOAT16)
+		use_narrow(&work, weights);
 	qrt_record_work(rec, &work);
 	qrt_epilogue_finish(rec, layer->in[QRT_BIAS], layer->activation, out, 0);
 }

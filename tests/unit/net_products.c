@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: MIT
+/* Products and convolutions through ops/net, against float64, on each kind of device. */
+#include <stdlib.h>
+
+#include "net_support.h"
+
+#define TRIALS (testing_card() ? 16 : 70)
+
+/* One product, in memory that every variant of a backend reaches. */
+struct trial {
+	int number;
+	struct qrt_context *context;
+	struct qrt_tensor *out, *a, *b, *bias, *residual, *scales, *zeros;
+	struct qrt_tensor *factor; /* what b stands for, in float64 */
+	struct qrt_weights_source source; /* with values if b is a constant */
+	struct qrt_net_window window;
+	int64_t groups; /* 0 for a matrix product */
+	float scale;
+	struct qrt_function activation;
+};
+
+static void release_trial(struct trial *t)
+{
+	release_all(t->out, t->a, t->b, t->bias, t->residual, t->scales, t->zeros, t->factor);
+	qrt_context_close(t->context);
+}
+
+static void draw_epilogue(struct trial *t, int64_t outputs, int layout)
+{
+	size_t skipped = random_bits() % 4 ? 0 : random_between(0, t->out->rank);
+
+	t->scale = random_bits() % 2 ? 1 : 0.37f;
+	t->activation = random_activation();
+	if (random_bits() % 4)
+		t->bias = net_tensor(t->context, QRT_FLOAT32, 1, &outputs, random_layout(), 1);
+	if (random_bits() % 2)
+		t->residual = net_tensor(t->context, random_real_dtype(), t->out->rank - skipped,
+					 t->out->shape + skipped, skipped ? random_layout() : layout, 1);
+}
+
+/* Codes of a byte each, with scales and zero points if they are integers. */
+static void draw_narrow(struct trial *t, enum qrt_dtype dtype, const int64_t shape[2])
+{
+	int64_t block = random_of(2, 7, 16, 32, 32, 64, shape[1]);
+	int64_t blocks[] = { shape[0], howmany(shape[1], block) };
+	bool integer = qrt_dtype_is_int(dtype), four = integer && random_bits() % 2;
+	int zeros = integer ? (int)(random_bits() % 3) : 0;
+
+	t->b = net_tensor(t->context, dtype, 2, shape, random_layout(), 0);
+	for (int64_t i = 0; i < shape[0] * shape[1]; i++)
+		*(uint8_t *)tensor_at(t->b, i) =
+			random_bits() & (four || dtype == QRT_FLOAT4_E2M1FN ? 15 : integer ? 255 : 0xbf);
+	expect_ok(qrt_tensor_cast(t->b, QRT_FLOAT64, NULL, NULL, &t->factor));
+	if (integer && random_bits() % 4)
+		t->scales = net_tensor(t->context, QRT_FLOAT32, 2, blocks, random_layout(), 0.02);
+	if (zeros)
+		t->zeros = net_tensor(t->context, QRT_FLOAT32, 2, blocks, random_layout(), 0);
+	for (int64_t i = 0; zeros && i < blocks[0] * blocks[1]; i++)
+		*(float *)tensor_at(t->zeros, i) = (float)(zeros == 1 ? 8 : random_between(0, 15));
+	for (int64_t i = 0; i < shape[0] * shape[1]; i++) {
+		int64_t at = i / shape[1] * blocks[1] + i % shape[1] / block;
+		double *weight = tensor_at(t->factor, i);
+
+		*weight -= t->zeros ? tensor_get(t->zeros, at) : 0;
+		*weight *= t->scales ? tensor_get(t->scales, at) : 1;
+	}
+	t->source = (struct qrt_weights_source){ t->b, t->scales, t->zeros, block, four, 0 };
+}
+
+static void draw_wide(struct trial *t, bool constant, size_t rank, const int64_t *shape)
+{
+	t->b = net_tensor(t->context, QRT_BFLOAT16, rank, shape, random_layout(), 1);
+	expect_ok(qrt_tensor_cast(t->b, QRT_FLOAT64, NULL, NULL, &t->factor));
+	if (constant)
+		t->source = (struct qrt_weights_source){ t->b, .groups = t->groups };
+}
+
+static struct trial draw_product(int backend, int number)
+{
+	static const enum qrt_dtype narrow[] = { QRT_INT8,	  QRT_UINT8,	     QRT_UINT8,
+						 QRT_FLOAT8_E5M2, QRT_FLOAT8_E4M3FN, QRT_FLOAT4_E2M1FN };
+	int64_t k = number % 9 ? random_of(1, 5, 32, 47, 96, 131) : random_of(515, 1100);
+	int64_t m = k > 500 ? random_of(1, 3) : random_of(1, 1, 2, 7, 20), n = random_of(1, 5, 16, 37);
+	int64_t lead[] = { random_of(1, 1, 2), random_of(1, 1, 3) };
+	struct trial t = { .number = number, .context = backend_open(backend) };
+
+	t.out = net_tensor(t.context, random_real_dtype(), SHAPE(lead[0], lead[1], m, n),
+			   random_layout(), 0);
+	t.a = net_tensor(t.context, QRT_BFLOAT16, SHAPE(lead[0], number % 5 ? lead[1] : 1, m, k),
+			 random_layout(), 1);
+	if (number % 2)
+		draw_narrow(&t, narrow[number / 2 % ARRAY_SIZE(narrow)], (int64_t[]){ n, k });
+	else if (number % 6)
+		draw_wide(&t, false, SHAPE(number % 4 ? lead[1] : 1, n, k));
+	else
+		draw_wide(&t, true, SHAPE(n, k));
+	draw_epilogue(&t, n, random_layout());
+	return t;
+}
+
+static struct trial draw_convolution(int backend, int number)
+{
+	bool depthwise = number % 3 == 0, pointwise = number % 7 == 1, deep = number % 10 == 2;
+	int layout = number % 4 ? LAYOUT_CHANNELS_LAST : random_layout();
+	struct trial t = { .number = number, .context = backend_open(backend) };
+	int64_t images = random_of(1, 1, 2), side = deep ? 3 : 7, channels, filters;
+	struct qrt_net_window *w = &t.window;
+
+	t.groups = depthwise ? random_of(2, 16, 35) : random_of(1, 1, 1, 3);
+	channels = depthwise ? 1 : deep ? 67 : random_of(1, 3, 8, 19);
+	filters = depthwise ? 1 : random_of(1, 2, 18);
+	for (int i = 0; i < 2; i++) {
+		w->kernel[i] = pointwise ? 1 : deep ? 3 : number == 6 ? 9 : random_of(1, 2, 3);
+		w->stride[i] = pointwise ? 1 : random_of(1, 1, 2);
+		w->dilation[i] = random_of(1, 1, 1, 2);
+		w->padding[i] = pointwise ? 0 : random_of(0, 1, 1, 3);
+	}
+	t.a = net_tensor(t.context, QRT_BFLOAT16,
+			 SHAPE(images, t.groups * channels, side, pointwise ? side : 7 - number % 8),
+			 layout, 1);
+	t.out = net_tensor(t.context, random_real_dtype(), 4,
+			   (int64_t[]){ images, t.groups * filters, random_between(1, side),
+					random_between(1, side) },
+			   layout, 0);
+	draw_wide(&t, number % 5, SHAPE(t.groups * filters, channels, w->kernel[0], w->kernel[1]));
+	draw_epilogue(&t, t.groups * filters, layout);
+	return t;
+}
+
+/* Runs the trial as @variant would, and returns a copy of the result. */
+static struct qrt_tensor *run(const struct trial *t, enum variant variant)
+{
+	struct qrt_net_product p = { t->out,  t->a,	   t->b,	 NULL, t->scale,
+				     t->bias, t->residual, t->activation };
+	struct qrt_device_info info = t->context->info;
+	struct qrt_slabs slabs = { t->context->pool, NULL };
+	struct qrt_weights *weights = NULL;
+	struct qrt_tensor *copy = NULL;
+	struct qrt_recording rec;
+
+	variant_apply(t->context, variant);
+	for (size_t i = 0; i < qrt_tensor_get_count(t->out); i++)
+		element_set(tensor_at(t->out, i), t->out->dtype, NAN);
+	if (t->source.values) {
+		expect_ok(qrt_weights_create(t->context, &slabs, &t->source, &weights));
+		p.weights = weights;
+		p.b = NULL;
+	}
+	qrt_recording_begin(&rec, t->context);
+	if (t->groups)
+		qrt_net_convolve(&rec, &p, &t->window, t->groups);
+	else
+		qrt_net_multiply(&rec, &p);
+	expect(!qrt_recording_end(&rec), "trial %d: %s", t->number, qrt_error_message());
+	expect(rec.jobs, "trial %d: the device did nothing", t->number);
+	expect(!rec.host_reason || !(t->context->info.caps & QRT_CAP_VECTOR), "trial %d: %s",
+	       t->number, rec.host_reason);
+	qrt_weights_release(weights);
+	qrt_slabs_release(&slabs);
+	t->context->info = info;
+	expect_ok(qrt_tensor_copy(t->out, &copy));
+	return copy;
+}
+
+/* Term @k of result number @index. */
+static double term(const struct trial *t, int64_t index, int64_t k, int64_t depth)
+{
+	const int64_t *out = t->out->shape, *in = t->a->shape;
+	const struct qrt_net_window *w = &t->window;
+	const double *factor = t->factor->data;
+	int64_t filter, channel, y, x;
+
+	if (!t->groups) {
+		int64_t row = index / out[3], inner = row / out[2] % out[1];
+		int64_t matrix = row / out[2] / out[1] * in[1] + inner % in[1];
+
+		return tensor_get(t->a, (matrix * out[2] + row % out[2]) * depth + k) *
+		       factor[((t->b->rank > 2 ? inner % t->b->shape[0] : 0) * out[3] +
+			       index % out[3]) * depth + k];
+	}
+	filter = index / out[3] / out[2] % out[1];
+	channel = filter / (out[1] / t->groups) * t->b->shape[1] + k / w->kernel[1] / w->kernel[0];
+	y = index / out[3] % out[2] * w->stride[0] - w->padding[0] +
+	    k / w->kernel[1] % w->kernel[0] * w->dilation[0];
+	x = index % out[3] * w->stride[1] - w->padding[1] + k % w->kernel[1] * w->dilation[1];
+	if (y < 0 || x < 0 || y >= in[2] || x >= in[3])
+		return 0;
+	channel += index / out[3] / out[2] / out[1] * in[1];
+	return tensor_get(t->a, (channel * in[2] + y) * in[3] + x) * factor[filter * depth + k];
+}
+
+static void check_values(const struct trial *t, struct qrt_tensor *const results[], size_t count,
+			 bool stepwise)
+{
+	const int64_t *out = t->out->shape;
+	int64_t depth = t->groups ? (int64_t)qrt_tensor_get_count(t->b) / out[1] : t->a->shape[3];
+	/* Of each term: a float32 sum, a scaled weight's rounding, and a stepwise product's. */
+	double error = (double)(depth + 4) * 0x1p-24 + (!!t->scales + stepwise) * 0x1.01p-8;
+
+	for (int64_t i = 0; i < (int64_t)qrt_tensor_get_count(t->out); i++) {
+		int64_t output = t->groups ? i / out[3] / out[2] % out[1] : i % out[3];
+		double sum = 0, size = 0;
+
+		for (int64_t k = 0; k < depth; k++) {
+			double product = term(t, i, k, depth);
+
+			sum += product;
+			size += fabs(product);
+		}
+		sum = sum * t->scale + (t->bias ? tensor_get(t->bias, output) : 0) +
+		      broadcast_get(t->residual, t->out, i);
+		/* No activation is steeper than 1.5. */
+		for (size_t n = 0; n < count; n++)
+			expect_close(results[n], i, apply_function(t->activation, sum, 0),
+				     1.5 * error * size + 0x1p-20 * (2 + fabs(sum)), t->number);
+	}
+}
+
+static void check_trial(struct trial t)
+{
+	bool stepwise = t.number / 2 % 5 == 4;
+	struct qrt_tensor *results[VARIANT_COUNT];
+
+	set_rounding(stepwise ? QRT_ROUNDING_STEPWISE : QRT_ROUNDING_PRECISE);
+	for (int variant = 0; variant < VARIANT_COUNT; variant++)
+		results[variant] = run(&t, variant);
+	check_values(&t, results, VARIANT_COUNT, stepwise);
+	/* A card and the host may differ in an exponential. */
+	if (stepwise && (!testing_card() || t.activation.fn <= QRT_FN_LEAKY_RELU))
+		expect_same_bits(results[VARIANT_1_0], results[VARIANT_WHOLE]);
+	release_tensors(results, VARIANT_COUNT);
+	release_trial(&t);
+}
+
+START_TEST(products)
+{
+	for (int number = 0; number < 2 * TRIALS; number++)
+		check_trial(draw_product(_i, number));
+}
+END_TEST
+
+START_TEST(convolutions)
+{
+	for (int number = 0; number < TRIALS; number++)
+		check_trial(draw_convolution(_i, number));
+}
+END_TEST
+
+static struct trial large_convolution(int backend, int64_t channels, int64_t groups)
+{
+	struct trial t = { .context = backend_open(backend),
+			   .window = { { 3, 3 }, { 1, 1 }, { 1, 1 }, { 1, 1 } },
+			   .groups = groups };
+
+	t.a = net_tensor(t.context, QRT_BFLOAT16, SHAPE(2, channels, 15, 17), LAYOUT_CHANNELS_LAST, 1);
+	t.out = net_tensor(t.context, QRT_FLOAT32, 4, t.a->shape, LAYOUT_CHANNELS_LAST, 0);
+	draw_wide(&t, true, SHAPE(channels, channels / groups, 3, 3));
+	draw_epilogue(&t, channels, LAYOUT_CHANNELS_LAST);
+	return t;
+}
+
+/* Large enough for several blocks, and several tasks. */
+START_TEST(threads_change_no_bit)
+{
+	struct trial trials[] = { large_convolution(_i, 20, 1), large_convolution(_i, 270, 270) };
+
+	for (size_t n = 0; n < ARRAY_SIZE(trials); n++) {
+		struct qrt_tensor *results[2];
+
+		for (int i = 0; i < 2; i++) {
+			set_threads(1 + 2 * i);
+			results[i] = run(&trials[n], VARIANT_WHOLE);
+		}
+		expect_same_bits(results[0], results[1]);
+		check_values(&trials[n], results, 1, false);
+		release_tensors(results, 2);
+		release_trial(&trials[n]);
+	}
+}
+END_TEST
+
+/* The model sees the same products in the same order, so even its noise is the same. */
+START_TEST(an_analog_model_treats_old_and_new_commands_alike)
+{
+	struct qrt_analog_params params = { sizeof(params), .dac_bits = 6, .noise = 0.01, .seed = 5 };
+
+	for (int number = 0; number < 24; number++) {
+		struct trial t = (number % 2 ? draw_convolution : draw_product)(_i, number / 2);
+		struct qrt_tensor *results[3];
+		struct qrt_config config = { .size = sizeof(config) };
+
+		/* A 1.0 card may take the images and the groups in another order. */
+		if (t.groups > 1 && t.a->shape[0] > 1)
+			params.noise = 0;
+		/* A temporary for the sums could let more rows share a command, and so a scale. */
+		t.activation = (struct qrt_function){ 0 };
+		qrt_tensor_release(t.residual);
+		t.residual = NULL;
+		results[2] = run(&t, VARIANT_WHOLE);
+		expect_ok(qrt_config_get(&config));
+		for (int variant = VARIANT_WHOLE; variant <= VARIANT_1_0; variant++) {
+			expect_ok(qrt_analog_create(&params, &config.analog));
+			expect_ok(qrt_config_set(&config));
+			results[variant] = run(&t, variant);
+			qrt_analog_release(config.analog);
+		}
+		config.analog = NULL;
+		expect_ok(qrt_config_set(&config));
+		expect_same_bits(results[VARIANT_1_0], results[VARIANT_WHOLE]);
+		if (params.noise != 0 && qrt_tensor_get_count(t.a) && t.out->dtype == QRT_FLOAT32)
+			expect(memcmp(results[0]->data, results[2]->data, qrt_tensor_span(results[0]).size),
+			       "trial %d: the model changed nothing", number);
+		params.noise = 0.01;
+		release_tensors(results, 3);
+		release_trial(&t);
+	}
+}
+END_TEST
+
+SUITE(net_products)
+{
+	add_backend_test(products);
+	add_backend_test(convolutions);
+	tcase_add_loop_test(tc, threads_change_no_bit, 0, backend_count());
+	tcase_add_loop_test(tc, an_analog_model_treats_old_and_new_commands_alike, 0, backend_count());
+}
