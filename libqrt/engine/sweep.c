@@ -10,6 +10,8 @@
 #define BLOCK_CHANNELS 256
 #define BLOCK_TAPS 64
 #define MAX_BLOCK_POSITIONS (BLOCK_RESULTS / QRT_VECTOR_PADDING)
+/* A whole number of vectors on each instruction set that has no cheap load of a part of one. */
+#define WHOLE_VECTORS 16
 #define TASK_TERMS ((size_t)1 << 18)
 
 struct workspace {
@@ -56,6 +58,9 @@ bool qrt_image_arrange(const struct qrt_image *image, uint32_t channels,
 	const struct qnpu_sweep *s = image->sweep;
 	/* Whether a row of taps is one stretch of memory. */
 	bool joined = s->dilation[1] == 1 && image->pixels.stride[1] == channels;
+	/* If so is the image, a short stretch may be read on into the next row of pixels. */
+	bool dense = joined && image->pixels.stride[0] == (ptrdiff_t)s->size[1] * channels &&
+		     image->pixels.stride[0] >= WHOLE_VECTORS;
 	uint32_t first_tap = k / channels;
 	struct qrt_run run;
 	bool tiny = false;
@@ -68,6 +73,7 @@ bool qrt_image_arrange(const struct qrt_image *image, uint32_t channels,
 		for (size_t at = 0, channel = k % channels, count; at < depth; at += count) {
 			const char *pixel = qrt_image_pixel(image, &run, ky, kx);
 			struct qrt_plane from = padding;
+			bool spills = dense && run.y + (int64_t)ky * s->dilation[0] + 1 < s->size[0];
 			size_t taps = 1;
 
 			if (pixel)
@@ -76,8 +82,9 @@ bool qrt_image_arrange(const struct qrt_image *image, uint32_t channels,
 			if (pixel && joined)
 				taps = MIN(s->kernel[1], (size_t)(s->size[1] - run.x)) - kx;
 			count = MIN(taps * channels - channel, depth - at);
+			/* What is arranged beyond the count is overwritten, or never read. */
 			tiny |= product->arrange_a(to + at * product->a_size, from, run.positions,
-						   count);
+						   spills || !pixel ? roundup(count, WHOLE_VECTORS) : count);
 			channel = 0;
 			kx += taps;
 			if (kx == s->kernel[1]) {

@@ -139,17 +139,27 @@ static ALWAYS_INLINE bool map_rows(uint32_t kind, struct row r, const struct qrt
 	return vbf16_any_nonfinite(top);
 }
 
-/* The usual end of a layer gets a loop of its own: sums and a float32 bias, to bfloat16. */
+/* The usual ends of a layer get loops of their own: sums and a bias, to bfloat16. */
 static ALWAYS_INLINE bool map_layer(uint32_t kind, struct row r, const struct qrt_map *m,
 				    size_t rows, size_t cols)
 {
-	if (r.out_size != 2 || r.source[0] != WIDE || r.source[1] != WIDE || r.source[2] != ABSENT)
-		return map_rows(kind, r, m, rows, cols);
-	r.out_size = 2;
-	r.source[0] = WIDE;
-	r.source[1] = WIDE;
-	r.source[2] = ABSENT;
-	return map_rows(kind, r, m, rows, cols);
+	static const enum source addends[][2] = {
+		{ WIDE, ABSENT }, { WIDE, NARROW }, { ABSENT, ABSENT }, { NARROW, ABSENT }, { SAME, ABSENT },
+	};
+	int nonfinite = -1; /* until a loop has run */
+
+	UNROLL
+	for (size_t n = 0; n < ARRAY_SIZE(addends); n++) {
+		if (r.out_size != 2 || r.source[0] != WIDE || r.source[1] != addends[n][0] ||
+		    r.source[2] != addends[n][1])
+			continue;
+		r.out_size = 2;
+		r.source[0] = WIDE;
+		r.source[1] = addends[n][0];
+		r.source[2] = addends[n][1];
+		nonfinite = map_rows(kind, r, m, rows, cols);
+	}
+	return nonfinite < 0 ? map_rows(kind, r, m, rows, cols) : nonfinite;
 }
 
 #define KIND(kind, loop) \
