@@ -12,7 +12,8 @@
 /* What this driver's validator knows, by the firmware interface that first knew it too. */
 #define QNPU_CAPS_1_0 \
 	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
-#define QNPU_CAPS_1_1 (QNPU_CAPS_1_0)
+#define QNPU_CAPS_1_1 \
+	(QNPU_CAPS_1_0 | QNPU_CAP_BATCH | QNPU_CAP_CONV | QNPU_CAP_VECTOR | QNPU_CAP_NARROW)
 
 #define QNPU_POLL_US 500
 

@@ -24,7 +24,7 @@ static void qnpu_widen(struct qnpu_range *range, struct qnpu_range by)
 /* The validator has shown that this lies within the buffer, so nothing wraps. */
 static struct qnpu_range qnpu_operand_range(const struct qnpu_cmd *cmd, unsigned int index)
 {
-	const struct qnpu_operand *operand = &cmd->operand[index];
+	const struct qnpu_operand *operand = qnpu_cmd_operand(cmd, index);
 	struct qnpu_box box = qnpu_operand_box(cmd, index);
 	u32 size = qnpu_dtype_size(operand->dtype);
 	struct qnpu_range range = { operand->offset, operand->offset + size };
@@ -40,15 +40,19 @@ static struct qnpu_range qnpu_operand_range(const struct qnpu_cmd *cmd, unsigned
 	return range;
 }
 
-/* How many separate runs of neighbouring elements an operand has. A window gathers them singly. */
+/* How many separate runs of neighbouring elements an operand has. A window takes each pixel alone. */
 static u64 qnpu_operand_runs(const struct qnpu_cmd *cmd, unsigned int index)
 {
 	struct qnpu_box box = qnpu_operand_box(cmd, index);
+	const struct qnpu_sweep *sweep = qnpu_cmd_sweep(cmd);
+	enum qnpu_axes axes = qnpu_operand_axes(cmd, index);
 	u64 elements = 1;
 	u32 run = 1;
 
-	if (qnpu_operand_axes(cmd, index) == QNPU_AXES_IMAGE)
-		return (u64)cmd->rows * cmd->cols;
+	if (axes == QNPU_AXES_IMAGE)
+		return (u64)cmd->rows * cmd->cols * max(cmd->batch, 1u);
+	if (axes == QNPU_AXES_PATCHES || axes == QNPU_AXES_CHANNELS)
+		return (u64)cmd->rows * sweep->kernel[0] * sweep->kernel[1] * max(cmd->batch, 1u);
 	for (int i = 0; i < ARRAY_SIZE(box.extent); i++) {
 		if (box.stride[i])
 			elements *= box.extent[i];
@@ -65,8 +69,8 @@ void qnpu_measure_footprint(struct qnpu_job *job)
 
 	for (const struct qnpu_cmd *cmd = job->commands; cmd < job->commands + job->command_count;
 	     cmd++) {
-		for (unsigned int i = 0; i < QNPU_MAX_OPERANDS; i++) {
-			struct qnpu_job_slot *slot = &job->slots[cmd->operand[i].slot];
+		for (unsigned int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+			struct qnpu_job_slot *slot = &job->slots[qnpu_cmd_operand(cmd, i)->slot];
 			struct qnpu_range range;
 
 			if (qnpu_operand_axes(cmd, i) == QNPU_AXES_ABSENT)

@@ -73,7 +73,8 @@ bool qrt_image_arrange(const struct qrt_image *image, uint32_t channels,
 		for (size_t at = 0, channel = k % channels, count; at < depth; at += count) {
 			const char *pixel = qrt_image_pixel(image, &run, ky, kx);
 			struct qrt_plane from = padding;
-			bool spills = dense && run.y + (int64_t)ky * s->dilation[0] + 1 < s->size[0];
+			bool spills = dense &&
+				      run.y + (int64_t)ky * s->dilation[0] + 1 < s->size[0];
 			size_t taps = 1;
 
 			if (pixel)
@@ -83,8 +84,9 @@ bool qrt_image_arrange(const struct qrt_image *image, uint32_t channels,
 				taps = MIN(s->kernel[1], (size_t)(s->size[1] - run.x)) - kx;
 			count = MIN(taps * channels - channel, depth - at);
 			/* What is arranged beyond the count is overwritten, or never read. */
-			tiny |= product->arrange_a(to + at * product->a_size, from, run.positions,
-						   spills || !pixel ? roundup(count, WHOLE_VECTORS) : count);
+			tiny |= product->arrange_a(
+				to + at * product->a_size, from, run.positions,
+				spills || !pixel ? roundup(count, WHOLE_VECTORS) : count);
 			channel = 0;
 			kx += taps;
 			if (kx == s->kernel[1]) {

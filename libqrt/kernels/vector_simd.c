@@ -144,7 +144,8 @@ static ALWAYS_INLINE bool map_layer(uint32_t kind, struct row r, const struct qr
 				    size_t rows, size_t cols)
 {
 	static const enum source addends[][2] = {
-		{ WIDE, ABSENT }, { WIDE, NARROW }, { ABSENT, ABSENT }, { NARROW, ABSENT }, { SAME, ABSENT },
+		{ WIDE, ABSENT },   { WIDE, NARROW }, { ABSENT, ABSENT },
+		{ NARROW, ABSENT }, { SAME, ABSENT },
 	};
 	int nonfinite = -1; /* until a loop has run */
 

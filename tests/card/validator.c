@@ -222,7 +222,8 @@ static const struct edit {
 	{ &linear, AT(param.layer.narrow.block), 5, QNPU_CMD_BAD_PARAM, -1 },
 	{ &linear, AT(param.layer.narrow.block), 2, QNPU_CMD_OUT_OF_BOUNDS, QNPU_IN4 },
 	{ &linear, AT(param.layer.narrow.pad[2]), 1, QNPU_CMD_BAD_PARAM, -1 },
-	{ &linear, AT(param.layer.narrow.in4.dtype), QNPU_DTYPE_BF16, QNPU_CMD_BAD_DTYPE, QNPU_IN4 },
+	{ &linear, AT(param.layer.narrow.in4.dtype), QNPU_DTYPE_BF16, QNPU_CMD_BAD_DTYPE,
+	  QNPU_IN4 },
 	{ &linear, AT(param.layer.narrow.in4.slot), 9, QNPU_CMD_BAD_SLOT, QNPU_IN4 },
 	{ &linear, AT(param.layer.epilogue.in3.offset), 132, QNPU_CMD_OVERLAP, QNPU_IN3 },
 	{ &linear, AT(param.layer.epilogue.activation.kind), QNPU_FN_ADD, QNPU_CMD_BAD_PARAM, -1 },
@@ -347,7 +348,8 @@ START_TEST(every_index_is_swept)
 		wrong += value > 0xff && verdict(&cmd) != QNPU_CMD_BAD_OPCODE;
 		cmd = matvec;
 		cmd.flags = value;
-		wrong += (verdict(&cmd) == QNPU_CMD_BAD_FLAGS) != !!(value & ~(QNPU_CMD_STEPWISE | QNPU_CMD_BATCH));
+		wrong += (verdict(&cmd) == QNPU_CMD_BAD_FLAGS) !=
+			 !!(value & ~(QNPU_CMD_STEPWISE | QNPU_CMD_BATCH));
 		cmd = matvec;
 		cmd.param.matvec.activation = value;
 		wrong += (verdict(&cmd) == QNPU_CMD_OK) != (value <= QNPU_ACTIVATION_SIGMOID);

@@ -70,7 +70,8 @@ static void draw_operand(struct source *source, const struct qnpu_validator *v,
 	*operand = kind >= 224 ? cmd->operand[QNPU_OUT] : (struct qnpu_operand){ 0 };
 	if (kind % 4 && kind < 224) {
 		operand->slot = draw_number(source, v->slot_count ? v->slot_count - 1 : 0);
-		operand->dtype = 1 + draw_number(source, kind % 4 == 1 ? QNPU_DTYPE_F32_X2 - 1 : QNPU_DTYPE_SF16 - 1);
+		operand->dtype = 1 + draw_number(source, kind % 4 == 1 ? QNPU_DTYPE_F32_X2 - 1 :
+									 QNPU_DTYPE_SF16 - 1);
 		operand->offset = 2 * draw_number(source, kind < 96 ? 8 : 100000);
 		operand->stride[0] = draw_stride(source, cmd);
 		operand->stride[1] = draw_stride(source, cmd);

@@ -108,11 +108,12 @@ static bool collides(const struct qnpu_cmd *cmd, unsigned int index)
 {
 	struct range in = range_of(cmd, index), out = range_of(cmd, QNPU_OUT);
 
-	if (qnpu_cmd_operand(cmd, index)->slot != cmd->operand[QNPU_OUT].slot || in.end <= out.start ||
-	    out.end <= in.start)
+	if (qnpu_cmd_operand(cmd, index)->slot != cmd->operand[QNPU_OUT].slot ||
+	    in.end <= out.start || out.end <= in.start)
 		return false;
 	return qnpu_operand_axes(cmd, index) != QNPU_AXES_ROWS_COLS ||
-	       memcmp(qnpu_cmd_operand(cmd, index), &cmd->operand[QNPU_OUT], sizeof(*cmd->operand)) != 0;
+	       memcmp(qnpu_cmd_operand(cmd, index), &cmd->operand[QNPU_OUT],
+		      sizeof(*cmd->operand)) != 0;
 }
 
 static enum qnpu_cmd_error judge_operand(const struct qnpu_validator *v, const struct qnpu_cmd *cmd,

@@ -417,6 +417,46 @@ START_TEST(window_gathers_patches)
 }
 END_TEST
 
+/* Each matrix takes the next rows of every operand that has the output's rows. */
+START_TEST(a_batch_gives_the_bits_of_one_tall_command)
+{
+	static const uint16_t opcodes[] = { QNPU_OP_COPY, QNPU_OP_MUL, QNPU_OP_MATVEC };
+	struct rig rig = rig_open(_i, QRT_CAP_DMA | QRT_CAP_BF16 | QRT_CAP_BATCH);
+
+	for (int n = 0; n < 12; n++) {
+		uint32_t batch = n < 9 ? 3 : 150, rows = 5, cols = 19, depth = n % 3 == 2 ? 33 : 0;
+		size_t size;
+		void *tall;
+
+		rig.cmd = (struct qnpu_cmd){ opcodes[n % 3], .rows = batch * rows, .cols = cols,
+					     .depth = depth };
+		rig.cmd.param.matvec.scale = depth ? QNPU_SCALE_ONE : 0;
+		rig_add(&rig, QNPU_OUT, BF16, rig.cmd.rows, cols, any_output_layout());
+		rig_add_random(&rig, QNPU_IN0, BF16, rig.cmd.rows, depth ?: cols,
+			       any_input_layout());
+		if (n % 3)
+			rig_add_random(&rig, QNPU_IN1, BF16, depth ? cols : rig.cmd.rows,
+				       depth ?: cols, any_input_layout());
+		rig_run(&rig);
+		size = qrt_buffer_get_size(rig.buffers[QNPU_OUT]);
+		tall = memcpy(malloc(size), qrt_buffer_get_data(rig.buffers[QNPU_OUT]), size);
+		memset(qrt_buffer_get_data(rig.buffers[QNPU_OUT]), 0xff, size);
+
+		rig.cmd.flags = QNPU_CMD_BATCH;
+		rig.cmd.batch = batch;
+		rig.cmd.rows = rows;
+		for (int i = 0; i < (depth ? QNPU_IN1 : QNPU_IN2); i++)
+			rig.cmd.operand[i].pad = rows * rig.cmd.operand[i].stride[0];
+		rig_run(&rig);
+		expect(!memcmp(tall, qrt_buffer_get_data(rig.buffers[QNPU_OUT]), size),
+		       "case %d differs", n);
+		free(tall);
+		rig_release(&rig);
+	}
+	qrt_context_close(rig.context);
+}
+END_TEST
+
 SUITE(conformance)
 {
 	add_backend_test(elementwise_takes_any_layout);
@@ -429,4 +469,5 @@ SUITE(conformance)
 	add_backend_test(matvec_counts_what_it_stores);
 	add_backend_test(copy_and_fill_take_any_layout);
 	add_backend_test(window_gathers_patches);
+	add_backend_test(a_batch_gives_the_bits_of_one_tall_command);
 }

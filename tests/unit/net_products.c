@@ -35,7 +35,8 @@ static void draw_epilogue(struct trial *t, int64_t outputs, int layout)
 		t->bias = net_tensor(t->context, QRT_FLOAT32, 1, &outputs, random_layout(), 1);
 	if (random_bits() % 2)
 		t->residual = net_tensor(t->context, random_real_dtype(), t->out->rank - skipped,
-					 t->out->shape + skipped, skipped ? random_layout() : layout, 1);
+					 t->out->shape + skipped,
+					 skipped ? random_layout() : layout, 1);
 }
 
 /* Codes of a byte each, with scales and zero points if they are integers. */
@@ -48,8 +49,10 @@ static void draw_narrow(struct trial *t, enum qrt_dtype dtype, const int64_t sha
 
 	t->b = net_tensor(t->context, dtype, 2, shape, random_layout(), 0);
 	for (int64_t i = 0; i < shape[0] * shape[1]; i++)
-		*(uint8_t *)tensor_at(t->b, i) =
-			random_bits() & (four || dtype == QRT_FLOAT4_E2M1FN ? 15 : integer ? 255 : 0xbf);
+		*(uint8_t *)tensor_at(t->b, i) = random_bits() &
+						 (four || dtype == QRT_FLOAT4_E2M1FN ? 15 :
+						  integer			     ? 255 :
+										       0xbf);
 	expect_ok(qrt_tensor_cast(t->b, QRT_FLOAT64, NULL, NULL, &t->factor));
 	if (integer && random_bits() % 4)
 		t->scales = net_tensor(t->context, QRT_FLOAT32, 2, blocks, random_layout(), 0.02);
@@ -77,10 +80,12 @@ static void draw_wide(struct trial *t, bool constant, size_t rank, const int64_t
 
 static struct trial draw_product(int backend, int number)
 {
-	static const enum qrt_dtype narrow[] = { QRT_INT8,	  QRT_UINT8,	     QRT_UINT8,
-						 QRT_FLOAT8_E5M2, QRT_FLOAT8_E4M3FN, QRT_FLOAT4_E2M1FN };
+	static const enum qrt_dtype narrow[] = { QRT_INT8,	    QRT_UINT8,
+						 QRT_UINT8,	    QRT_FLOAT8_E5M2,
+						 QRT_FLOAT8_E4M3FN, QRT_FLOAT4_E2M1FN };
 	int64_t k = number % 9 ? random_of(1, 5, 32, 47, 96, 131) : random_of(515, 1100);
-	int64_t m = k > 500 ? random_of(1, 3) : random_of(1, 1, 2, 7, 20), n = random_of(1, 5, 16, 37);
+	int64_t m = k > 500 ? random_of(1, 3) : random_of(1, 1, 2, 7, 20),
+		n = random_of(1, 5, 16, 37);
 	int64_t lead[] = { random_of(1, 1, 2), random_of(1, 1, 3) };
 	struct trial t = { .number = number, .context = backend_open(backend) };
 
@@ -116,7 +121,8 @@ static struct trial draw_convolution(int backend, int number)
 		w->padding[i] = pointwise ? 0 : random_of(0, 1, 1, 3);
 	}
 	t.a = net_tensor(t.context, QRT_BFLOAT16,
-			 SHAPE(images, t.groups * channels, side, pointwise ? side : 7 - number % 8),
+			 SHAPE(images, t.groups * channels, side,
+			       pointwise ? side : 7 - number % 8),
 			 layout, 1);
 	t.out = net_tensor(t.context, random_real_dtype(), 4,
 			   (int64_t[]){ images, t.groups * filters, random_between(1, side),
@@ -130,8 +136,8 @@ static struct trial draw_convolution(int backend, int number)
 /* Runs the trial as @variant would, and returns a copy of the result. */
 static struct qrt_tensor *run(const struct trial *t, enum variant variant)
 {
-	struct qrt_net_product p = { t->out,  t->a,	   t->b,	 NULL, t->scale,
-				     t->bias, t->residual, t->activation };
+	struct qrt_net_product p = { t->out,   t->a,	t->b,	     NULL,
+				     t->scale, t->bias, t->residual, t->activation };
 	struct qrt_device_info info = t->context->info;
 	struct qrt_slabs slabs = { t->context->pool, NULL };
 	struct qrt_weights *weights = NULL;
@@ -176,7 +182,9 @@ static double term(const struct trial *t, int64_t index, int64_t k, int64_t dept
 
 		return tensor_get(t->a, (matrix * out[2] + row % out[2]) * depth + k) *
 		       factor[((t->b->rank > 2 ? inner % t->b->shape[0] : 0) * out[3] +
-			       index % out[3]) * depth + k];
+			       index % out[3]) *
+				      depth +
+			      k];
 	}
 	filter = index / out[3] / out[2] % out[1];
 	channel = filter / (out[1] / t->groups) * t->b->shape[1] + k / w->kernel[1] / w->kernel[0];
@@ -252,7 +260,8 @@ static struct trial large_convolution(int backend, int64_t channels, int64_t gro
 			   .window = { { 3, 3 }, { 1, 1 }, { 1, 1 }, { 1, 1 } },
 			   .groups = groups };
 
-	t.a = net_tensor(t.context, QRT_BFLOAT16, SHAPE(2, channels, 15, 17), LAYOUT_CHANNELS_LAST, 1);
+	t.a = net_tensor(t.context, QRT_BFLOAT16, SHAPE(2, channels, 15, 17), LAYOUT_CHANNELS_LAST,
+			 1);
 	t.out = net_tensor(t.context, QRT_FLOAT32, 4, t.a->shape, LAYOUT_CHANNELS_LAST, 0);
 	draw_wide(&t, true, SHAPE(channels, channels / groups, 3, 3));
 	draw_epilogue(&t, channels, LAYOUT_CHANNELS_LAST);
@@ -282,7 +291,8 @@ END_TEST
 /* The model sees the same products in the same order, so even its noise is the same. */
 START_TEST(an_analog_model_treats_old_and_new_commands_alike)
 {
-	struct qrt_analog_params params = { sizeof(params), .dac_bits = 6, .noise = 0.01, .seed = 5 };
+	struct qrt_analog_params params = { sizeof(params), .dac_bits = 6, .noise = 0.01,
+					    .seed = 5 };
 
 	for (int number = 0; number < 24; number++) {
 		struct trial t = (number % 2 ? draw_convolution : draw_product)(_i, number / 2);
@@ -308,7 +318,8 @@ START_TEST(an_analog_model_treats_old_and_new_commands_alike)
 		expect_ok(qrt_config_set(&config));
 		expect_same_bits(results[VARIANT_1_0], results[VARIANT_WHOLE]);
 		if (params.noise != 0 && qrt_tensor_get_count(t.a) && t.out->dtype == QRT_FLOAT32)
-			expect(memcmp(results[0]->data, results[2]->data, qrt_tensor_span(results[0]).size),
+			expect(memcmp(results[0]->data, results[2]->data,
+				      qrt_tensor_span(results[0]).size),
 			       "trial %d: the model changed nothing", number);
 		params.noise = 0.01;
 		release_tensors(results, 3);
@@ -317,10 +328,42 @@ START_TEST(an_analog_model_treats_old_and_new_commands_alike)
 }
 END_TEST
 
+/* Every code of each type meets a 1 among zeros; the infinities and NaNs are left out. */
+START_TEST(a_linear_layer_reads_narrow_weights_exactly)
+{
+	static const enum qrt_dtype dtypes[] = { QRT_FLOAT8_E4M3FN, QRT_FLOAT8_E5M2,
+						 QRT_FLOAT8_E4M3FN_X4, QRT_FLOAT4_E2M1FN_X4 };
+	struct qrt_context *context = backend_open(_i);
+
+	for (size_t n = 0; n < 2 * ARRAY_SIZE(dtypes); n++) {
+		enum qrt_dtype dtype = dtypes[n / 2];
+		int64_t rows = n % 2 ? 1 : 44, width = qrt_dtype_is_packed(dtype) ? 11 : 44;
+		struct qrt_tensor *w = tensor_new(dtype, SHAPE(12, width), LAYOUT_OFFSET);
+		struct qrt_tensor *x = tensor_new(QRT_BFLOAT16, SHAPE(rows, 44), LAYOUT_DENSE);
+		struct qrt_tensor *wide = NULL, *y = NULL;
+
+		for (size_t i = 0; i < qrt_tensor_span(w).size; i++)
+			((uint8_t *)w->data)[i] =
+				i % 128 < (dtype == QRT_FLOAT8_E5M2 ? 0x7c : 0x7f) ? i : 0;
+		for (int64_t i = 0; i < rows * 44; i++)
+			element_set(tensor_at(x, i), QRT_BFLOAT16, i % 44 == 43 - i / 44);
+		expect_ok(qrt_tensor_cast(w, QRT_FLOAT64, NULL, NULL, &wide));
+		expect_ok(qrt_nn_linear(context, x, w, NULL, &y));
+		for (int64_t i = 0; i < rows * 12; i++)
+			expect(tensor_get(y, i) == tensor_get(wide, i % 12 * 44 + 43 - i / 12),
+			       "case %zu: element %d is wrong", n, (int)i);
+		release_all(w, x, wide, y);
+	}
+	qrt_context_close(context);
+}
+END_TEST
+
 SUITE(net_products)
 {
 	add_backend_test(products);
 	add_backend_test(convolutions);
+	add_backend_test(a_linear_layer_reads_narrow_weights_exactly);
 	tcase_add_loop_test(tc, threads_change_no_bit, 0, backend_count());
-	tcase_add_loop_test(tc, an_analog_model_treats_old_and_new_commands_alike, 0, backend_count());
+	tcase_add_loop_test(tc, an_analog_model_treats_old_and_new_commands_alike, 0,
+			    backend_count());
 }

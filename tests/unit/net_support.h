@@ -30,7 +30,7 @@ enum qrt_dtype random_real_dtype(void);
 /* Mostly dense, as the fast paths want it. */
 int random_layout(void);
 
-#define random_of(...)                    \
+#define random_of(...)                                     \
 	((const int64_t[]){ __VA_ARGS__ })[random_between( \
 		0, ARRAY_SIZE(((const int64_t[]){ __VA_ARGS__ })) - 1)]
 

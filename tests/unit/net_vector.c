@@ -47,7 +47,8 @@ static void check_each(struct qrt_context *context, struct qrt_function f, struc
 		bool exact = f.fn <= QRT_FN_CLAMP || f.fn >= QRT_FN_ADD;
 		double unit = fmax(1, isfinite(x) && f.fn != QRT_FN_SIGMOID ? fabs(x) : 0);
 
-		expect_close(out, i, want, exact ? fabs(want) * 0x1p-24 : FUNCTION_ERROR * unit, trial);
+		expect_close(out, i, want, exact ? fabs(want) * 0x1p-24 : FUNCTION_ERROR * unit,
+			     trial);
 	}
 	qrt_tensor_release(old);
 }
@@ -58,7 +59,8 @@ START_TEST(functions_of_broadcast_inputs)
 		struct qrt_context *context = variant_open(_i, trial % VARIANT_COUNT);
 		struct qrt_function f = { trial / VARIANT_COUNT % (QRT_FN_DIV + 1), 0.2f, 0.6f };
 		struct qrt_tensor *out = random_output(context);
-		struct qrt_tensor *a = trial % 5 ? random_input(context, out) : qrt_tensor_retain(out);
+		struct qrt_tensor *a = trial % 5 ? random_input(context, out) :
+						   qrt_tensor_retain(out);
 		struct qrt_tensor *b = f.fn < QRT_FN_ADD ? NULL : random_input(context, out);
 
 		check_each(context, f, out, a, b, trial);
@@ -99,8 +101,9 @@ static void row_statistics(enum qrt_row_fn fn, const struct qrt_tensor *in, size
 
 	*centre = fn == QRT_ROW_SOFTMAX ? -INFINITY : 0;
 	for (size_t j = 0; j < count && fn != QRT_ROW_RMS_NORM; j++)
-		*centre = fn == QRT_ROW_SOFTMAX ? fmax(*centre, tensor_get(in, first + j)) :
-						  *centre + tensor_get(in, first + j) / (double)count;
+		*centre = fn == QRT_ROW_SOFTMAX ?
+				  fmax(*centre, tensor_get(in, first + j)) :
+				  *centre + tensor_get(in, first + j) / (double)count;
 	for (size_t j = 0; j < count; j++) {
 		double x = tensor_get(in, first + j) - *centre;
 
@@ -206,7 +209,8 @@ static double pooled(enum qrt_net_pooling pooling, const struct qrt_net_window *
 		sum += value;
 		count++;
 	}
-	return pooling == QRT_NET_MAX ? top : sum / (pooling == QRT_NET_MEAN ? count : (double)taps);
+	return pooling == QRT_NET_MAX ? top :
+					sum / (pooling == QRT_NET_MEAN ? count : (double)taps);
 }
 
 START_TEST(pools)
@@ -216,8 +220,10 @@ START_TEST(pools)
 		enum qrt_net_pooling pooling = trial / VARIANT_COUNT % 3;
 		int64_t images = random_of(1, 2), channels = random_of(1, 3, 16, 37, 270);
 		int64_t side = channels > 99 ? 3 : 9;
-		int64_t from[] = { images, channels, random_between(0, side), random_between(1, side) };
-		int64_t to[] = { images, channels, random_between(1, side), random_between(1, side) };
+		int64_t from[] = { images, channels, random_between(0, side),
+				   random_between(1, side) };
+		int64_t to[] = { images, channels, random_between(1, side),
+				 random_between(1, side) };
 		struct qrt_net_window w;
 		struct qrt_tensor *in, *out;
 		struct qrt_recording rec;

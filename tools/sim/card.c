@@ -59,6 +59,7 @@ static void clear_core(struct card *card)
 	REG(card, QNPU_REG_CAPS) = datapath_caps();
 	if (card->controls[SIM_NO_EVENTS])
 		REG(card, QNPU_REG_CAPS) &= ~QNPU_CAP_EVENTS;
+	REG(card, QNPU_REG_CAPS) &= ~card->controls[SIM_NO_CAPS];
 	REG(card, QNPU_REG_STATE) = QNPU_STATE_READY;
 	card->core.state_seen = true;
 

@@ -72,7 +72,8 @@
 	X(NO_EVENTS, "no-events", "if nonzero at a reset, the card has no event counters")	\
 	X(SLOW_LINK, "slow-link", "if nonzero, the link has trained to one lane at 2.5 GT/s")	\
 	X(TEMPERATURE, "temperature", "if nonzero, the die's temperature in millidegrees")	\
-	X(SERIAL, "serial", "the serial number")
+	X(SERIAL, "serial", "the serial number")						\
+	X(NO_CAPS, "no-caps", "bits that CAPS lacks from the next reset on; 0x1e0 makes a 1.0 card")
 
 #define SIM_CONTROL_ENUM(NAME, name, description) SIM_##NAME,
 enum sim_control { SIM_CONTROLS(SIM_CONTROL_ENUM) SIM_CONTROL_COUNT };

@@ -35,7 +35,7 @@ static enum qnpu_fault check(const struct task *task, uint32_t unit, const struc
 	struct qnpu_validator validator = {
 		.slots = info,
 		.slot_count = BOARD_SLOTS,
-		.caps = REG(task->card, QNPU_REG_CAPS) & unit,
+		.caps = REG(task->card, QNPU_REG_CAPS) & (unit | ~SIM_UNITS),
 		.work_left = QNPU_REF_MAX_WORK,
 	};
 
@@ -61,8 +61,8 @@ static enum qnpu_fault check(const struct task *task, uint32_t unit, const struc
 /* Each operand gets a slot of its own: operand i of the result lies in stages[i]. */
 static enum qnpu_fault load(struct task *task, struct qnpu_cmd *cmd, struct stage stages[])
 {
-	for (unsigned int i = 0; i < QNPU_MAX_OPERANDS; i++) {
-		struct qnpu_operand *operand = &cmd->operand[i];
+	for (unsigned int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+		struct qnpu_operand *operand = (struct qnpu_operand *)qnpu_cmd_operand(cmd, i);
 		enum qnpu_fault fault = QNPU_FAULT_NONE;
 
 		if (qnpu_operand_axes(cmd, i) == QNPU_AXES_ABSENT)
@@ -82,9 +82,9 @@ static enum qnpu_fault load(struct task *task, struct qnpu_cmd *cmd, struct stag
 static enum qnpu_fault compute(struct task *task, const struct qnpu_cmd *cmd, struct stage stages[])
 {
 	struct stage *out = &stages[QNPU_OUT];
-	void *data[QNPU_MAX_OPERANDS];
+	void *data[QNPU_ALL_OPERANDS];
 
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		data[i] = stages[i].data;
 	if (qrt_config_set(&config) || qrt_engine_run(cmd, data, task->events)) {
 		warnx("%s failed: %s", qnpu_cmd_name(cmd), qrt_error_message());
@@ -99,12 +99,12 @@ static enum qnpu_fault compute(struct task *task, const struct qnpu_cmd *cmd, st
 
 static enum qnpu_fault run_reference(struct task *task, struct qnpu_cmd cmd)
 {
-	struct stage stages[QNPU_MAX_OPERANDS] = { 0 };
+	struct stage stages[QNPU_ALL_OPERANDS] = { 0 };
 	enum qnpu_fault fault = load(task, &cmd, stages);
 
 	if (!fault)
 		fault = compute(task, &cmd, stages);
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		stage_close(&stages[i]);
 	return fault;
 }

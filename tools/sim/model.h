@@ -10,6 +10,9 @@
 #include "card.h"
 #include "qnpu_sim.h"
 
+/* The capability bits that name a unit. */
+#define SIM_UNITS (QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_VECTOR)
+
 #define CONFIG_SIZE 256
 /* One for each capability bit, and an empty one to end the list. */
 #define MAX_PLUGINS 33

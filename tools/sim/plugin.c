@@ -10,8 +10,6 @@
 
 #include "model.h"
 
-#define UNITS (QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16)
-
 /* What each card opens when it is plugged in. */
 static struct plugin chosen[SIM_MAX_CARDS][MAX_PLUGINS];
 
@@ -21,7 +19,7 @@ static const char *find_fault(const struct qnpu_sim_plugin *ops)
 
 	if (ops->version < 1 || ops->version > QNPU_SIM_VERSION)
 		return "it was built for another version of qnpu_sim.h";
-	if (ops->unit & ~UNITS || ops->unit & (ops->unit - 1))
+	if (ops->unit & ~SIM_UNITS || ops->unit & (ops->unit - 1))
 		return "its unit is not the capability bit of one unit";
 	if (!ops->open || !ops->close || !ops->reset ||
 	    (whole ? !ops->read || !ops->write || !ops->step : !ops->run))

@@ -12,7 +12,7 @@
 struct runs {
 	uint64_t size;
 	unsigned int axis;
-	uint32_t index[3];
+	uint32_t index[QNPU_BOX_AXES];
 	uint64_t offset; /* of the current run in the buffer */
 };
 
@@ -38,14 +38,15 @@ static struct runs first_run(const struct stage *stage, uint64_t gap)
 {
 	struct runs runs = { .size = stage->element, .offset = stage->low };
 
-	for (; runs.axis < 3 && stage->stride[runs.axis] <= runs.size + gap; runs.axis++)
+	for (; runs.axis < QNPU_BOX_AXES && stage->stride[runs.axis] <= runs.size + gap;
+	     runs.axis++)
 		runs.size += (stage->extent[runs.axis] - 1) * stage->stride[runs.axis];
 	return runs;
 }
 
 static bool next_run(const struct stage *stage, struct runs *runs)
 {
-	for (unsigned int axis = runs->axis; axis < 3; axis++) {
+	for (unsigned int axis = runs->axis; axis < QNPU_BOX_AXES; axis++) {
 		runs->offset += stage->stride[axis];
 		if (++runs->index[axis] < stage->extent[axis])
 			return true;
@@ -69,10 +70,10 @@ bool stage_open(struct stage *stage, struct card *card, const struct qnpu_slot *
 	*stage = (struct stage){
 		.card = card,
 		.slot = *slot,
-		.element = qnpu_dtype_size(cmd->operand[index].dtype),
-		.low = cmd->operand[index].offset,
+		.element = qnpu_dtype_size(qnpu_cmd_operand(cmd, index)->dtype),
+		.low = qnpu_cmd_operand(cmd, index)->offset,
 	};
-	for (unsigned int axis = 0; axis < 3; axis++)
+	for (unsigned int axis = 0; axis < QNPU_BOX_AXES; axis++)
 		add_axis(stage, axis, box.extent[axis], box.stride[axis]);
 
 	stage->base = stage->low & QNPU_PTE_ADDRESS;
@@ -90,7 +91,8 @@ bool stage_open(struct stage *stage, struct card *card, const struct qnpu_slot *
 	/* A huge page for each element of a sparse view would exhaust memory. */
 	if (stage->pages > SMALL_PAGES)
 		madvise(data, allocation(stage),
-			first_run(stage, QNPU_PAGE_SIZE).axis < 3 ? MADV_NOHUGEPAGE : MADV_NORMAL);
+			first_run(stage, QNPU_PAGE_SIZE).axis < QNPU_BOX_AXES ? MADV_NOHUGEPAGE :
+										MADV_NORMAL);
 	stage->data = data;
 	stage->loaded = stage->data + stage->pages * QNPU_PAGE_SIZE;
 	return true;
@@ -158,27 +160,72 @@ static enum qnpu_fault load_tap(struct stage *stage, const struct qnpu_cmd *cmd,
 	return fault;
 }
 
-/* The limit on work bounds a window's output but not its image, so a large image is sampled. */
-static bool is_sampled(const struct stage *stage, const struct qnpu_cmd *cmd, unsigned int index)
+/* The pixels under the window of one output row, each with all its channels. */
+static enum qnpu_fault load_window(struct stage *stage, const struct qnpu_cmd *cmd,
+				   const struct qnpu_operand *image, uint32_t position)
 {
-	double elements = (double)stage->extent[0] * stage->extent[1] * stage->extent[2];
+	const struct qnpu_sweep *s = qnpu_cmd_sweep(cmd);
+	uint64_t size = (uint64_t)qnpu_operand_box(cmd, QNPU_IN0).extent[0] * stage->element;
+	int64_t py = position / s->positions_per_row, px = position % s->positions_per_row;
+	enum qnpu_fault fault = QNPU_FAULT_NONE;
 
-	return qnpu_operand_axes(cmd, index) == QNPU_AXES_IMAGE &&
-	       elements > (double)cmd->rows * cmd->cols;
+	for (int64_t tap = 0; tap < (int64_t)s->kernel[0] * s->kernel[1] && !fault; tap++) {
+		int64_t y = s->origin[0] + py * s->step[0] + tap / s->kernel[1] * s->dilation[0];
+		int64_t x = s->origin[1] + px * s->step[1] + tap % s->kernel[1] * s->dilation[1];
+
+		if (y >= 0 && y < s->size[0] && x >= 0 && x < s->size[1])
+			fault = load_pages(stage,
+					   image->offset +
+						   (y * image->stride[0] + x * image->stride[1]) *
+							   stage->element,
+					   size);
+	}
+	return fault;
+}
+
+/* The limit on work bounds the windows but not their image, so a large image is sampled. */
+static bool is_sampled(const struct qnpu_cmd *cmd, unsigned int index)
+{
+	struct qnpu_box box = qnpu_operand_box(cmd, index);
+	double pixels = (double)box.extent[1] * box.extent[2];
+	const struct qnpu_sweep *s = qnpu_cmd_sweep(cmd);
+
+	switch (qnpu_operand_axes(cmd, index)) {
+	case QNPU_AXES_IMAGE:
+		return pixels * box.extent[0] > (double)cmd->rows * cmd->cols;
+	case QNPU_AXES_PATCHES:
+	case QNPU_AXES_CHANNELS:
+		return pixels > (double)cmd->rows * s->kernel[0] * s->kernel[1];
+	default:
+		return false;
+	}
+}
+
+static enum qnpu_fault load_samples(struct stage *stage, const struct qnpu_cmd *cmd)
+{
+	struct qnpu_operand image = cmd->operand[QNPU_IN0];
+	enum qnpu_fault fault = QNPU_FAULT_NONE;
+
+	for (uint32_t matrix = 0; matrix < MAX(cmd->batch, 1); matrix++) {
+		for (uint32_t row = 0; row < cmd->rows && !fault; row++)
+			fault = cmd->opcode == QNPU_OP_COPY ?
+					load_tap(stage, cmd, &image,
+						 (uint64_t)cmd->param.window.first_tap + row) :
+					load_window(stage, cmd, &image,
+						    qnpu_cmd_sweep(cmd)->first_position + row);
+		image.offset += (int64_t)(int32_t)image.pad * stage->element;
+	}
+	return fault;
 }
 
 enum qnpu_fault stage_load(struct stage *stage, const struct qnpu_cmd *cmd, unsigned int index)
 {
 	/* A shorter gap cannot hold a whole page. */
 	struct runs runs = first_run(stage, QNPU_PAGE_SIZE - 1);
-	enum qnpu_fault fault = QNPU_FAULT_NONE;
+	enum qnpu_fault fault;
 
-	if (is_sampled(stage, cmd, index)) {
-		for (uint64_t row = 0; row < cmd->rows && !fault; row++)
-			fault = load_tap(stage, cmd, &cmd->operand[index],
-					 cmd->param.window.first_tap + row);
-		return fault;
-	}
+	if (is_sampled(cmd, index))
+		return load_samples(stage, cmd);
 
 	do
 		fault = load_pages(stage, runs.offset, runs.size);

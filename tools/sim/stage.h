@@ -12,8 +12,8 @@ struct stage {
 	struct qnpu_slot slot;
 	uint32_t element; /* size in bytes */
 	/* The operand's box, with strides in bytes, positive and rising. */
-	uint32_t extent[3];
-	uint64_t stride[3];
+	uint32_t extent[QNPU_BOX_AXES];
+	uint64_t stride[QNPU_BOX_AXES];
 	uint64_t low; /* offset of its lowest element in the buffer */
 
 	uint64_t base; /* offset of data[0] in the buffer; a multiple of the page size */

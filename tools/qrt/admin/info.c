@@ -10,6 +10,10 @@ const char *const capability_names[32] = {
 	[__builtin_ctz(QRT_CAP_SF16)] = "sf16",
 	[__builtin_ctz(QRT_CAP_EVENTS)] = "events",
 	[__builtin_ctz(QRT_CAP_EXACT_COS)] = "exact_cos",
+	[__builtin_ctz(QRT_CAP_BATCH)] = "batch",
+	[__builtin_ctz(QRT_CAP_CONV)] = "conv",
+	[__builtin_ctz(QRT_CAP_VECTOR)] = "vector",
+	[__builtin_ctz(QRT_CAP_NARROW)] = "narrow",
 };
 
 static struct json_object *describe(const char *name, const struct qrt_device_info *info,

@@ -18,13 +18,16 @@ void job_begin(struct job *job, struct qrt_context *context, enum qnpu_opcode op
 void job_end(struct job *job)
 {
 	qrt_cmdlist_release(job->list);
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		qrt_buffer_release(job->buffers[i]);
 }
 
 static void bind_operand(struct job *job, int index, enum qnpu_dtype dtype, size_t cols)
 {
-	struct qnpu_operand *operand = &job->cmd.operand[index];
+	/* A buffer past the fourth only gets its slot. */
+	struct qnpu_operand unused;
+	struct qnpu_operand *operand = index < QNPU_MAX_OPERANDS ? &job->cmd.operand[index] :
+								   &unused;
 
 	*operand = (struct qnpu_operand){ .dtype = dtype, .stride = { (int64_t)cols, 1 } };
 	if (!job->status)

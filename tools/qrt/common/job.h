@@ -4,13 +4,14 @@
 #define QRT_TOOL_JOB_H
 
 #include <qnpu_cmd.h>
+#include <qnpu_validate.h>
 #include <qrt/qrt.h>
 
 struct job {
 	enum qrt_status status;
 	struct qrt_context *context;
 	struct qnpu_cmd cmd; /* may be changed until the first run */
-	struct qrt_buffer *buffers[QNPU_MAX_OPERANDS];
+	struct qrt_buffer *buffers[QNPU_ALL_OPERANDS];
 	struct qrt_cmdlist *list;
 	bool recorded;
 	struct qrt_job_result result; /* of the last run */

@@ -5,15 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An analog multiplier clips infinities, and rounds where the edge cases need it not to. */
+/*
+ * An analog multiplier clips infinities, and rounds where the edge cases need it not to. Narrow
+ * weights cannot be drawn to fit its range.
+ */
 static bool applies(const struct check_run *run, const struct recipe *recipe)
 {
-	return !run->analog || recipe->values != EDGES || !(recipe_caps(recipe) & QRT_CAP_BF16);
+	bool unbounded = recipe->values == EDGES || recipe->cmd.opcode == QNPU_OP_LINEAR;
+
+	return !run->analog || !unbounded || !(recipe_caps(recipe) & QRT_CAP_BF16);
 }
 
 static bool run_vector(struct check_run *run, const struct vector *v, struct job *job, uint8_t *got)
 {
-	uint8_t *buffers[QNPU_MAX_OPERANDS];
+	uint8_t *buffers[QNPU_ALL_OPERANDS];
 
 	for (size_t i = 0; i < v->slot_count; i++) {
 		buffers[i] = job_add(job, (int)i, QNPU_DTYPE_BF16, 1, howmany(v->slots[i].size, 2));
@@ -59,6 +64,8 @@ bool check_vectors(struct check_run *run)
 			return false;
 		count++;
 	}
+	if (!count)
+		return check_skip(run, "its vectors do not suit an analog multiplier");
 	return check_pass(run, "%d vector%s", count, count == 1 ? "" : "s");
 }
 

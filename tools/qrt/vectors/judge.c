@@ -26,19 +26,21 @@ static void append_element(char *verdict, const char *before, uint64_t bits, uin
 	       2 * (int)qnpu_dtype_size(dtype), bits);
 }
 
-static void append_input(char *verdict, const struct vector *v, int index, int64_t row, int64_t col)
+static void append_input(char *verdict, const struct vector *v, int index, int64_t matrix,
+			 int64_t row, int64_t col)
 {
 	enum qnpu_axes axes = qnpu_operand_axes(&v->cmd, index);
 	bool factor = axes == QNPU_AXES_ROWS_DEPTH || axes == QNPU_AXES_COLS_DEPTH;
-	uint32_t dtype = v->cmd.operand[index].dtype, count = factor ? v->cmd.depth : 1;
+	uint32_t dtype = qnpu_cmd_operand(&v->cmd, index)->dtype, count = factor ? v->cmd.depth : 1;
 
-	/* A window's input is the value that was expected. */
-	if (!factor && axes != QNPU_AXES_ROWS_COLS)
+	/* A window's input is the value that was expected, and narrow weights need their scales. */
+	if ((!factor && axes != QNPU_AXES_ROWS_COLS) || qnpu_dtype_size(dtype) == 1)
 		return;
 	append(verdict, "; in%d", index - QNPU_IN0);
 	for (uint32_t k = 0; k < MIN(count, TERMS_SHOWN); k++) {
-		uint64_t address = vector_address(
-			v, index, axes == QNPU_AXES_COLS_DEPTH ? col : row, factor ? k : col);
+		uint64_t address = vector_address(v, index, matrix,
+						  axes == QNPU_AXES_COLS_DEPTH ? col : row,
+						  factor ? k : col);
 
 		append_element(verdict, k ? ", " : " = ", element_bits(v->before, address, dtype),
 			       dtype);
@@ -47,12 +49,14 @@ static void append_input(char *verdict, const struct vector *v, int index, int64
 		append(verdict, " and %u more", count - TERMS_SHOWN);
 }
 
-static void explain_element(char *verdict, const struct vector *v, const uint8_t *got, int64_t row,
-			    int64_t col)
+static void explain_element(char *verdict, const struct vector *v, const uint8_t *got,
+			    int64_t matrix, int64_t row, int64_t col)
 {
-	uint64_t address = vector_address(v, QNPU_OUT, row, col);
+	uint64_t address = vector_address(v, QNPU_OUT, matrix, row, col);
 	uint32_t dtype = v->cmd.operand[QNPU_OUT].dtype;
 
+	if (v->cmd.batch)
+		append(verdict, "in matrix %" PRId64 ", ", matrix);
 	append(verdict, "element [%" PRId64 "][%" PRId64 "]", row, col);
 	append_element(verdict, " is ", element_bits(got, address, dtype), dtype);
 	append_element(verdict, ", not ", element_bits(v->after, address, dtype), dtype);
@@ -61,8 +65,8 @@ static void explain_element(char *verdict, const struct vector *v, const uint8_t
 			append(verdict, " nor within %.9g to %.9g",
 			       element_value(v->tolerances[i].low, dtype),
 			       element_value(v->tolerances[i].high, dtype));
-	for (int index = QNPU_IN0; index < QNPU_MAX_OPERANDS; index++)
-		append_input(verdict, v, index, row, col);
+	for (int index = QNPU_IN0; index < QNPU_ALL_OPERANDS; index++)
+		append_input(verdict, v, index, matrix, row, col);
 }
 
 /* A file may hold a command that only a later version knows. */
@@ -83,17 +87,19 @@ static bool command_is_known(const struct vector *v)
 
 static void explain(char *verdict, const struct vector *v, const uint8_t *got, const uint8_t *want)
 {
-	uint64_t count = command_is_known(v) ? (uint64_t)v->cmd.rows * v->cmd.cols : 0, wrong = 0;
+	uint64_t count = command_is_known(v) ? vector_results(v) : 0, wrong = 0;
 	size_t at = 0;
 
 	for (uint64_t n = 0; n < count; n++) {
-		int64_t row = (int64_t)(n / v->cmd.cols), col = (int64_t)(n % v->cmd.cols);
-		uint64_t address = vector_address(v, QNPU_OUT, row, col);
+		int64_t matrix = (int64_t)(n / v->cmd.cols / v->cmd.rows);
+		int64_t row = (int64_t)(n / v->cmd.cols % v->cmd.rows),
+			col = (int64_t)(n % v->cmd.cols);
+		uint64_t address = vector_address(v, QNPU_OUT, matrix, row, col);
 
 		if (memcmp(got + address, want + address,
 			   qnpu_dtype_size(v->cmd.operand[QNPU_OUT].dtype)) &&
 		    !wrong++)
-			explain_element(verdict, v, got, row, col);
+			explain_element(verdict, v, got, matrix, row, col);
 	}
 	if (wrong) {
 		append(verdict, "; %" PRIu64 " of %" PRIu64 " wrong", wrong, count);

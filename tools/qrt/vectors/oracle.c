@@ -3,26 +3,20 @@
 #include <math.h>
 #include <string.h>
 
-#include "vector.h"
+#include "oracle.h"
 
-/* How far a device's cosine may be from the true one, and its sigmoid as a share of itself. */
-#define FUNCTION_ERROR 0x1p-20
 /* Standard deviations of noise. One right result in 500 million lies further out. */
 #define SIGMAS 6
 
-struct element {
-	struct vector *v;
-	const struct qrt_analog_params *analog;
-	int64_t row, col;
-};
-
-uint64_t vector_address(const struct vector *v, int operand, int64_t row, int64_t col)
+uint64_t vector_address(const struct vector *v, int operand, int64_t matrix, int64_t row,
+			int64_t col)
 {
-	const struct qnpu_operand *o = &v->cmd.operand[operand];
+	const struct qnpu_operand *o = qnpu_cmd_operand(&v->cmd, operand);
 
 	/* Unsigned, since the stride of an axis of one element may be anything. */
 	return v->slots[o->slot].address + o->offset +
-	       ((uint64_t)row * o->stride[0] + (uint64_t)col * o->stride[1]) *
+	       ((uint64_t)matrix * (int32_t)o->pad + (uint64_t)row * o->stride[0] +
+		(uint64_t)col * o->stride[1]) *
 		       qnpu_dtype_size(o->dtype);
 }
 
@@ -48,19 +42,18 @@ double element_value(uint64_t bits, uint32_t dtype)
 	return number;
 }
 
-static uint32_t dtype_of(const struct element *e, int operand)
+uint32_t dtype_of(const struct element *e, int operand)
 {
-	return e->v->cmd.operand[operand].dtype;
+	return qnpu_cmd_operand(&e->v->cmd, operand)->dtype;
 }
 
-/* An absent operand reads as zero. */
-static uint64_t bits_at(const struct element *e, int operand, int64_t row, int64_t col)
+uint64_t bits_at(const struct element *e, int operand, int64_t row, int64_t col)
 {
-	return element_bits(e->v->before, vector_address(e->v, operand, row, col),
+	return element_bits(e->v->before, vector_address(e->v, operand, e->matrix, row, col),
 			    dtype_of(e, operand));
 }
 
-static double real_at(const struct element *e, int operand, int64_t row, int64_t col)
+double real_at(const struct element *e, int operand, int64_t row, int64_t col)
 {
 	return element_value(bits_at(e, operand, row, col), dtype_of(e, operand));
 }
@@ -94,7 +87,7 @@ static uint64_t copy(const struct element *e)
 			return 0;
 	}
 	return element_bits(e->v->before,
-			    vector_address(e->v, QNPU_IN0, pixel[0], pixel[1]) +
+			    vector_address(e->v, QNPU_IN0, e->matrix, pixel[0], pixel[1]) +
 				    tap / w->kernel[1] / w->kernel[0] * w->channel_stride *
 					    qnpu_dtype_size(dtype_of(e, QNPU_IN0)),
 			    dtype_of(e, QNPU_IN0));
@@ -109,13 +102,13 @@ static uint64_t round_float(double value, uint32_t dtype)
 	return dtype == QNPU_DTYPE_F32 ? bits : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
-static double to_bf16(double value)
+double to_bf16(double value)
 {
 	return element_value(round_float(value, QNPU_DTYPE_BF16), QNPU_DTYPE_BF16);
 }
 
 /* Rounding never reverses an order, so the two ends of an interval are rounded like the result. */
-static uint64_t store_float(const struct element *e, double want, double low, double high)
+uint64_t store_float(const struct element *e, double want, double low, double high)
 {
 	struct vector *v = e->v;
 	uint32_t dtype = dtype_of(e, QNPU_OUT);
@@ -125,8 +118,9 @@ static uint64_t store_float(const struct element *e, double want, double low, do
 	v->events[QNPU_EVENT_OVERFLOW] += !!isinf(element_value(bits, dtype));
 	if (low < high && round_float(low, dtype) != round_float(high, dtype))
 		v->tolerances[v->tolerance_count++] =
-			(struct tolerance){ vector_address(v, QNPU_OUT, e->row, e->col), dtype,
-					    round_float(low, dtype), round_float(high, dtype) };
+			(struct tolerance){ vector_address(v, QNPU_OUT, e->matrix, e->row, e->col),
+					    dtype, round_float(low, dtype),
+					    round_float(high, dtype) };
 	return bits;
 }
 
@@ -136,7 +130,7 @@ static double half_step(uint32_t bits)
 }
 
 /* The most by which the model of docs/analog.md moves a sum of products. */
-static double analog_error(const struct element *e, double terms)
+double analog_error(const struct element *e, double terms)
 {
 	const struct qrt_analog_params *a = e->analog;
 	double range, dac;
@@ -255,12 +249,20 @@ static uint64_t (*const oracles[])(const struct element *e) = {
 	[QNPU_OP_MUL] = product,
 	[QNPU_OP_PERIODIC] = product,
 	[QNPU_OP_MATVEC] = matvec,
+	[QNPU_OP_LINEAR] = solve_layer,
+	[QNPU_OP_CONV] = solve_layer,
+	[QNPU_OP_DEPTHWISE] = solve_layer,
 	[QNPU_OP_SF_ADD] = fixed_each,
 	[QNPU_OP_SF_SUB] = fixed_each,
 	[QNPU_OP_SF_MUL] = fixed_each,
 	[QNPU_OP_SF_DIV] = fixed_each,
 	[QNPU_OP_SF_SQRT] = fixed_each,
 	[QNPU_OP_SF_MATVEC] = fixed_matvec,
+	[QNPU_OP_MAP] = solve_map,
+	[QNPU_OP_SOFTMAX] = solve_row,
+	[QNPU_OP_LAYER_NORM] = solve_row,
+	[QNPU_OP_RMS_NORM] = solve_row,
+	[QNPU_OP_POOL] = solve_pool,
 };
 
 void vector_solve(struct vector *v, const struct qrt_analog_params *analog)
@@ -268,12 +270,14 @@ void vector_solve(struct vector *v, const struct qrt_analog_params *analog)
 	struct element e = { .v = v, .analog = analog };
 
 	memcpy(v->after, v->before, v->size);
-	for (e.row = 0; e.row < v->cmd.rows; e.row++) {
-		for (e.col = 0; e.col < v->cmd.cols; e.col++) {
-			uint64_t bits = oracles[v->cmd.opcode](&e);
+	for (uint64_t n = 0; n < vector_results(v); n++) {
+		uint64_t bits;
 
-			memcpy(v->after + vector_address(v, QNPU_OUT, e.row, e.col), &bits,
-			       qnpu_dtype_size(dtype_of(&e, QNPU_OUT)));
-		}
+		e.matrix = (int64_t)(n / v->cmd.cols / v->cmd.rows);
+		e.row = (int64_t)(n / v->cmd.cols % v->cmd.rows);
+		e.col = (int64_t)(n % v->cmd.cols);
+		bits = oracles[v->cmd.opcode](&e);
+		memcpy(v->after + vector_address(v, QNPU_OUT, e.matrix, e.row, e.col), &bits,
+		       qnpu_dtype_size(dtype_of(&e, QNPU_OUT)));
 	}
 }

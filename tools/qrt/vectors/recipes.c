@@ -24,6 +24,19 @@
 	{ stage_, stage_ variant, { UNWRAP command }, { __VA_ARGS__ }, values_ }
 #define UNWRAP(...) __VA_ARGS__
 #define IN(type) { type, DENSE }
+#define NO IN(QNPU_DTYPE_NONE)
+#define BATCH .flags = QNPU_CMD_BATCH, .batch = 3
+#define QUARTER 0x3e800000
+#define HALF 0x3f000000
+#define EPILOGUE(kind, alpha, beta) \
+	.param.layer.epilogue = { .scale = HALF, .activation = { QNPU_FN_##kind, alpha, beta } }
+/* 3x2 taps on 6x7 pixels, which the windows leave on every side. */
+#define SWEEP { { 6, 7 }, { 3, 2 }, { 2, 1 }, { 1, 2 }, { -1, -1 }, 7, 2 }
+#define TINY(op) .opcode = QNPU_OP_##op, .rows = 7, .cols = 37
+#define MAP(name, values, kind, alpha, beta, ...) \
+	ROW("map", name, values, (TINY(MAP), .param.function = { QNPU_FN_##kind, alpha, beta }), \
+	    __VA_ARGS__)
+#define UNARY(name, kind, alpha, beta) MAP(name, ORDINARY, kind, alpha, beta, IN(F32), IN(F32))
 
 const struct recipe recipes[] = {
 	ROW("fill", "", ORDINARY, (LARGE(FILL), .param.fill.bits = 0xc020), IN(BF16)),
@@ -94,6 +107,76 @@ const struct recipe recipes[] = {
 	    IN(SF64), IN(SF16), IN(QNPU_DTYPE_NONE), { SF64, IN_PLACE }),
 	ROW("sf16-matvec", "-wide-addend", QUIET, (SMALL(SF_MATVEC), .depth = 5),
 	    IN(SF16), IN(SF16), IN(SF16), IN(SF64)),
+
+	ROW("batch", "", ORDINARY, (TINY(COPY), BATCH), IN(BF16), { BF16, TRANSPOSED }),
+	ROW("batch", "-matvec", ORDINARY,
+	    (TINY(MATVEC), BATCH, .depth = 21, .param.matvec.scale = QNPU_SCALE_ONE),
+	    { F32, MIRRORED }, IN(BF16), IN(BF16), { F32, IN_PLACE }),
+
+	ROW("linear", "", ORDINARY, (SMALL(LINEAR), .depth = 97, EPILOGUE(GELU, 0, 0)),
+	    IN(BF16), IN(BF16), IN(BF16), { F32, BROADCAST }, { BF16, IN_PLACE }),
+	ROW("linear", "-e4m3fn", EDGES, (SMALL(LINEAR), STEPWISE, .depth = 2, EPILOGUE(IDENTITY, 0, 0)),
+	    IN(F32), IN(BF16), IN(QNPU_DTYPE_E4M3FN)),
+	ROW("linear", "-e5m2", EDGES, (SMALL(LINEAR), STEPWISE, .depth = 2, EPILOGUE(IDENTITY, 0, 0)),
+	    IN(F32), IN(BF16), { QNPU_DTYPE_E5M2, TRANSPOSED }),
+	ROW("linear", "-int8", ORDINARY,
+	    (TINY(LINEAR), .depth = 45, EPILOGUE(IDENTITY, 0, 0), .param.layer.narrow.block = 45),
+	    IN(F32), IN(BF16), { QNPU_DTYPE_INT8, MIRRORED }, NO, NO, IN(F32)),
+	ROW("linear", "-int4", ORDINARY,
+	    (TINY(LINEAR), STEPWISE, .depth = 71, EPILOGUE(IDENTITY, 0, 0),
+	     .param.layer.narrow.block = 16),
+	    IN(F32), IN(BF16), IN(QNPU_DTYPE_INT4_X2), IN(BF16), IN(F32), IN(QNPU_DTYPE_F32_X2)),
+	ROW("linear", "-mxfp4", ORDINARY,
+	    (.opcode = QNPU_OP_LINEAR, .rows = 1, .cols = 37, .depth = 97, EPILOGUE(IDENTITY, 0, 0),
+	     .param.layer.narrow.block = 32),
+	    IN(F32), IN(BF16), IN(QNPU_DTYPE_E2M1_X2), NO, NO, IN(QNPU_DTYPE_E8M0)),
+	ROW("linear", "-mxfp8", ORDINARY,
+	    (TINY(LINEAR), STEPWISE, .depth = 70, EPILOGUE(IDENTITY, 0, 0),
+	     .param.layer.narrow.block = 32),
+	    IN(F32), IN(BF16), IN(QNPU_DTYPE_E4M3FN), NO, NO, { QNPU_DTYPE_E8M0, TRANSPOSED }),
+
+	ROW("conv", "", ORDINARY,
+	    (SMALL(CONV), .depth = 6 * 5, EPILOGUE(SILU, 0, 0), .param.layer.sweep = SWEEP),
+	    IN(BF16), IN(BF16), IN(BF16), { F32, BROADCAST }, IN(BF16)),
+	ROW("conv", "-stepwise", ORDINARY,
+	    (SMALL(CONV), STEPWISE, .depth = 6 * 3, EPILOGUE(CLAMP, 0, HALF), .param.layer.sweep = SWEEP),
+	    { F32, TRANSPOSED }, { BF16, MIRRORED }, { BF16, TRANSPOSED }),
+	ROW("conv", "-depthwise", ORDINARY,
+	    (SMALL(DEPTHWISE), .depth = 6, EPILOGUE(IDENTITY, 0, 0), .param.layer.sweep = SWEEP),
+	    IN(BF16), IN(BF16), { BF16, TRANSPOSED }, { F32, BROADCAST }),
+	ROW("conv", "-depthwise-edges", EDGES,
+	    (SMALL(DEPTHWISE), STEPWISE, .depth = 6, EPILOGUE(IDENTITY, 0, 0),
+	     .param.layer.sweep = SWEEP),
+	    IN(F32), { BF16, MIRRORED }, IN(BF16)),
+
+	MAP("", EDGES, IDENTITY, 0, 0, IN(BF16), { F32, TRANSPOSED }),
+	MAP("-clamp", EDGES, CLAMP, QUARTER, HALF, IN(F32), IN(BF16)),
+	UNARY("-leaky-relu", LEAKY_RELU, QUARTER, 0),
+	UNARY("-sigmoid", SIGMOID, 0, 0),
+	UNARY("-hard-sigmoid", HARD_SIGMOID, QUARTER, HALF),
+	UNARY("-hard-swish", HARD_SWISH, 0, 0),
+	UNARY("-silu", SILU, 0, 0),
+	UNARY("-tanh", TANH, 0, 0),
+	UNARY("-gelu", GELU, 0, 0),
+	UNARY("-gelu-tanh", GELU_TANH, 0, 0),
+	MAP("-add", EDGES, ADD, 0, 0, { F32, MIRRORED }, { F32, IN_PLACE }, IN(BF16)),
+	MAP("-sub", ORDINARY, SUB, 0, 0, IN(BF16), IN(F32), { F32, BROADCAST }),
+	MAP("-mul", EDGES, MUL, 0, 0, IN(F32), IN(F32), IN(BF16)),
+	MAP("-div", EDGES, DIV, 0, 0, IN(F32), IN(BF16), IN(F32)),
+
+	ROW("rows", "-softmax", ORDINARY, (SMALL(SOFTMAX)), IN(F32), { F32, IN_PLACE }),
+	ROW("rows", "-layer-norm", ORDINARY, (SMALL(LAYER_NORM), .param.norm.epsilon = QUARTER),
+	    IN(BF16), { F32, MIRRORED }, { F32, BROADCAST }, { BF16, BROADCAST }),
+	ROW("rows", "-rms-norm", ORDINARY, (SMALL(RMS_NORM), .param.norm.epsilon = QUARTER),
+	    { F32, TRANSPOSED }, IN(BF16), IN(F32)),
+
+	ROW("pool", "-max", EDGES, (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MAX }),
+	    IN(BF16), IN(BF16)),
+	ROW("pool", "-mean", ORDINARY, (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MEAN }),
+	    IN(F32), { F32, MIRRORED }),
+	ROW("pool", "-mean-padded", ORDINARY,
+	    (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MEAN_PADDED }),
+	    { BF16, TRANSPOSED }, IN(F32)),
 	{ 0 },
 };
 
@@ -101,6 +184,9 @@ const struct recipe recipes[] = {
 static const uint16_t float_edges[16] = {
 	0x0000, 0x8000, 0x0001, 0x807f, 0x0080, 0x3f00, 0x3f80, 0xbf80,
 	0x3f81, 0xbf83, 0x3fc0, 0x7f7f, 0xff7f, 0x7f80, 0xff80, 0xffa5,
+};
+static const uint8_t float8_edges[16] = {
+	0x00, 0x80, 0x01, 0x83, 0x04, 0x07, 0x08, 0x38, 0xbd, 0x78, 0x7b, 0x7c, 0xfc, 0x7e, 0x7f, 0xff,
 };
 static const int16_t fixed_edges[16] = {
 	0, 1, -1, 2, -2, 3, -3, 181, 0x2000, 0x4000, -0x4000, 0x4001, 32766, 32767, -32767, -32768,
@@ -110,7 +196,7 @@ static const int16_t fixed_edges[16] = {
 
 uint32_t recipe_caps(const struct recipe *recipe)
 {
-	return qnpu_cmd_unit(&recipe->cmd) |
+	return qnpu_cmd_needs(&recipe->cmd) |
 	       (recipe->cmd.opcode == QNPU_OP_PERIODIC ? QNPU_CAP_EXACT_COS : 0);
 }
 
@@ -138,15 +224,31 @@ static uint64_t draw_element(uint64_t *state, enum qnpu_dtype dtype, enum values
 	case QNPU_DTYPE_SF16:
 		return values == EDGES ? fixed_edges[x % 16] :
 					 (int16_t)x / (values == QUIET ? 4 : 1);
+	case QNPU_DTYPE_E4M3FN:
+	case QNPU_DTYPE_E5M2:
+		return values == EDGES ? float8_edges[x % 16] : x & 0xbf;
+	case QNPU_DTYPE_E8M0:
+		return 124 + x % 8;
+	case QNPU_DTYPE_INT8:
+	case QNPU_DTYPE_INT4_X2:
+	case QNPU_DTYPE_E2M1_X2:
+		return x;
+	case QNPU_DTYPE_F32_X2:
+		return draw_element(state, QNPU_DTYPE_F32, values, top) << 32 | high << 16;
 	default:
 		return (int64_t)x / (values == QUIET ? INT64_C(1) << 33 : 4);
 	}
 }
 
+static struct qnpu_operand *operand_of(struct vector *v, int index)
+{
+	return (struct qnpu_operand *)qnpu_cmd_operand(&v->cmd, index);
+}
+
 /* Gives the operand its strides, and a slot at the end of the memory. */
 static void place(struct vector *v, int index, enum layout layout)
 {
-	struct qnpu_operand *operand = &v->cmd.operand[index];
+	struct qnpu_operand *operand = operand_of(v, index);
 	struct qnpu_box box = qnpu_operand_box(&v->cmd, index);
 	int64_t rows = box.extent[1], cols = box.extent[2], size = qnpu_dtype_size(operand->dtype);
 	const int64_t strides[][2] = {
@@ -156,11 +258,18 @@ static void place(struct vector *v, int index, enum layout layout)
 		[BROADCAST] = { 0, 1 },
 	};
 	struct vector_slot *slot = &v->slots[v->slot_count];
+	enum qnpu_axes axes = qnpu_operand_axes(&v->cmd, index);
 
 	*slot = (struct vector_slot){ v->size, 2 * MARGIN + size, index ? 0 : QNPU_SLOT_WRITE };
 	operand->slot = v->slot_count++;
 	operand->offset = MARGIN;
 	memcpy(operand->stride, strides[layout], sizeof(operand->stride));
+	/* Under a sweep, the layout is one of whole pixels. */
+	for (int i = 0; i < 2 && (axes == QNPU_AXES_PATCHES || axes == QNPU_AXES_CHANNELS); i++)
+		operand->stride[i] *= box.extent[0];
+	/* Matrices lie apart, in the order of their rows. */
+	if (v->cmd.batch)
+		operand->pad = rows * operand->stride[0] + cols * operand->stride[1];
 	box = qnpu_operand_box(&v->cmd, index);
 	for (size_t axis = 0; axis < ARRAY_SIZE(box.extent); axis++) {
 		int64_t reach = (box.extent[axis] - 1) * box.stride[axis] * size;
@@ -177,8 +286,8 @@ static void fill_memory(struct vector *v, const struct recipe *recipe, uint64_t 
 	for (const char *c = recipe->name; *c; c++)
 		seed = draw(&seed) ^ (uint8_t)*c;
 
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
-		const struct qnpu_operand *operand = &v->cmd.operand[i];
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+		const struct qnpu_operand *operand = operand_of(v, i);
 		const struct vector_slot *slot = &v->slots[operand->slot];
 		size_t size = qnpu_dtype_size(operand->dtype);
 
@@ -197,16 +306,18 @@ bool vector_make(struct vector *v, const struct recipe *recipe, uint64_t seed,
 	int top = analog && analog->full_scale ? MAX(MIN(ilogb(analog->full_scale), 40), -40) : 2;
 
 	*v = (struct vector){ .cmd = recipe->cmd };
-	for (int i = 0; i < QNPU_MAX_OPERANDS; i++) {
-		v->cmd.operand[i].dtype = recipe->operand[i].dtype;
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+		if (!recipe->operand[i].dtype)
+			continue;
+		operand_of(v, i)->dtype = recipe->operand[i].dtype;
 		if (recipe->operand[i].layout == IN_PLACE)
-			v->cmd.operand[i] = v->cmd.operand[QNPU_OUT];
-		else if (recipe->operand[i].dtype)
+			*operand_of(v, i) = v->cmd.operand[QNPU_OUT];
+		else
 			place(v, i, recipe->operand[i].layout);
 	}
 	v->before = calloc(v->size, 1);
 	v->after = malloc(v->size);
-	v->tolerances = calloc((size_t)v->cmd.rows * v->cmd.cols, sizeof(*v->tolerances));
+	v->tolerances = calloc(vector_results(v), sizeof(*v->tolerances));
 	if (!v->before || !v->after || !v->tolerances)
 		return false;
 	fill_memory(v, recipe, seed, top);

@@ -32,7 +32,7 @@ struct recipe {
 	struct {
 		enum qnpu_dtype dtype;
 		enum layout layout;
-	} operand[QNPU_MAX_OPERANDS];
+	} operand[QNPU_ALL_OPERANDS];
 	enum values values;
 };
 
@@ -74,7 +74,14 @@ void vector_free(struct vector *v);
 /* Fills in what the command must give, from docs/card.md alone: it shares no code with libqrt. */
 void vector_solve(struct vector *v, const struct qrt_analog_params *analog);
 
-uint64_t vector_address(const struct vector *v, int operand, int64_t row, int64_t col);
+uint64_t vector_address(const struct vector *v, int operand, int64_t matrix, int64_t row,
+			int64_t col);
+
+static inline uint64_t vector_results(const struct vector *v)
+{
+	return (uint64_t)v->cmd.rows * v->cmd.cols * (v->cmd.batch ? v->cmd.batch : 1);
+}
+
 uint64_t element_bits(const uint8_t *memory, uint64_t address, uint32_t dtype);
 double element_value(uint64_t bits, uint32_t dtype);
 

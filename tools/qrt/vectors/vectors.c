@@ -294,7 +294,7 @@ static const struct cli_command write_subcommand = {
 	.operands = "FOLDER",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = { { "unit", 'u', "NAME", "only those of one unit: dma, bf16 or sf16" },
+	.options = { { "unit", 'u', "NAME", "only those of one unit: dma, bf16, sf16 or vector" },
 		     { "seed", 's', "N", "chooses the inputs (default: 1, as in the self-test)" },
 		     OPTION_JSON },
 	.details = "A vector is a command, the memory before and after it, tolerances and event\n"
