@@ -20,7 +20,7 @@ all: $(QRT)
 # Its tests on a card run on the host, and boot their own guests. tools/mk/python.mk defines PYTEST.
 GUEST_SUITES += 'the qrt command on cards: $(PYTEST) tests/python/guest'
 
-.PHONY: check-tool-vm check-metrics
+.PHONY: check-tool-vm check-metrics check-sweep
 check-tool-vm: ## Test the qrt command in guests; takes ARGS='-k NAME'
 	$(Q)tools/setup build python card vm
 	$(Q)+$(SUBMAKE) all python-tests $(VM_NEEDS)
@@ -29,3 +29,6 @@ check-tool-vm: ## Test the qrt command in guests; takes ARGS='-k NAME'
 check-metrics: ## Install promtool, and have it check what `qrt metrics` prints in a guest
 	$(Q)tools/setup metrics
 	$(Q)+$(SUBMAKE) check-tool-vm ARGS='-k promtool'
+
+check-sweep: ## Strike each job of `qrt selftest` with each fault, in a guest; takes STAGES=NAME,...
+	$(Q)+$(SUBMAKE) check-tool-vm ARGS='-o python_files=sweep.py'

@@ -225,15 +225,26 @@ static bool completions_are_sound(struct check_run *run, int64_t elapsed_ns)
 	return true;
 }
 
+static uint32_t count_resets(const struct check_run *run)
+{
+	struct qrt_device_info info = { .size = sizeof(info) };
+
+	return qrt_context_get_info(run->context, &info) ? 0 : info.reset_count;
+}
+
 bool check_job(struct check_run *run, struct job *job)
 {
+	uint32_t resets = count_resets(run);
 	int64_t before = run->card ? count_interrupts(run->card) : -1, start_ns = qrt_now_ns();
 
 	if (!check_call(run, job_run(job)))
 		return false;
 	if (before >= 0 && !interrupt_comes(run->card, before))
 		return check_fail(run, "it completed, but sent no interrupt");
-	return completions_are_sound(run, qrt_now_ns() - start_ns);
+	if (!completions_are_sound(run, qrt_now_ns() - start_ns))
+		return false;
+	return count_resets(run) == resets ||
+	       check_fail(run, "it completed, but the card crashed or was reset; see 'qrt dump'");
 }
 
 bool check_events(struct check_run *run, const struct job *job, const uint64_t *want)
