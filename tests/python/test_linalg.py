@@ -462,3 +462,15 @@ def test_a_product_that_is_short_of_address_space_ends(loaded):
                 print("MemoryError")
     """)
     assert printed.split() == ["MemoryError", "MemoryError", "True", "True"]
+
+
+@pytest.mark.parametrize("space", [ExecutionCPU(), ExecutionNPU()], ids=["cpu", "npu"])
+def test_long_sums_of_bfloat16_keep_their_bound(space, rng):
+    count = 4_000_000
+    like = matmul(bf16(np.full((2, count), 1.1015625)), bf16(np.ones((count, 2))), execution=space)
+    np.testing.assert_allclose(like.astype(float), count * 1.1015625, rtol=2**-8)
+    a, b = bf16(rng.uniform(0, 1, (3, 2, 40_001))), bf16(rng.uniform(0, 1, (40_001, 5)))
+    a[1] *= 4
+    for right in (b, np.stack([b, -b, b])):
+        got, want = matmul(a, right, alpha=3, execution=space), 3 * wide(a) @ wide(right)
+        np.testing.assert_allclose(got.astype(float), want.real, rtol=2**-8 + 2**-10)

@@ -14,10 +14,13 @@
 #include "ops/linalg/step.h"
 
 #define ENDING_ROWS 16
+/* A float32 sum of more terms could drift past the precision of bfloat16, so it goes in parts. */
+#define MAX_DEPTH 16384
 
 struct npu {
 	struct qrt_step step;
 	bool native; /* the device reads the factors as they are */
+	bool in_parts; /* native sums are cut at MAX_DEPTH */
 	bool rounded[2];
 	enum qrt_dtype factor_type, sum_type;
 	bool direct; /* the device writes the output */
@@ -50,7 +53,12 @@ static void describe(struct npu *n, const struct qrt_step *step)
 				step->factor[i].dtype == QRT_BFLOAT16;
 	n->sum_type = qrt_parts(end->out.dtype) == 2 ? QRT_COMPLEX64 : QRT_FLOAT32;
 	n->factor_type = n->native ? QRT_BFLOAT16 : n->sum_type;
-	n->direct = (end->out.dtype == n->sum_type || end->out.dtype == n->factor_type) &&
+	/* The order of a stepwise sum is part of its rule. */
+	n->in_parts = n->native && step->depth > MAX_DEPTH && !qrt_rounding_flag() &&
+		      step->factor[0].form.structure != QRT_STRUCTURE_DIAGONAL &&
+		      step->factor[1].form.structure != QRT_STRUCTURE_DIAGONAL;
+	n->direct = (end->out.dtype == n->sum_type ||
+		     (end->out.dtype == n->factor_type && !n->in_parts)) &&
 		    qrt_view_is_plane(&end->out) && !end->addend.tensor && !end->alpha.imag &&
 		    isnormal((float)end->alpha.real);
 }
@@ -111,7 +119,7 @@ static struct qrt_plane plane_at(const struct qrt_view *view, size_t batch, size
 
 /*
  * Records one tile. Native work covers the whole batch at once. A bf16x3 product covers matrix
- * number @batch, and with @accumulate adds to what the tile holds.
+ * number @batch. With @accumulate, either adds to what the tile holds.
  */
 static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct qrt_interval terms,
 		      bool accumulate)
@@ -143,6 +151,8 @@ static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct 
 		work.operand[QNPU_OUT] = out;
 		work.operand[QNPU_IN0].plane = f[0].plane;
 		work.operand[QNPU_IN1].plane = f[1].plane;
+		if (accumulate)
+			work.operand[QNPU_IN2] = out;
 		qrt_record_work(&n->rec, &work);
 	} else {
 		struct qrt_bf16x3_product product = {
@@ -161,6 +171,17 @@ static void emit_tile(struct npu *n, size_t batch, struct qrt_rect tile, struct 
 	}
 }
 
+static void emit_sums(struct npu *n, size_t batch, struct qrt_rect tile)
+{
+	struct qrt_interval all = qrt_step_terms(&n->step, tile), part = { .end = all.first };
+
+	do {
+		part.first = part.end;
+		part.end = n->in_parts ? MIN(part.first + MAX_DEPTH, all.end) : all.end;
+		emit_tile(n, batch, tile, part, part.first > all.first);
+	} while (part.end < all.end && !n->rec.status);
+}
+
 static void emit_panels(struct npu *n, size_t batch)
 {
 	const struct qrt_step *step = &n->step;
@@ -171,7 +192,7 @@ static void emit_panels(struct npu *n, size_t batch)
 			struct qrt_rect tile = { row, col, MIN(rows, step->rows - row),
 						 MIN(cols, step->cols - col) };
 
-			emit_tile(n, batch, tile, qrt_step_terms(step, tile), false);
+			emit_sums(n, batch, tile);
 		}
 	}
 }
@@ -235,6 +256,7 @@ static void find_batch(struct npu *n)
 			axis->count = MIN(axis->count, even_run(axes[i], inner));
 			axis->stride[i] = qrt_axes_offset(axes[i], inner);
 		}
+		axis->stride[QNPU_IN2] = n->in_parts ? axis->stride[QNPU_OUT] : 0;
 	}
 	n->native_work.batch = axis;
 	n->native_work.batch_rank = end - axis;
