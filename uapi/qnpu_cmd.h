@@ -313,7 +313,7 @@ struct qnpu_sweep {
  * @epilogue: what becomes of each sum
  */
 struct qnpu_layer {
-	union {
+	__extension__ union {
 		struct qnpu_narrow narrow;
 		struct qnpu_sweep sweep;
 	};
@@ -390,7 +390,7 @@ struct qnpu_cmd {
 	__u32 rows;
 	__u32 cols;
 	__u32 depth;
-	union {
+	__extension__ union {
 		__u64 pad[2];
 		__u32 batch;
 	};

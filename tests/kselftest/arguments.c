@@ -207,7 +207,7 @@ TEST_F(arguments, no_index_reaches_past_its_table)
 			cmd->operand[operand] = good;
 		}
 	}
-	for (uint32_t value = 0x40; value <= UINT16_MAX; value = next_index(value)) {
+	for (uint32_t value = 0x60; value <= UINT16_MAX; value = next_index(value)) {
 		cmd->opcode = value;
 		ASSERT_EQ(EINVAL, scene_call(&scene, self->fd, DRM_QNPU_SUBMIT));
 		ASSERT_EQ(QNPU_CMD_BAD_OPCODE, scene.job.args.error);

@@ -167,3 +167,31 @@ def test_an_analog_card_is_held_to_its_profile(runs):
     assert [stage for stage in found if found[stage] != "passed"] == ["periodic", "linear", "events"]
     assert results(too_good, 1) == {"mul": "failed"}
     assert results(faulty, 1) == {"mul": "failed", "matvec": "failed"}
+
+
+def older(name, change):
+    networks = "env QRT_TEST_DEVICE=npu0 CK_INCLUDE_TAGS=device CK_RUN_SUITE={} $BUILD/tests/unit"
+    script = f"""
+        {change}; rebind
+        {SELFTEST}
+        run {networks.format("net_products")}
+        run {networks.format("net_vector")}
+        qnpu-simctl 0 no-caps=0; cp /.vm/qnpu.bin $FIRMWARE; rebind
+    """
+    return pytest.param(name, marks=in_guest(script), id=name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        older("1.0 card", "qnpu-simctl 0 no-caps=0x1e0"),
+        older("1.0 firmware", "cp tests/kmod/firmware-3389bd0.bin $FIRMWARE"),
+    ],
+)
+def test_an_older_card(runs, name):
+    selftest, *suites = runs
+    found = results(selftest)
+    skipped = [stage for stage in found if found[stage] != "passed"]
+    assert skipped == ["batch", "linear", "conv", "map", "rows", "pool"]
+    for suite in suites:
+        assert re.search(r"^[1-9]\d* passed, 0 failed$", suite.out, re.M), (name, suite)
