@@ -55,12 +55,30 @@ def indexed(name=None):
     return pd.DataFrame(X, columns=NAMES, index=pd.Index(np.arange(len(X)) ** 2, name=name))
 
 
+def parts(path):
+    (path / "year=1").mkdir(parents=True)
+    for i in range(11):
+        pq.write_table(columns(X[100 * i : 100 * i + 100]), path / f"year=1/part-{i}.parquet")
+    for name in "_SUCCESS", "year=1/.part-0.parquet.crc":
+        (path / name).write_text("")
+
+
 WRITERS = {
     "numpy.npy": lambda path: np.save(path, X),
     "version2.NPY": holding(npy(X.astype("f2"), (2, 0))),
     "version3.npy": holding(npy(X.astype("u1"), (3, 0))),
     "swapped.npy": holding(npy(X.astype(">i4"))),
     "fortran.npy": holding(npy(np.asfortranarray(X, ">f4"))),
+    "one.npz": lambda path: np.savez(path, X),
+    "labelled.npz": lambda path: np.savez_compressed(path, y=X[:, 0], x=np.asfortranarray(X)),
+    "pandas.csv": lambda path: indexed().to_csv(path),
+    "pandas.tsv.gz": lambda path: indexed().to_csv(path, sep="\t", index=False),
+    "pandas-unnamed.csv": lambda path: pd.DataFrame(X).to_csv(path),
+    "polars.CSV": lambda path: pl.DataFrame(X).write_csv(path),
+    "numpy.csv": lambda path: np.savetxt(path, X, delimiter=","),
+    "short.pq": parquet(columns()),
+    "pandas.parquet.gzip": parquet(columns(), compression="gzip"),
+    "folder": parts,
     "letter.npy": holding(npy(X.astype("<f4")).replace(b"'<f4'", b"'<f' ")),
     "swapped-letter.npy": holding(npy(X.astype(">u2")).replace(b"'>u2'", b"'>H' ")),
     "named.npy": holding(npy(X).replace(b"'<f8', ", b"'float64',").replace(b"   \n", b"\n")),
@@ -114,6 +132,10 @@ def test_every_format_gives_the_same_batches(tmp_path, name):
     assert_states(QdpEngine().encode(str(tmp_path / name), 2), formula(X, 2, "amplitude"))
 
 
+NULLS = pytest.mark.filterwarnings("ignore:.* has missing values")
+
+
+@NULLS
 @pytest.mark.parametrize("budget", [1, 10000])
 def test_parquet_in_bands_of_columns(tmp_path, monkeypatch, budget):
     """As a file with hundreds of large columns is read."""
@@ -137,6 +159,9 @@ def test_torch_files(tmp_path, torch):
     ):
         torch.save(tensor, path)
         assert_rows(lambda q: q.source_file(path))
+    for bundle in {"x": tensor, "y": tensor[:, 0], "epoch": 3}, (tensor, tensor[:, 0]), [tensor]:
+        torch.save(bundle, path)
+        assert_rows(lambda q: q.source_file(path))
     torch.save(tensor, tmp_path / "old.PTH", _use_new_zipfile_serialization=False)
     assert_rows(lambda q: q.source_file(tmp_path / "old.PTH"))
 
@@ -148,8 +173,9 @@ def test_bad_torch_files(tmp_path, torch):
 
     path = tmp_path / "x.pt"
     for value, message in [
-        ({"x": torch.ones(2)}, "a dict"),
-        (Code(), "more than a tensor"),
+        ({"x": torch.ones(2), "z": torch.ones(2)}, "arrays are 'x', 'z'"),
+        (3, "arrays are none"),
+        (Code(), "more than tensors"),
         (torch.ones(2, dtype=torch.complex64), "complex64"),
         (torch.eye(2).to_sparse(), "dense"),
         (torch.ones(0, 2), "empty"),
@@ -243,6 +269,7 @@ def test_columns_can_be_chosen(tmp_path, write):
             list(loader(2).source_file(path).columns(names))
 
 
+@NULLS
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.list_(pa.int8(), 4), "columns"])
 def test_null_values(tmp_path, kind, streaming):
@@ -255,6 +282,7 @@ def test_null_values(tmp_path, kind, streaming):
         list(source.null_handling("reject"))
 
 
+@NULLS
 @pytest.mark.parametrize("at", [0, 2])
 @pytest.mark.parametrize("kind", [pa.large_list(pa.float32()), pa.list_(pa.float64(), 2)])
 def test_a_null_row_is_zeros_and_is_never_dropped(kind, at):
@@ -275,7 +303,16 @@ def assert_refused(path, message=""):
 
 @pytest.mark.parametrize(
     "name",
-    ["numpy.npy", "raw-f4.pb", "single-f8.pb", "list.parquet", "pyarrow.feather", "stream.ipc"],
+    [
+        "numpy.npy",
+        "raw-f4.pb",
+        "single-f8.pb",
+        "list.parquet",
+        "pyarrow.feather",
+        "stream.ipc",
+        "one.npz",
+        "pandas.tsv.gz",
+    ],
 )
 def test_missing_empty_and_truncated_files(tmp_path, name):
     path = tmp_path / name
@@ -297,7 +334,7 @@ BAD = {
     "no-rows.parquet": (parquet(lists().slice(0, 0)), "empty"),
     "no-columns.parquet": (parquet(pa.table({})), "no column"),
     "text.parquet": (parquet(lists([["a"]])), "column 'x' holds lists of strings"),
-    "nested.parquet": (parquet(lists([[[1.0]]])), "column 'x' holds lists of nested"),
+    "nested.parquet": (parquet(lists([[{"a": 1.0}]])), "column 'x' holds lists of nested"),
     "dates.parquet": (parquet(lists([1], pa.date32())), "column 'x' holds dates"),
     "periods.parquet": (
         lambda path: pd.DataFrame({"x": pd.period_range("2020", periods=2)}).to_parquet(path),

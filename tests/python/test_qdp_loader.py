@@ -121,7 +121,7 @@ def test_a_bad_row_is_numbered_in_its_file_and_spoils_no_other_batch(request, tm
         (lambda q: q.shard(2, 2), "shard index"),
         (lambda q: q.columns([]), "at least one"),
         (lambda q: q.source_file(""), "empty"),
-        (lambda q: q.source_file("x.csv"), r"x\.csv.*\.parquet"),
+        (lambda q: q.source_file("x.xls"), r"x\.xls.*\.parquet"),
         (lambda q: q.source_arrow([1]), "__arrow_c_stream__"),
         (lambda q: list(q.columns("a")), "no named columns"),
         (lambda q: list(q.qubits(20).batches(1, 2**24)), "bytes"),

@@ -109,3 +109,18 @@ def test_a_file_streams(tmp_path, name):
     assert rows == REPEATS * len(BLOCK) and size >= SIZE
     # The second bound is the one that a small file, if it were read whole, would break.
     assert peak < 500e6 and peak - before < 128 * MB
+
+
+def test_a_shuffle_streams(tmp_path):
+    path, want = tmp_path / "x.npy", tmp_path / "want.npy"
+    reader = READER.replace("({path!r})", "({path!r}).shuffle(0)").replace(
+        "abs(batch.value[:, -1] - want[index]).max() < 1e-6", "batch.shape[1] == 256"
+    )
+    try:
+        write_npy(path)
+        np.save(want, [0])
+        rows, before, peak = map(int, run_python(reader.format(path=str(path), want=str(want))).split())
+    finally:
+        path.unlink(missing_ok=True)
+    print(f"\nshuffled: peak memory {peak // MB} MiB, from {before // MB} MiB")
+    assert rows == REPEATS * len(BLOCK) and peak - before < 128 * MB

@@ -89,6 +89,8 @@ WRITERS = {
     "x.pb": lambda path: path.write_bytes(tensor_proto(X)),
     "x y.parquet": lambda path: pq.write_table(TABLE, path, row_group_size=30),
     "x.feather": lambda path: feather.write_feather(TABLE, path),
+    "x.npz": lambda path: np.savez(path, X),
+    "x.csv": lambda path: np.savetxt(path, X, delimiter=","),
 }
 
 
@@ -132,7 +134,7 @@ def test_a_missing_or_truncated_object_is_named(bucket, scheme, name):
         ("gs://bucket/x.npy#secret", "fragment"),
         ("s3://key:secret@bucket/x.npy", "credentials"),
         ("s3://bucket.npy", "one object"),
-        ("gs://bucket/folder/", "extension"),
+        ("gs://bucket/folder", "extension"),
         ("other://bucket/x.npy", "only s3:// and gs://"),
     ],
 )

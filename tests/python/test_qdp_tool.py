@@ -83,12 +83,26 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(command, tmp_path):
         assert (sorted(os.listdir()), (tmp_path / "out.npy").read_text()) == (before, "old")
 
 
-def test_parquet_needs_the_module(tmp_path):
-    pq.write_table(pa.table({"a": [3, None], "s": ["?", "?"], "b": [4, 1]}), tmp_path / "x.parquet")
+def test_tables_are_read_through_the_package(command, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable))
+    pq.write_table(pa.table({"a": [3, None], "s": ["?", "?"], "b": [4, 1]}), "x.parquet")
     words = "x.parquet -o out.npy -n 1"
-    assert "python -m qrt.qdp" in run([BUILD / "bin/qrt", "encode"], words, cwd=tmp_path).stderr
-    assert "with --columns" in run(MODULE, words, cwd=tmp_path).stderr
+    assert "with --columns" in run(command, words).stderr
     words += " --columns b,a"
-    assert "row 1 has a null" in run(MODULE, f"{words} --nulls reject", cwd=tmp_path).stderr
-    assert run(MODULE, words, cwd=tmp_path).returncode == 0
-    assert_states(np.load(tmp_path / "out.npy"), [[0.8, 0.6], [1, 0]])
+    assert "row 1 has a null" in run(command, f"{words} --nulls reject").stderr
+    done = run(command, words)
+    assert done.returncode == 0
+    assert done.stderr.startswith("qrt.qdp: warning: x.parquet: column 'a' has missing values")
+    assert_states(np.load("out.npy"), [[0.8, 0.6], [1, 0]])
+
+
+def test_without_the_package_the_tool_says_what_to_install(tmp_path):
+    def complaint():
+        done = run([BUILD / "bin/qrt", "encode"], "x.csv -o out.npy -n 1", env={"PATH": tmp_path})
+        assert done.returncode == 1 and done.stderr.count("\n") == 1
+        return done.stderr
+
+    assert "pip install 'qrt[arrow]'" in complaint()
+    (tmp_path / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    (tmp_path / "python3").chmod(0o755)
+    assert "pip install 'qrt[arrow]'" in complaint()

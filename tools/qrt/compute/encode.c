@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* qrt encode: a file of features to a file of state vectors. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +15,17 @@
 /* A batch holds about this many amplitudes, and at most this many rows. */
 #define BATCH_AMPLITUDES (1 << 22)
 #define BATCH_ROWS 65536
+
+#define INSTALL_PACKAGE \
+	"this input needs qrt's Python package: pip install 'qrt[arrow]', or 'qrt[torch]' for .pt"
+
+/* As python3 -m qrt.qdp, but it imports nothing from the current folder. */
+static const char launcher[] = "import sys\n"
+			       "sys.path = [folder for folder in sys.path if folder]\n"
+			       "try: from qrt.qdp.__main__ import _main\n"
+			       "except ImportError as e: sys.exit(f\"qrt: " INSTALL_PACKAGE
+			       " ({e})\")\n"
+			       "sys.exit(_main())\n";
 
 struct request {
 	const char *input, *output, *backend;
@@ -115,6 +128,42 @@ static enum qrt_status transfer(struct qrt_loader *loader, struct qrt_npy_writer
 	return status ? status : qrt_npy_writer_finish(writer);
 }
 
+static bool needs_python(const struct cli_args *args)
+{
+	const char *input = args->operands[0], *ending = strrchr(input, '.') ?: "";
+
+	return (strcasecmp(ending, ".npy") && strcasecmp(ending, ".pb")) || strstr(input, "://") ||
+	       cli_get(args, "columns") || cli_get(args, "nulls");
+}
+
+/* Returns only if it fails. */
+static int run_python(const struct cli_args *args, const struct request *r)
+{
+	const char *words[MAX_OPTIONS + 6] = { "python3", "-c", launcher };
+	char *options[MAX_OPTIONS] = { 0 };
+	size_t count = 3;
+	bool failed = false;
+	int error;
+
+	for (size_t i = 0; i < MAX_OPTIONS && !failed; i++) {
+		if (!args->values[i])
+			continue;
+		failed = asprintf(&options[i], "--%s=%s", args->command->options[i].name,
+				  args->values[i]) < 0;
+		if (failed)
+			options[i] = NULL;
+		words[count++] = options[i];
+	}
+	words[count++] = "--";
+	words[count] = r->input;
+	if (!failed)
+		execvp(words[0], (char *const *)words);
+	error = errno;
+	for (size_t i = 0; i < MAX_OPTIONS; i++)
+		free(options[i]);
+	return cli_fail(EXIT_FAILURE, INSTALL_PACKAGE " (cannot run python3: %s)", strerror(error));
+}
+
 static int run(const struct cli_args *args)
 {
 	struct qrt_npy_writer *writer = NULL;
@@ -123,6 +172,8 @@ static int run(const struct cli_args *args)
 	struct request r = { 0 };
 	int status = parse(args, &r);
 
+	if (!status && needs_python(args))
+		return run_python(args, &r);
 	if (!status)
 		status = open_backend(args, &r, &context);
 	if (!status)
@@ -153,11 +204,14 @@ const struct cli_command encode_command = {
 		{ "precision", 0, "TYPE", "float32 (default) for complex64, or float64" },
 		{ "backend", 0, "NAME", "host, npu, or auto (default): a card if there is one" },
 		{ "device", 'd', "NAME", "the device to run commands on (default: $QRT_DEVICE)" },
+		{ "columns", 0, "A,B,...", "the columns that hold the features (default: all)" },
+		{ "nulls", 0, "POLICY", "fill_zero (default) reads a missing value as 0; or reject" },
 	},
 	.details =
 		"INPUT is a .npy file, or a TensorFlow TensorProto (.pb), with a row for each sample.\n"
 		"The output is a .npy file of shape (rows, 2^N), which appears only once it is whole.\n"
-		"'python -m qrt.qdp' has the same options, and reads Parquet, Arrow and PyTorch too.\n"
+		"CSV, TSV, Parquet, Arrow, .npz and PyTorch files are read too, if the python3 in PATH\n"
+		"has qrt's Python package.\n"
 		"\n"
 		"Example:\n"
 		"  qrt encode images.npy -o states.npy --qubits 6 --method amplitude\n",

@@ -10,6 +10,7 @@ from qrt.qdp._checks import QdpError
 from qrt.qdp._engine import QdpEngine
 from qrt.qdp._loader import QuantumDataLoader
 from qrt.qdp._tensor import QdpTensor
+from qrt.qdp._training import Scaling
 
 QuantumTensor = QdpTensor
 
@@ -22,6 +23,7 @@ __all__ = [
     "QdpTensor",
     "QuantumDataLoader",
     "QuantumTensor",
+    "Scaling",
     "ThroughputResult",
     "force_backend",
     "get_backend",

@@ -9,6 +9,7 @@ import contextlib
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Generator
 
 import qrt
@@ -25,7 +26,7 @@ _BATCH_ROWS = 65536
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m qrt.qdp", description=__doc__)
     add = parser.add_argument
-    add("input", help=".npy, .pb, .parquet, .arrow, .feather, .ipc, .pt or .pth; or s3://, gs://")
+    add("input", help=".npy, .npz, .pb, .pt, .csv, .tsv, .parquet, .arrow or .feather; or a folder")
     add("-o", "--output", required=True, metavar="FILE", help="where to write the result")
     add("-n", "--qubits", required=True, type=int, metavar="N", help="from 1 to 30")
     add("-m", "--method", default="amplitude", help="or angle, basis, phase, iqp-z or iqp")
@@ -64,7 +65,8 @@ def _with_progress(batches: Batches) -> Generator[Array, None, None]:
         if sys.stderr.isatty():
             print(text, end="", file=sys.stderr, flush=True)
 
-    done, total = 0, f" of {batches.rows}" if batches.rows else ""
+    rows = batches.rows or batches.source_rows
+    done, total = 0, f" of {rows}" if rows else ""
     try:
         show(f"\rencoded 0{total} rows")
         for batch in batches:
@@ -84,7 +86,12 @@ def _convert(args: argparse.Namespace, plan: Plan) -> None:
         _qrt.qdp_save(os.fsencode(args.output), dtype, 1 << plan.qubits, batches)
 
 
+def _say(text: str) -> None:
+    print(f"qrt.qdp: {text.replace(' .columns', ' --columns')}", file=sys.stderr)
+
+
 def _main() -> int:
+    warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     parser = _parser()
     args = parser.parse_args()
     try:
@@ -96,7 +103,7 @@ def _main() -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ValueError, RuntimeError, OSError, MemoryError, ImportError) as error:
-        print(f"qrt.qdp: {str(error).replace(' .columns', ' --columns')}", file=sys.stderr)
+        _say(str(error))
         return 1
     return 0
 

@@ -32,7 +32,7 @@ def parse(backend: str | Backend) -> str:
 
 
 def _detect(device_id: int) -> Backend:
-    return Backend.NPU if _qrt.device_name(device_id).startswith("npu") else Backend.HOST
+    return Backend.NPU if _qrt.device_info(device_id)["pci_address"] else Backend.HOST
 
 
 def resolve(name: str, device_id: int, precision: str) -> str:

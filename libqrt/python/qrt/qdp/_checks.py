@@ -3,7 +3,9 @@
 
 import contextlib
 import importlib
-from collections.abc import Iterator
+import inspect
+import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -55,6 +57,22 @@ def as_qdp_errors(prefix: str = "") -> Iterator[None]:
         # pyarrow appends this to an exception that crosses its C interface.
         text = str(error).partition(". Detail: Python exception")[0]
         raise kind(prefix + text) from None
+
+
+def warn(message: str) -> None:
+    """Blames the first caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def columns(names: str | Iterable[str]) -> tuple[str, ...]:
+    with as_qdp_errors("columns must be a name or a list of names: "):
+        chosen = (names,) if isinstance(names, str) else tuple(map(str, names))
+    if not chosen:
+        raise QdpError("columns needs at least one name")
+    return chosen
 
 
 def integer(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:

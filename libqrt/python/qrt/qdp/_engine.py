@@ -2,15 +2,28 @@
 """Encodes one array or one whole file."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from qrt import _qrt
-from qrt._interop import ArrayLike
-from qrt.qdp import _backend, _checks, _files
-from qrt.qdp._reading import Batches, Plan
+from qrt._interop import ArrayLike, split_mask
+from qrt.qdp import _backend, _checks, _files, _tables
+from qrt.qdp._reading import Batches, Plan, encode_array
 from qrt.qdp._tensor import QdpTensor
+
+
+def _is_table(data: Any) -> bool:
+    """Whether `data` is a table that Arrow can carry. Any other may still make an array."""
+    if not hasattr(data, "__arrow_c_stream__") or _tables.is_column(data):
+        return False
+    if not hasattr(data, "head"):
+        return True
+    try:  # pandas needs pyarrow for this, and names that differ
+        data.head(1).__arrow_c_stream__()
+    except (ImportError, TypeError, ValueError):
+        return False
+    return len(data) > 0
 
 
 class QdpEngine:
@@ -31,37 +44,47 @@ class QdpEngine:
         self.precision = _checks.precision("precision", precision)
         #: The name of the backend that runs; never "auto".
         self.backend = _backend.resolve(_backend.parse(backend), self.device_id, self.precision)
+        self._warned: set[str] = set()
 
     def encode(
-        self, data: ArrayLike, num_qubits: int, encoding_method: str = "amplitude"
+        self,
+        data: ArrayLike,
+        num_qubits: int,
+        encoding_method: str = "amplitude",
+        *,
+        columns: str | Iterable[str] | None = None,
     ) -> QdpTensor:
-        """The (batch, 2**num_qubits) states of a list, an array, a DLPack tensor or a file.
+        """The (batch, 2**num_qubits) states of a list, an array, a tensor, a table or a file.
 
         encoding_method: "amplitude", "angle", "basis", "phase", "iqp-z" or "iqp". A vector is one
         sample, except for "basis", where it holds one index for each sample.
+        columns: those of a table that hold the features, in order.
         """
         qubits, encoding = _checks.qubits(num_qubits), _checks.encoding(encoding_method)
+        plan = Plan(qubits, encoding, self.precision, self.backend, self.device_id)
+        plan.batch_size, plan.prefetch, plan.warned = _checks.MAX_COUNT, 0, self._warned
+        plan.columns = None if columns is None else _checks.columns(columns)
         if isinstance(data, str | os.PathLike):
-            return self._encode_file(data, qubits, encoding)
-
-        if isinstance(data, np.ndarray) and data.dtype.char == "g":  # libqrt has no long double
-            data = data.astype(np.float64)
-        dtype = _checks.complex_type(self.precision)
-        with _checks.as_qdp_errors():
-            if self.backend == "pytorch":
-                from qrt.qdp import _reference
-
-                states = _reference.encode(_qrt.as_array(data, "data"), qubits, encoding, dtype)
-            else:
-                device = _backend.device(self.backend, self.device_id)
-                states = _qrt.qdp_encode(device, data, qubits, encoding, dtype)
-        return QdpTensor(states, self.backend)
-
-    def _encode_file(self, path: Any, qubits: int, encoding: str) -> QdpTensor:
-        plan = Plan(qubits, encoding, self.precision, self.backend, self.device_id, prefetch=0)
-        plan.path, plan.batch_size = _files.check_path(path), _checks.MAX_COUNT
+            plan.path = _files.check_path(data)
+        elif _is_table(data) or (plan.columns and hasattr(data, "__arrow_c_stream__")):
+            # pandas hands over NaN as null, and NaN in memory is an error.
+            plan.arrow, plan.reject_nulls = data, True
+        elif plan.columns:
+            raise _checks.QdpTypeError(f"a {type(data).__name__} has no named columns to choose")
+        else:
+            return self._encode_array(data, plan)
         (states,) = Batches(plan)
         return states
+
+    def _encode_array(self, data: ArrayLike, plan: Plan) -> QdpTensor:
+        with _checks.as_qdp_errors():
+            data, mask = split_mask(data)
+            if mask is not None:
+                _checks.warn("data has masked values, which are read as 0")
+                data = np.ma.array(data, mask=mask).filled(0)
+        if isinstance(data, np.ndarray) and data.dtype.char == "g":  # libqrt has no long double
+            data = data.astype(np.float64)
+        return encode_array(data, plan)
 
     def encode_amplitude(self, data: ArrayLike, num_qubits: int) -> QdpTensor:
         return self.encode(data, num_qubits, "amplitude")

@@ -4,20 +4,21 @@
 import contextlib
 import os
 import re
-import shutil
-import tempfile
-import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from qrt.qdp import _parquet
+from qrt.qdp import _bundles, _csv, _parquet, _tables
 from qrt.qdp._checks import QdpError, as_qdp_errors, need
+from qrt.qdp._source import Choice, Source
 
-_ARROW = (".parquet", ".arrow", ".feather", ".ipc")
+_NATIVE = (".npy", ".pb")
 _TORCH = (".pt", ".pth")
-_EXTENSIONS = (".npy", ".pb", *_ARROW, *_TORCH)
-
-Columns = tuple[str, ...] | None
+_CSV = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_IPC = (".arrow", ".arrows", ".feather", ".ipc")
+#: The second ending names the compression of the file's pages, and is there for people only.
+_CODECS = ("", ".gzip", ".gz", ".snappy", ".zstd", ".zst", ".brotli", ".lz4")
+_PARQUET = (".pq", ".parq", *(f".parquet{codec}" for codec in _CODECS))
+_EXTENSIONS = (*_NATIVE, ".npz", *_TORCH, *_CSV, *_IPC, *_PARQUET)
 
 
 def _split_url(path: str) -> tuple[str | None, str]:
@@ -26,8 +27,12 @@ def _split_url(path: str) -> tuple[str | None, str]:
     return (found[1].lower(), found[2]) if found else (None, path)
 
 
+def _is_folder(path: str) -> bool:
+    return path.endswith("/") or os.path.isdir(path)
+
+
 def check_path(path: Any) -> str:
-    """The path as text. Looks at no file."""
+    """The path as text. Opens no file."""
     with as_qdp_errors():
         text = os.fsdecode(path)
     scheme, rest = _split_url(text)
@@ -42,8 +47,11 @@ def check_path(path: Any) -> str:
         raise QdpError(f"{re.split('[?#]', text)[0]}: a URL cannot have a query or a fragment")
     if scheme and not re.fullmatch("[^/]+/.+", rest):
         raise QdpError(f"{text}: a URL must name one object, as {scheme}://bucket/key")
-    if not text.lower().endswith(_EXTENSIONS):
-        raise QdpError(f"{text}: unsupported extension; it must be {', '.join(_EXTENSIONS)}")
+    if not text.lower().endswith(_EXTENSIONS) and not _is_folder(text):
+        raise QdpError(
+            f"{text}: unsupported extension; it must be .npy, .npz, .pb, .pt, .csv, .tsv, "
+            ".parquet, .arrow or .feather, or name a folder of Parquet files"
+        )
     return text
 
 
@@ -87,60 +95,58 @@ def _read_ipc(file: Any) -> tuple[Any, Iterator[Any]]:
     return reader.schema, _to_end_marker(file, reader)
 
 
-def _validated(batch: Any) -> Any:
-    """Arrow's C interface has no buffer sizes, so libqrt cannot check them itself."""
-    batch.validate()
-    return batch
+def _open_table(path: str, filesystem: Any, choice: Choice) -> Source:
+    pyarrow, name = need("pyarrow", "arrow", f"reading {path}"), path.lower()
+
+    def open_bytes() -> Any:
+        file = filesystem.open_input_file(path) if filesystem else pyarrow.OSFile(os.fsencode(path))
+        if not file.size():
+            raise ValueError("the file is empty")
+        return file
+
+    if name.endswith(_CSV):
+        codec = "gzip" if name.endswith(".gz") else None
+        return _csv.open_csv(lambda: pyarrow.input_stream(open_bytes(), codec), choice)
+    if name.endswith(_PARQUET):
+        return _parquet.open_parquet(open_bytes(), choice)
+    return _tables.open_batches(*_read_ipc(open_bytes()), choice)
 
 
-def _open_arrow(path: str, filesystem: Any, columns: Columns) -> Any:
-    pyarrow = need("pyarrow", "arrow", f"reading {path}")
-    file = filesystem.open_input_file(path) if filesystem else pyarrow.OSFile(os.fsencode(path))
-    if not file.size():
-        raise ValueError("the file is empty")
-    is_parquet = path.lower().endswith(".parquet")
-    schema, batches = _parquet.read(file, columns) if is_parquet else _read_ipc(file)
-    reader = pyarrow.RecordBatchReader.from_batches(schema, map(_validated, batches))
-    return reader.__arrow_c_stream__()
-
-
-def _load_torch(path: str) -> Any:
-    torch = need("torch", "torch", f"reading {path}")
-    if not os.path.getsize(path):
-        raise ValueError("the file is empty")
-    try:
-        value = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except Exception as error:  # an unpickler can raise anything
-        cause = str(error).partition(". ")[0] or type(error).__name__
-        raise ValueError(f"it is damaged, or holds more than a tensor: {cause}") from error
-    if not isinstance(value, torch.Tensor):
-        raise TypeError(f"it holds a {type(value).__name__}, not one tensor")
-    return value
-
-
-@contextlib.contextmanager
-def _local_file(path: str, filesystem: Any) -> Iterator[str]:
-    """What is mapped within the block stays readable after it."""
-    if not filesystem:
+def _open_arrays(path: str, filesystem: Any, choice: Choice, stack: contextlib.ExitStack) -> Source:
+    name = path.lower()
+    if name.endswith(_NATIVE) and choice.label is not None:
+        raise ValueError("it holds one array, so no label; save both arrays in a .npz file")
+    if name.endswith(_NATIVE) and not filesystem:
         os.stat(path)
-        yield path
-        return
-    with (
-        filesystem.open_input_stream(path, compression=None) as remote,
-        tempfile.NamedTemporaryFile(suffix=path[path.rindex(".") :]) as local,
-    ):
-        shutil.copyfileobj(remote, local, 8 << 20)
-        local.flush()
-        yield local.name
+        return Source(os.fsencode(path), choose=choice.columns)
+
+    with filesystem.open_input_file(path) if filesystem else open(path, "rb") as file:
+        if name.endswith(".npz"):
+            return _bundles.open_npz(file, choice, stack)
+        if name.endswith(_TORCH):
+            return _bundles.open_torch(file, choice, stack)
+        copy = _bundles.private_copy(file, name[name.rindex(".") :], stack)
+        return Source(os.fsencode(copy), choose=choice.columns)
 
 
-def open_file(url: str, filesystem: Any, columns: Columns, stack: contextlib.ExitStack) -> Any:
-    """A source for `_qrt.qdp_open`, which must be called before `stack` is closed."""
+def open_file(url: str, filesystem: Any, choice: Choice, stack: contextlib.ExitStack) -> Source:
+    """`_qrt.qdp_open` must take the source before `stack` is closed."""
     scheme, path = _split_url(url)
     with as_qdp_errors(f"{url}: "):
         if scheme and not filesystem:
             filesystem = _default_filesystem(scheme, path.partition("/")[0])
-        if path.lower().endswith(_ARROW):
-            return _open_arrow(path, filesystem, columns)
-        local = stack.enter_context(_local_file(path, filesystem))
-        return _load_torch(local) if path.lower().endswith(_TORCH) else os.fsencode(local)
+        if filesystem and path.endswith("/"):
+            return _parquet.open_folder(path, filesystem, choice)
+        if not filesystem and _is_folder(path):
+            local = need("pyarrow.fs", "arrow", f"reading {path}").LocalFileSystem()
+            return _parquet.open_folder(os.path.abspath(path), local, choice)
+        if path.lower().endswith((*_NATIVE, ".npz", *_TORCH)):
+            return _open_arrays(path, filesystem, choice, stack)
+        return _open_table(path, filesystem, choice)
+
+
+def is_cheap_to_count(url: str, filesystem: Any) -> bool:
+    """Whether counting its rows neither downloads the file nor drains a pipe."""
+    if filesystem or _split_url(url)[0]:
+        return url.lower().endswith((*_PARQUET, "/"))
+    return os.path.isfile(url) or os.path.isdir(url)

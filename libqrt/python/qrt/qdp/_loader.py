@@ -2,16 +2,18 @@
 """Batches of states from a file, a table or synthetic data."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, Self
 
-from qrt.qdp import _checks, _files
+from qrt.qdp import _backend, _checks, _files, _training
 from qrt.qdp._builder import Builder
 from qrt.qdp._checks import QdpError, QdpTypeError
-from qrt.qdp._reading import Batches, Plan
-from qrt.qdp._tensor import QdpTensor
+from qrt.qdp._reading import Plan
+from qrt.qdp._training import Recipe, Scaling
 
 MAX_SHARDS = 2**31 - 1
+_SYNTHETIC_BATCHES = 100
 
 
 class QuantumDataLoader(Builder):
@@ -33,6 +35,10 @@ class QuantumDataLoader(Builder):
     ) -> None:
         super().__init__(device_id)
         self._sources: set[str] = set()
+        self._recipe = Recipe()
+        # What a pass over the source has found, each with the settings that it depends on.
+        self._fitted: tuple[Any, Scaling] | None = None
+        self._counted: tuple[Any, int] | None = None
         self.qubits(num_qubits).batches(total_batches, batch_size)
         self.encoding(encoding_method).seed(seed)
 
@@ -43,8 +49,9 @@ class QuantumDataLoader(Builder):
         return self
 
     def source_file(self, path: Any, streaming: bool = False, *, filesystem: Any = None) -> Self:
-        """A .npy, .pb, .parquet, .arrow, .feather, .ipc, .pt or .pth file: local, s3:// or gs://.
+        """A file of arrays or a table, or a folder of Parquet files: local, s3:// or gs://.
 
+        The formats are .npy, .npz, .pb, .pt, .csv, .tsv, .parquet, .arrow and .feather.
         Every file is streamed, so `streaming` changes nothing. `filesystem` is a pyarrow file
         system to read the path through, in place of the one that its scheme implies.
         """
@@ -58,17 +65,47 @@ class QuantumDataLoader(Builder):
             raise QdpTypeError(
                 f"source_arrow takes an object with __arrow_c_stream__, not {type(obj).__name__}"
             )
-        self._plan.arrow = obj
+        self._plan.arrow, self._fitted = obj, None
         self._sources.add("source_arrow")
         return self
 
     def columns(self, names: str | Iterable[str]) -> Self:
         """The columns that hold the features, in order: one of lists, or any number of numbers."""
-        chosen = (names,) if isinstance(names, str) else tuple(map(str, names))
-        if not chosen:
-            raise QdpError("columns needs at least one name")
-        self._plan.columns = chosen
+        self._plan.columns = _checks.columns(names)
         return self
+
+    def label(self, name: str | int | None) -> Self:
+        """The column that holds each row's label. Batches then come as (states, labels)."""
+        self._plan.label = None if name is None else str(name)
+        return self
+
+    def shuffle(self, seed: int | None) -> Self:
+        """Gives the rows in an order that depends only on `seed`. None restores the source's."""
+        self._recipe.shuffle_seed = None if seed is None else _checks.integer("seed", seed, 0)
+        return self
+
+    def scale(self, kind: str | Scaling | None) -> Self:
+        """Scales each feature: "standard" to mean 0 and deviation 1, or "minmax" to [0, 1].
+
+        Those are fitted on this source. To scale as another loader does, pass its `scaling()`.
+        """
+        if not isinstance(kind, Scaling | None) and str(kind) not in _training.SCALINGS:
+            raise QdpError(f"scale is {kind!r}; it must be standard, minmax, or a Scaling")
+        self._recipe.scaling = kind
+        return self
+
+    def scaling(self) -> Scaling | None:
+        """What `scale` has chosen. To fit it takes one pass over the whole source."""
+        kind, plan = self._recipe.scaling, self._checked_plan()
+        if not isinstance(kind, str):
+            return kind
+        if hasattr(plan.arrow, "read_next_batch"):
+            raise QdpError("a reader lasts for one pass, so pass a Scaling that is already fitted")
+        synthetic = plan.is_synthetic and (plan.seed, plan.total_batches, plan.batch_size)
+        key = kind, self._source_key(), synthetic and (synthetic, plan.qubits, plan.encoding)
+        if not self._fitted or self._fitted[0] != key:
+            self._fitted = key, _training.fit(plan, kind)
+        return self._fitted[1]
 
     def seed(self, s: int | None = None) -> Self:
         """Where the synthetic rows start."""
@@ -101,13 +138,50 @@ class QuantumDataLoader(Builder):
         _checks.need("torch", "torch", "as_torch_dataset()")
         from qrt.qdp._dataset import Dataset
 
-        return Dataset(self._checked_plan())
+        return Dataset(self._checked_plan(), self._fitted_recipe())
 
     def _checked_plan(self) -> Plan:
         if len(self._sources) > 1:
             raise QdpError(f"a loader has one source, not {' and '.join(sorted(self._sources))}")
         return dataclasses.replace(self._plan)
 
+    def _fitted_recipe(self) -> Recipe:
+        return dataclasses.replace(self._recipe, scaling=self.scaling())
+
+    def _source_key(self) -> Any:
+        """It changes when the source's rows may have."""
+        plan = self._plan
+        info = os.stat(plan.path) if plan.path and os.path.isfile(plan.path) else None
+        return plan.path, info and (info.st_size, info.st_mtime_ns), plan.columns, plan.label
+
+    def _count_rows(self, plan: Plan) -> int:
+        if isinstance(plan.arrow, Sized):
+            return len(plan.arrow)
+        if plan.path is None or not _files.is_cheap_to_count(plan.path, plan.filesystem):
+            raise QdpError("this source does not tell its length")
+        key = self._source_key()
+        if not self._counted or self._counted[0] != key or not os.path.isfile(plan.path):
+            batches = _training.read_features(dataclasses.replace(plan, prefetch=0))
+            self._counted = key, batches.source_rows or batches.rows or batches.count_rows()
+        return self._counted[1]
+
+    def __len__(self) -> int:
+        """The batches in one pass. To count a CSV or Arrow file's rows takes a pass over it."""
+        try:
+            plan = self._checked_plan()
+            total = plan.total_batches or _SYNTHETIC_BATCHES
+            if not plan.is_synthetic:
+                total = -(-self._count_rows(plan) // plan.batch_size)
+        except QdpError as error:
+            # list() asks for the length first, and goes on to iterate only after a TypeError.
+            raise QdpTypeError(f"the loader has no len(): {error}") from None
+        return len(range(plan.shard[0], min(total, plan.total_batches or total), plan.shard[1]))
+
+    def __bool__(self) -> bool:
+        return True
+
     def __iter__(self) -> Iterator[Any]:
-        batches = Batches(self._checked_plan())
-        return map(QdpTensor.to_torch, batches) if batches.backend == "pytorch" else batches
+        plan = self._checked_plan()
+        batches = _training.iterate(plan, self._fitted_recipe())
+        is_torch = _backend.resolve(plan.backend, plan.device_id, plan.precision) == "pytorch"
+        return map(_training.to_torch, batches) if is_torch else batches

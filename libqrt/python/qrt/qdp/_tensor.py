@@ -12,11 +12,13 @@ from qrt.qdp._checks import need
 class QdpTensor:
     """A (batch, 2**qubits) array of states, which numpy, torch and others can take with no copy."""
 
-    def __init__(self, value: Array, backend: str) -> None:
+    def __init__(self, value: Array, backend: str, columns: tuple[str, ...] | None = None) -> None:
         #: The numpy array.
         self.value = value
         #: The name of the backend that computed it.
         self.backend = backend
+        #: The names of the features, if they came from a table.
+        self.columns = columns
 
     @property
     def shape(self) -> tuple[int, ...]:
