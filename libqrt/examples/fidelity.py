@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qrt.qdp import QdpEngine, QuantumDataLoader
+from qrt.qdp import QdpEngine, QuantumDataLoader, fidelity_kernel
 
 DIGITS = Path(__file__).with_name("digits")
 QUBITS = 6
@@ -22,7 +22,7 @@ def main() -> None:
 
     guesses: list[int] = []
     for batch in QuantumDataLoader(num_qubits=QUBITS).source_file(DIGITS / "images.npy"):
-        fidelity = np.abs(batch.value.conj() @ known.value.T) ** 2
+        fidelity = fidelity_kernel(batch, known)
         np.fill_diagonal(fidelity[:, len(guesses) :], 0)  # an image may not vote for itself
         guesses.extend(labels[fidelity.argmax(axis=1)])
 

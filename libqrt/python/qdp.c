@@ -52,6 +52,18 @@ QPY_FUNCTION(qdp_encode, 5)
 	return qpy_array(states);
 }
 
+/* a, and b or None */
+QPY_FUNCTION(qdp_fidelity_kernel, 2)
+{
+	QPY_TENSOR *a = NULL, *b = NULL, *kernel = NULL;
+
+	if (qpy_tensor(args[0], "a", QPY_ANY_DTYPE, &a) ||
+	    qpy_optional_tensor(args[1], "b", QPY_ANY_DTYPE, &b) ||
+	    QPY_RUN(qrt_fidelity_kernel(NULL, a, b, &kernel)))
+		return NULL;
+	return qpy_array(kernel);
+}
+
 /* Reads None, or a tuple of names. The caller frees *@columns. */
 static int get_columns(PyObject *names, const char ***columns)
 {

@@ -28,9 +28,10 @@ READER = """
 
     want = np.load({want!r})
     before, rows = peak(), 0
-    for batch in QuantumDataLoader(0, 8, 256).source_file({path!r}):
+    for batch in QuantumDataLoader(0, 8, 256).source_file({path!r}).shuffle({seed}):
         index = np.arange(rows, rows + batch.shape[0]) % len(want)
-        assert abs(batch.value[:, -1] - want[index]).max() < 1e-6
+        in_order = abs(batch.value[:, -1] - want[index]).max() < 1e-6
+        assert in_order == ({seed} is None)
         rows += batch.shape[0]
     print(rows, before, peak())
 """
@@ -90,6 +91,7 @@ WRITERS = {
     "x.arrow": write_arrow,
     "x.npy": write_npy,
     "fortran.npy": write_fortran,
+    "shuffled.npy": write_npy,
     "x.pb": write_pb,
 }
 
@@ -101,7 +103,8 @@ def test_a_file_streams(tmp_path, name):
         last = WRITERS[name](path)
         np.save(want, BLOCK[:, -1] / np.linalg.norm(BLOCK, axis=1) if last is None else last)
         size = path.stat().st_size
-        printed = run_python(READER.format(path=str(path), want=str(want)))
+        seed = 0 if name == "shuffled.npy" else None
+        printed = run_python(READER.format(path=str(path), want=str(want), seed=seed))
     finally:
         path.unlink(missing_ok=True)
     rows, before, peak = map(int, printed.split())
@@ -109,18 +112,3 @@ def test_a_file_streams(tmp_path, name):
     assert rows == REPEATS * len(BLOCK) and size >= SIZE
     # The second bound is the one that a small file, if it were read whole, would break.
     assert peak < 500e6 and peak - before < 128 * MB
-
-
-def test_a_shuffle_streams(tmp_path):
-    path, want = tmp_path / "x.npy", tmp_path / "want.npy"
-    reader = READER.replace("({path!r})", "({path!r}).shuffle(0)").replace(
-        "abs(batch.value[:, -1] - want[index]).max() < 1e-6", "batch.shape[1] == 256"
-    )
-    try:
-        write_npy(path)
-        np.save(want, [0])
-        rows, before, peak = map(int, run_python(reader.format(path=str(path), want=str(want))).split())
-    finally:
-        path.unlink(missing_ok=True)
-    print(f"\nshuffled: peak memory {peak // MB} MiB, from {before // MB} MiB")
-    assert rows == REPEATS * len(BLOCK) and peak - before < 128 * MB

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
-"""From a labelled table to a classifier: labels, shuffling, scaling and length."""
+"""From a labelled table to a classifier: labels, shuffling, scaling, length and the kernel."""
 
 import collections
 import pickle
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ import pyarrow as pa
 import pytest
 from qdp_support import assert_states, formula, gather, loader
 
-from qrt.qdp import QdpError, _training
+from qrt.qdp import QdpEngine, QdpError, _training, fidelity_kernel
+from support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -124,3 +126,24 @@ def test_mistakes_are_named(tmp_path):
             list(rows)
     with pytest.raises(QdpError, match="standard, minmax"):
         table().scale("robust")
+
+
+@pytest.mark.parametrize(("precision", "bound"), [("float32", 1e-5), ("float64", 1e-13)])
+def test_the_kernel_of_phases_is_a_product_of_cosines(rng, precision, bound):
+    x = rng.uniform(-1, 1, (37, 5))
+    want = np.prod(np.cos((x[:, None] - x) / 2) ** 2, axis=2)
+    states = QdpEngine(precision=precision).encode(x, 5, "phase")
+    assert fidelity_kernel(states).dtype == precision
+    assert abs(fidelity_kernel(states) - want).max() < bound
+    assert abs(fidelity_kernel(states, states.value[::-3]) - want[:, ::-3]).max() < bound
+    assert fidelity_kernel(states.value[:0], states).shape == (0, 37)
+    assert fidelity_kernel([[1, 0]], [[0.6, 0.8j]]) == pytest.approx(0.36)
+    with pytest.raises(QdpError, match=r"\(37, 32\) and b has \(1, 2\)"):
+        fidelity_kernel(states, [[1, 0]])
+
+
+def test_the_wine_example(capsys):
+    pytest.importorskip("sklearn", reason="needs scikit-learn")
+    runpy.run_path(str(ROOT / "libqrt/examples/wine.py"), run_name="__main__")
+    correct, total = map(int, capsys.readouterr().out.split()[1].split("/"))
+    assert total == 60 and correct >= 0.95 * total

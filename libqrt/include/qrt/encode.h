@@ -53,4 +53,12 @@ QRT_API enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt
 				   uint32_t qubits, const struct qrt_encode_options *options,
 				   struct qrt_tensor **out);
 
+/*
+ * Computes the fidelity |<a_i|b_j>|^2 of each row of @a with each row of @b, or of @a again if @b
+ * is NULL. Complex64 states give a float32 matrix, and complex128 states a float64 one. They are
+ * not normalised first. The product runs on @context as in qrt_linalg_matmul(); NULL is the host.
+ */
+QRT_API enum qrt_status qrt_fidelity_kernel(struct qrt_context *context, const struct qrt_tensor *a,
+					    const struct qrt_tensor *b, struct qrt_tensor **out);
+
 #endif /* QRT_ENCODE_H */

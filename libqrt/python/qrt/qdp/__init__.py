@@ -9,7 +9,7 @@ from qrt.qdp._benchmark import LatencyResult, QdpBenchmark, ThroughputResult
 from qrt.qdp._checks import QdpError
 from qrt.qdp._engine import QdpEngine
 from qrt.qdp._loader import QuantumDataLoader
-from qrt.qdp._tensor import QdpTensor
+from qrt.qdp._tensor import QdpTensor, fidelity_kernel
 from qrt.qdp._training import Scaling
 
 QuantumTensor = QdpTensor
@@ -25,6 +25,7 @@ __all__ = [
     "QuantumTensor",
     "Scaling",
     "ThroughputResult",
+    "fidelity_kernel",
     "force_backend",
     "get_backend",
     "get_torch",

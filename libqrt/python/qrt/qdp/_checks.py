@@ -4,6 +4,7 @@
 import contextlib
 import importlib
 import inspect
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -56,6 +57,8 @@ def as_qdp_errors(prefix: str = "") -> Iterator[None]:
         kind = next(ours for theirs, ours in _TRANSLATIONS.items() if isinstance(error, theirs))
         # pyarrow appends this to an exception that crosses its C interface.
         text = str(error).partition(". Detail: Python exception")[0]
+        # libqrt knows only where a failed batch starts. Drop that if the reader knows better.
+        text = re.sub(r"cannot read row \d+: Invalid: (?=row \d|the line )", "", text)
         raise kind(prefix + text) from None
 
 

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""The result of an encoding."""
+"""The result of an encoding, and how alike two results are."""
 
 from typing import Any
 
 import numpy as np
 
-from qrt._interop import Array, to_dlpack
-from qrt.qdp._checks import need
+from qrt import _qrt
+from qrt._interop import Array, ArrayLike, to_dlpack
+from qrt.qdp._checks import as_qdp_errors, need
 
 
 class QdpTensor:
@@ -42,3 +43,15 @@ class QdpTensor:
 
     def __repr__(self) -> str:
         return f"QdpTensor(shape={self.shape}, dtype={self.dtype}, backend={self.backend!r})"
+
+
+def fidelity_kernel(a: ArrayLike, b: ArrayLike | None = None) -> Array:
+    """The matrix of |<a_i|b_j>|**2, for rows of states. Without `b`, that of `a` with itself.
+
+    It is computed on the host, in float32 unless either holds wider numbers.
+    """
+    with as_qdp_errors():
+        left = _qrt.as_array(a, "a")
+        right = left if b is None else _qrt.as_array(b, "b")
+        dtype = np.result_type(left, right, np.complex64)
+        return _qrt.qdp_fidelity_kernel(np.asarray(left, dtype), np.asarray(right, dtype))
