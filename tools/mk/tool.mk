@@ -30,5 +30,8 @@ check-metrics: ## Install promtool, and have it check what `qrt metrics` prints 
 	$(Q)tools/setup metrics
 	$(Q)+$(SUBMAKE) check-tool-vm ARGS='-k promtool'
 
-check-sweep: ## Strike each job of `qrt selftest` with each fault, in a guest; takes STAGES=NAME,...
-	$(Q)+$(SUBMAKE) check-tool-vm ARGS='-o python_files=sweep.py'
+check-sweep: ## Strike each job of `qrt selftest` with each fault, in guests; takes STAGES=NAME,...
+	$(Q)tools/setup build python card vm
+	$(Q)+$(SUBMAKE) all python-tests $(VM_NEEDS)
+	$(Q)tests/tally 'even jobs: HALF=0 $(PYTEST) tests/python/guest/sweep.py' \
+		'odd jobs: HALF=1 $(PYTEST) tests/python/guest/sweep.py'

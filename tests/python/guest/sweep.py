@@ -2,10 +2,10 @@
 """Each fault that can strike a job, on each job of the self-test: `make check-sweep`.
 
 A run holds only the stage that the job belongs to, since there are a thousand runs.
-STAGES=NAME,... narrows the sweep.
+STAGES=NAME,... narrows the sweep. A guest uses one CPU, so two share the work: HALF=0 takes the
+even jobs of each stage, and HALF=1 the odd.
 """
 
-import collections
 import os
 import re
 import shlex
@@ -17,7 +17,7 @@ from tool_support import in_guest
 AT_ONCE = [
     ("crash", "crash=1", "the card crashed"),
     ("bus-error", "bus-error=1", "could not reach"),
-    ("wrong-result", "wrong-result=1", r"not -?\d"),
+    ("wrong-result", "wrong-result=1", r"not -?(\d|inf|nan)"),
     ("wrong-events", "wrong-events=1", "the count of event 0"),
     ("repeat-completion", "repeat-completion=1", "holds the completion of job"),
     ("invent-completion", "invent-completion=1", "never submitted"),
@@ -43,7 +43,8 @@ ELSEWHERE = {"skip", "false-offset", "false-value", "false-register", "repeat-ir
 ELSEWHERE |= {"fail-reset", "fail-boot", "hang-boot", "power-off"}
 
 STAGES = os.environ.get("STAGES", "")
-SCRIPT = f"stages={shlex.quote(STAGES)}"
+FIRST, STEP = (int(os.environ["HALF"]), 2) if "HALF" in os.environ else (0, 1)
+SCRIPT = f"stages={shlex.quote(STAGES)} first={FIRST} step={STEP}"
 SCRIPT += r"""
 qnpu-vm plug 1
 qnpu-vm plug 2
@@ -73,7 +74,7 @@ strike() {
 # On a busy machine a sound job can pass the short time limit. Such a run is repeated.
 sweep() {
     while read -r stage count; do
-        for job in $(seq 0 $((count - 1))); do
+        for job in $(seq $first $step $((count - 1))); do
             for _ in 1 2 3 4 5; do
                 strike $1 $stage $job "$3"
                 case $left:$2:$row in 0:hang:* | 0:hold:*) break ;; *"it hung"*) ;; *) break ;; esac
@@ -113,12 +114,11 @@ def test_no_fault_is_left_out():
 @in_guest(SCRIPT, machine="sweep")
 def test_each_fault_fails_the_stage_that_it_strikes(runs):
     total, counts, results = (run.text() for run in runs)
-    jobs = [
-        (s, str(n)) for s, count in map(str.split, counts.splitlines()) for n in range(int(count))
-    ]
-    assert len(jobs) == int(total) > (0 if STAGES else 60)
+    stages = {stage: int(count) for stage, count in map(str.split, counts.splitlines())}
+    assert sum(stages.values()) == int(total) > (0 if STAGES else 60)
+    jobs = [(stage, str(n)) for stage in stages for n in range(FIRST, stages[stage], STEP)]
 
-    seen, missed = collections.defaultdict(list), []
+    seen, missed = {fault: [] for fault in WORDS}, []
     for line in results.splitlines():
         fault, stage, job, rest = line.split(" ", 3)
         seen[fault].append((stage, job))
