@@ -100,6 +100,17 @@ def test_pkg_config(prefix, tmp_path, compiler, source, linking):
     check_program(tmp_path / "main", linking == "shared")
 
 
+def test_each_header_of_the_card_compiles_alone(prefix, tmp_path):
+    headers = sorted((prefix / "include").glob("qnpu_*.h"))
+    assert prefix / "include/qnpu_dump.h" in headers
+    for header in headers:
+        shell(
+            f"cc -fsyntax-only -xc {header} $(pkg-config --cflags qrt libdrm)",
+            tmp_path,
+            PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig",
+        )
+
+
 def test_all_of_the_static_library_links_with_what_pkg_config_names(prefix, tmp_path):
     shell(
         f"cc {ROOT}/tests/install/consumer.c -o main -Wl,--whole-archive -l:libqrt.a "
