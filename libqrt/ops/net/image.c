@@ -96,24 +96,34 @@ static struct qrt_matrix read_image(struct qrt_recording *rec, const struct qrt_
 	return qrt_matrix_at(qrt_record_read(rec, image), 0, image->strides[H], image->strides[W]);
 }
 
+/* Without the taps that lie past the image even at the first position, which would count as work. */
+static struct qrt_net_window clip(struct qrt_net_window w, const struct qrt_tensor *in)
+{
+	for (int i = 0; i < 2; i++)
+		w.kernel[i] = MIN(w.kernel[i],
+				  howmany(MAX(in->shape[H + i] + w.padding[i], 1), w.dilation[i]));
+	return w;
+}
+
 void qrt_net_pool(struct qrt_recording *rec, enum qrt_net_pooling pooling,
 		  const struct qrt_net_window *window, const struct qrt_tensor *out,
 		  const struct qrt_tensor *in)
 {
 	struct qrt_work work = { .opcode = QNPU_OP_POOL, .param.pool.kind = pooling };
 	struct qrt_batch_axis images = { .count = out->shape[N] };
+	struct qrt_net_window w = pooling == QRT_NET_MEAN_PADDED ? *window : clip(*window, in);
 	struct qrt_tensor image, results;
 
 	if (rec->status || !qrt_tensor_get_count(out))
 		return;
-	image = take_image(rec, in, out, window, &work.param.pool.sweep);
+	image = take_image(rec, in, out, &w, &work.param.pool.sweep);
 	results = has_even_positions(out) ? spread(out, out->shape) :
 					    qrt_net_temporary(rec, out->dtype, out, true);
 	if (rec->status)
 		return;
 	work.rows = out->shape[H] * out->shape[W];
 	work.cols = out->shape[C];
-	work.depth = window->kernel[0] * window->kernel[1];
+	work.depth = w.kernel[0] * w.kernel[1];
 	work.operand[QNPU_OUT] = by_position(qrt_record_write(rec, &results), &results);
 	work.operand[QNPU_IN0] = read_image(rec, &image);
 	images.stride[QNPU_OUT] = results.strides[N];

@@ -97,9 +97,10 @@ static void read_second_factor(struct qrt_recording *rec, const struct qrt_net_p
 /* The rows are the longest axis along which the second factor stays, merged with all that can be. */
 static size_t take_rows(struct qrt_net_axes *axes, struct qrt_work *work)
 {
-	size_t best = axes->rank;
+	size_t best;
 
 	qrt_net_axes_simplify(axes);
+	best = axes->rank;
 	for (size_t axis = 0; axis < axes->rank; axis++)
 		if (!axes->strides[QNPU_IN1][axis] &&
 		    (best == axes->rank || axes->shape[axis] >= axes->shape[best]))

@@ -90,7 +90,7 @@ static void plan_tiles(struct plan *p, size_t positions, size_t depth)
 	cols = p->tile_images * p->tile_positions;
 	p->patches = qrt_record_scratch(p->rec, QNPU_DTYPE_BF16, depth, cols);
 	if (phased || p->tile_images > 1)
-		p->results = qrt_record_scratch(p->rec, QNPU_DTYPE_BF16, conv->filters, cols);
+		p->results = qrt_record_scratch(p->rec, p->out.dtype, conv->filters, cols);
 }
 
 /* Sets the periods, and sizes the scratch memory for the largest phase. */
