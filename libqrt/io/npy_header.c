@@ -234,24 +234,6 @@ enum qrt_status qrt_npy_read_header(const struct qrt_input *file, struct qrt_npy
 	return status ? status : check_data(header, size - header->data_offset);
 }
 
-enum qrt_status qrt_npy_check_name(const char *path)
-{
-	static const char *const others[] = {
-		".arrow", ".csv", ".feather",	  ".gz",   ".gzip",    ".h5",	".hdf5", ".ipc",
-		".json",  ".mat", ".npz",	  ".parq", ".parquet", ".pb",	".pkl",	 ".pq",
-		".pt",	  ".pth", ".safetensors", ".tsv",  ".txt",     ".xlsx", ".zip"
-	};
-	const char *ending = path ? strrchr(path, '.') : NULL;
-
-	for (size_t i = 0; ending && i < ARRAY_SIZE(others); i++)
-		if (!strcasecmp(ending, others[i]))
-			return qrt_fail(
-				QRT_ERR_ARGUMENT,
-				"cannot write %s: the format is .npy, not %s; end the name with .npy",
-				path, ending);
-	return QRT_OK;
-}
-
 enum qrt_status qrt_npy_format(char text[QRT_NPY_HEADER_SIZE], enum qrt_dtype dtype, size_t rank,
 			       const int64_t *shape, size_t *length)
 {

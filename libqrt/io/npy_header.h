@@ -20,9 +20,6 @@ struct qrt_npy_header {
 /* Reads a file's header, and checks that the file holds the data that the header promises. */
 enum qrt_status qrt_npy_read_header(const struct qrt_input *file, struct qrt_npy_header *header);
 
-/* Refuses to write .npy bytes under a name that promises another format. */
-enum qrt_status qrt_npy_check_name(const char *path);
-
 /* Writes the header for a row-major array in this machine's byte order, and gives its length. */
 enum qrt_status qrt_npy_format(char text[QRT_NPY_HEADER_SIZE], enum qrt_dtype dtype, size_t rank,
 			       const int64_t *shape, size_t *length);

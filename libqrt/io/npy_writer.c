@@ -60,8 +60,6 @@ enum qrt_status qrt_npy_writer_open(const char *path, enum qrt_dtype dtype, int6
 	if (columns < 0)
 		return qrt_fail(QRT_ERR_SHAPE, "columns is %" PRId64 ", which is negative",
 				columns);
-	if (qrt_npy_check_name(path))
-		return QRT_ERR_ARGUMENT;
 	path_size = strlen(path) + 1;
 	w = malloc(sizeof(*w) + path_size);
 	if (!w)

@@ -176,3 +176,18 @@ bool qrt_file_finish(struct qrt_output *output, bool keep)
 	errno = error;
 	return kept;
 }
+
+const char *qrt_file_foreign_ending(const char *path)
+{
+	static const char *const others[] = {
+		".arrow", ".csv", ".feather",	  ".gz",   ".gzip",    ".h5",	".hdf5", ".ipc",
+		".json",  ".mat", ".npz",	  ".parq", ".parquet", ".pb",	".pkl",	 ".pq",
+		".pt",	  ".pth", ".safetensors", ".tsv",  ".txt",     ".xlsx", ".zip"
+	};
+	const char *ending = strrchr(path, '.');
+
+	for (size_t i = 0; ending && i < ARRAY_SIZE(others); i++)
+		if (!strcasecmp(ending, others[i]))
+			return ending;
+	return NULL;
+}

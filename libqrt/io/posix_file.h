@@ -40,4 +40,8 @@ bool qrt_file_write(struct qrt_output *output, const void *data, size_t size);
 /* With @keep, puts the file in place; otherwise leaves no trace of it. Says whether it is there. */
 bool qrt_file_finish(struct qrt_output *output, bool keep);
 
+/* The ending of @path if it promises another format than .npy, or else NULL; and what to say then. */
+const char *qrt_file_foreign_ending(const char *path);
+#define QRT_FOREIGN_ENDING "cannot write %s: the format is .npy, not %s; end the name with .npy"
+
 #endif /* QRT_IO_POSIX_FILE_H */

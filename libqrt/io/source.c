@@ -6,7 +6,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 
-enum qrt_status qrt_source_new(size_t size, const struct qrt_source_ops *ops,
+enum qrt_status qrt_source_new(size_t size, const struct qrt_source_kind *ops,
 			       const struct qrt_encoder *encoder, struct qrt_source **source)
 {
 	*source = calloc(1, size);

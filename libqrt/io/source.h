@@ -13,7 +13,7 @@
 
 struct qrt_source;
 
-struct qrt_source_ops {
+struct qrt_source_kind {
 	/*
 	 * Takes the next @count rows, and advances the position past them. They come as a matrix,
 	 * which may borrow the source's memory until the next call, or are skipped if @rows is
@@ -27,14 +27,14 @@ struct qrt_source_ops {
 
 /* Each kind of source begins with this. */
 struct qrt_source {
-	const struct qrt_source_ops *ops;
+	const struct qrt_source_kind *ops;
 	struct qrt_encoder encoder; /* which the rows must suit */
 	uint64_t position, rows;
 	size_t width;
 };
 
 /* Sets *@source to @size zeroed bytes. */
-enum qrt_status qrt_source_new(size_t size, const struct qrt_source_ops *ops,
+enum qrt_status qrt_source_new(size_t size, const struct qrt_source_kind *ops,
 			       const struct qrt_encoder *encoder, struct qrt_source **source);
 void qrt_source_close(struct qrt_source *source);
 

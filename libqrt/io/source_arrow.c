@@ -362,7 +362,7 @@ enum qrt_status qrt_source_open_arrow(const struct qrt_encoder *encoder,
 				      const struct qrt_loader_options *options,
 				      struct qrt_source **source)
 {
-	static const struct qrt_source_ops ops = { arrow_next, arrow_close };
+	static const struct qrt_source_kind ops = { arrow_next, arrow_close };
 	enum qrt_status status = qrt_source_new(sizeof(struct arrow_source), &ops, encoder, source);
 	struct arrow_source *s = (struct arrow_source *)*source;
 

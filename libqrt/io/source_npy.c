@@ -107,7 +107,7 @@ static void npy_close(struct qrt_source *source)
 enum qrt_status qrt_source_open_npy(const struct qrt_encoder *encoder, struct qrt_input *file,
 				    struct qrt_source **source)
 {
-	static const struct qrt_source_ops ops = { npy_next, npy_close };
+	static const struct qrt_source_kind ops = { npy_next, npy_close };
 	enum qrt_status status = qrt_source_new(sizeof(struct npy_source), &ops, encoder, source);
 	struct npy_source *s = (struct npy_source *)*source;
 

@@ -157,7 +157,7 @@ static enum qrt_status describe(struct pb_source *s)
 enum qrt_status qrt_source_open_pb(const struct qrt_encoder *encoder, struct qrt_input *file,
 				   struct qrt_source **source)
 {
-	static const struct qrt_source_ops ops = { pb_next, pb_close };
+	static const struct qrt_source_kind ops = { pb_next, pb_close };
 	enum qrt_status status = qrt_source_new(sizeof(struct pb_source), &ops, encoder, source);
 	struct pb_source *s = (struct pb_source *)*source;
 

@@ -53,7 +53,7 @@ enum qrt_status qrt_source_open_synthetic(const struct qrt_encoder *encoder,
 					  const struct qrt_loader_options *options,
 					  struct qrt_source **source)
 {
-	static const struct qrt_source_ops ops = { .next = synthetic_next };
+	static const struct qrt_source_kind ops = { .next = synthetic_next };
 	enum qrt_dtype dtype = options->synthetic_dtype ?: QRT_FLOAT64;
 	struct synthetic_source *s;
 	enum qrt_status status;

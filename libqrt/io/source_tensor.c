@@ -33,7 +33,7 @@ enum qrt_status qrt_source_open_tensor(const struct qrt_encoder *encoder,
 				       const struct qrt_tensor *features,
 				       struct qrt_source **source)
 {
-	static const struct qrt_source_ops ops = { tensor_next, tensor_close };
+	static const struct qrt_source_kind ops = { tensor_next, tensor_close };
 	struct tensor_source *s;
 	enum qrt_status status;
 

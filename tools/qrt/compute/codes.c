@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "codes.h"
 
+#include "common/file.h"
+
 #include <stdlib.h>
 
 int codes_get_type(const struct cli_args *args, const char *name, enum qrt_dtype *dtype)
@@ -102,7 +104,7 @@ int codes_save(const struct cli_args *args, const char *path, const struct qrt_t
 	else if (!npy_can_name(dtype))
 		status = cli_check(qrt_tensor_cast(tensor, QRT_FLOAT32, NULL, NULL, &stored));
 	if (!status)
-		status = cli_check(qrt_npy_save(path, stored ? stored : tensor));
+		status = file_save_npy(path, stored ? stored : tensor);
 	qrt_tensor_release(stored);
 	return status;
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "common/file.h"
 
 /* A batch holds about this many amplitudes, and at most this many rows. */
 #define BATCH_AMPLITUDES (1 << 22)
@@ -179,6 +180,8 @@ static int run(const struct cli_args *args)
 	if (!status)
 		status = cli_check(
 			qrt_loader_open_file(context, r.input, r.qubits, &r.options, &loader));
+	if (!status)
+		status = file_check_npy_name(r.output);
 	if (!status)
 		status = cli_check(qrt_npy_writer_open(r.output, r.options.dtype,
 						       INT64_C(1) << r.qubits, &writer));

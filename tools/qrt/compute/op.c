@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "op.h"
 
+#include "common/file.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -108,7 +110,7 @@ int op_run(const struct cli_args *args)
 	if (!status && !op->keeps_types)
 		status = widen(&call.out);
 	if (!status)
-		status = cli_check(qrt_npy_save(output, call.out));
+		status = file_save_npy(output, call.out);
 	if (!status) {
 		warn_of_nonfinite(&call);
 		warn_of_clipping(call.context);

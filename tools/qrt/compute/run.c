@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "common/file.h"
 #include "common/report.h"
 #include "op.h"
 
@@ -184,7 +185,7 @@ static int save_outputs(struct run *run, struct json_object *rows)
 			status = cli_check(qrt_tensor_cast(tensor, QRT_FLOAT32, NULL, NULL, &wide));
 		output_path(run, i, path, sizeof(path));
 		if (!status)
-			status = cli_check(qrt_npy_save(path, wide ?: tensor));
+			status = file_save_npy(path, wide ?: tensor);
 		qrt_tensor_release(wide);
 		row = report_row(rows);
 		report_text(row, "name", port_of(run, true, i).name);
