@@ -26,9 +26,8 @@ check-tool-vm: ## Test the qrt command in guests; takes ARGS='-k NAME'
 	$(Q)+$(SUBMAKE) all python-tests $(VM_NEEDS)
 	$(Q)$(PYTEST) tests/python/guest $(ARGS)
 
-check-metrics: ## Install promtool, and have it check what `qrt metrics` prints in a guest
-	$(Q)tools/setup metrics
-	$(Q)+$(SUBMAKE) check-tool-vm ARGS='-k promtool'
+check-metrics: ## Fetch promtool, and have it check what `qrt metrics` prints in a guest
+	$(Q)+bin=$$(tools/promtool) && PATH=$$bin:$$PATH $(SUBMAKE) check-tool-vm ARGS='-k promtool'
 
 check-sweep: ## Strike each job of `qrt selftest` with each fault, in guests; takes STAGES=NAME,...
 	$(Q)tools/setup build python card vm

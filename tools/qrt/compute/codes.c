@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "codes.h"
 
-#include "common/file.h"
-
 #include <stdlib.h>
+
+#include "common/file.h"
 
 int codes_get_type(const struct cli_args *args, const char *name, enum qrt_dtype *dtype)
 {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "op.h"
 
-#include "common/file.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "common/file.h"
 
 int op_configure(const struct cli_args *args)
 {

@@ -319,6 +319,7 @@ const struct cli_command run_command = {
 		"the model has several outputs, a folder that gets a NAME.npy for each. A language\n"
 		"model that is given no past starts with an empty one, and its present is not written.\n"
 		"\n"
+		"Examples:\n"
 		"  qrt run resnet18.onnx image.npy -o logits.npy --report\n"
 		"  qrt run bert.onnx input_ids=ids.npy attention_mask=mask.npy -o results\n",
 	.run = run_model,
