@@ -102,6 +102,13 @@ def seeded(kind: str, settings: dict[str, Any], folder: Path) -> Inputs:
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = None
             layer.train()
+    # With default values, MobileNetV2's logits move by 9% if its weights are merely rounded to
+    # bfloat16. It is steadier with most of its ReLUs on, and with small residual branches.
+    for name, layer in model.named_modules():
+        if name.endswith(("expand_1x1.normalization", "conv_3x3.normalization")):
+            torch.nn.init.constant_(layer.bias, 1.5)
+        if getattr(layer, "use_residual", False):
+            torch.nn.init.constant_(layer.reduce_1x1.normalization.weight, 0.25)
     with torch.no_grad():
         model(photos("astronaut", "chelsea", "coffee", "rocket"))
     return classifier(folder, model.eval())

@@ -64,7 +64,7 @@ def test_other_widths_and_orders_just_work(bert):
         ({"input_ids": [[0.5]]}, TypeError, "input 'input_ids'.*float64.*int64"),
         ({"input_ids": [["word"]]}, TypeError, "input 'input_ids'"),
         ({"input_ids": np.full((3, 13), 2**63, np.uint64)}, ValueError, "input 'input_ids'"),
-        ({"attention_mask": np.ones((3, 12), int)}, ValueError, r"Add.*13\).*12\)"),
+        ({"attention_mask": np.ones((3, 12), int)}, ValueError, "'attention_mask' has 12.*13"),
     ],
 )
 def test_a_wrong_input_is_named(bert, change, kind, message):
