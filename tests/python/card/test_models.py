@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: MIT
 """Whole models on the default device, which in the guest is a card."""
 
+import subprocess
+
+import numpy as np
 import pytest
 
 import onnx_models as models
 import qrt
-from support import assert_same_bits
+from support import assert_same_bits, needs_card
+from tool_support import tool
 
 
 def load(g):
@@ -30,3 +34,26 @@ def test_so_does_each_token_of_a_language_model():
     with qrt.config(rounding="stepwise"):
         for span in (0, 4), (4, 5), (5, 6):
             assert_same_bits(*(models.feed(*runner, *span) for runner in runners))
+
+
+@needs_card
+def test_a_card_of_interface_1_0_runs_them_through_host_steps(tmp_path):
+    def take_away(caps):
+        subprocess.run(["qnpu-simctl", "1", f"no-caps={caps}"], check=True)
+        tool("reset", "-d", "npu1").text()
+
+    take_away(0x1E0)
+    try:
+        for family in models.resnet, models.mobilenet, models.bert:
+            g = family()
+            (tmp_path / "m.onnx").write_bytes(g.file())
+            for name, x in g.sample.items():
+                np.save(tmp_path / f"{name}.npy", x)
+            files = [tmp_path / "m.onnx", *(tmp_path / f"{name}.npy" for name in g.sample)]
+            options = "-d", "npu1", "-o", tmp_path / "y.npy", "--report", "--json"
+            report = tool("run", *files, *options).report()
+            _, emulated = load(g)
+            assert models.error(np.load(tmp_path / "y.npy"), *emulated.run(g.sample).values()) < 0.02
+            assert report["jobs"] > emulated.report().jobs and report["device_share"] > 0.5
+    finally:
+        take_away(0)
