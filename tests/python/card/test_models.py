@@ -53,7 +53,9 @@ def test_a_card_of_interface_1_0_runs_them_through_host_steps(tmp_path):
             options = "-d", "npu1", "-o", tmp_path / "y.npy", "--report", "--json"
             report = tool("run", *files, *options).report()
             _, emulated = load(g)
-            assert models.error(np.load(tmp_path / "y.npy"), *emulated.run(g.sample).values()) < 0.02
+            assert (
+                models.error(np.load(tmp_path / "y.npy"), *emulated.run(g.sample).values()) < 0.02
+            )
             assert report["jobs"] > emulated.report().jobs and report["device_share"] > 0.5
     finally:
         take_away(0)
