@@ -96,7 +96,7 @@ void qrt_trace_node(int64_t start, int64_t end, const char *type, const char *na
 			at += sprintf(at, "\\u%04x", *c < 0x80 ? *c : 0xfffd);
 		c += MAX(length, 1);
 	}
-	strcpy(at, "\"");
+	memcpy(at, "\"", 2);
 	record_span(start, end, "node", type, members);
 }
 

@@ -63,13 +63,13 @@ static enum qrt_status run_job(struct qrt_recording *rec)
 	int64_t start = 0;
 
 	if (rec->timings[0]) {
-		job.command_ns = memset(times, 0, job.cmd_count * sizeof(*times));
+		job.command_ns = memset(times, 0, sizeof(times));
 		start = qrt_now_ns();
 	}
 	status = qrt_submission_start(rec->context, &job, true);
 	if (!status)
 		status = qrt_submission_check(rec->context, &job);
-	if (job.command_ns)
+	if (start)
 		share_time(rec, &job, times, start);
 	rec->jobs++;
 	for (int i = 0; i < QRT_MAX_EVENTS; i++)

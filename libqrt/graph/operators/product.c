@@ -91,7 +91,7 @@ enum qrt_status qrt_fused_begin(struct qrt_site *site, struct qrt_fused *fused,
 		return status;
 	fused->net = (struct qrt_net_product){ &fused->sums, .weights = site->node->weights,
 					       .scale = 1 };
-	if (!attach(fused, axis, addend))
+	if (addend && !attach(fused, axis, addend))
 		return qrt_bad_shape("the addend has shape %s, but the product %s",
 				     qrt_tensor_text(addend), qrt_tensor_text(like));
 	own = fused->net;
