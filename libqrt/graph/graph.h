@@ -23,7 +23,8 @@ struct qrt_value {
 	int last_user; /* a node's number; past the last node for an output */
 	bool sizing; /* its contents decide a shape, so they must be known when a plan is made */
 	bool narrow; /* its users would lose nothing if it were bfloat16 */
-	bool exact; /* as it is, it becomes an output of the graph or an angle */
+	bool exact; /* as it is, it becomes an output of the graph */
+	bool angle; /* it reaches a sine or a cosine, with no product's rounding on the way */
 	bool convolved; /* a convolution reads it */
 	int state; /* the state tensor that it is the present of, or -1 */
 };
@@ -100,7 +101,7 @@ enum qrt_status qrt_graph_make_constant(struct qrt_graph *graph, int value, enum
  * never, and a cycle.
  */
 enum qrt_status qrt_model_from_graph(struct qrt_context *context, struct qrt_graph *graph,
-				     struct qrt_model **model);
+				     struct qrt_model **loaded);
 
 /* A node's attributes. One that is absent, or of another kind, gives NULL or the fallback. */
 const struct qrt_attribute *qrt_node_attribute(const struct qrt_node *node, const char *name,

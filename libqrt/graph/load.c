@@ -49,9 +49,20 @@ static void narrow_tables(struct qrt_graph *graph)
 			strcmp(node->op->type, "Gather") ? NULL : &graph->values[node->inputs[0]];
 
 		if (table && table->constant && table->users == 1 && !table->sizing &&
+		    !table->exact && !table->angle &&
 		    qrt_tensor_get_count(table->constant) >= LARGE_TABLE)
 			table->narrow = true;
 	}
+}
+
+/* A present is the next run's past, so the users of that have their say too. */
+static void widen_presents(struct qrt_model *model)
+{
+	struct qrt_value *values = model->graph->values;
+
+	for (size_t i = 0; i < model->pair_count; i++)
+		values[model->pairs[i].present->value].narrow &=
+			values[model->pairs[i].past->value].narrow;
 }
 
 /* Moves the constants that are still used to where the device reaches them. */
@@ -108,6 +119,7 @@ static enum qrt_status load(struct qrt_model *model)
 		return status;
 	qrt_graph_mark_uses(graph);
 	narrow_tables(graph);
+	widen_presents(model);
 	model->node_reports =
 		qrt_graph_alloc(graph, graph->node_count, sizeof(*model->node_reports));
 	return model->node_reports ? upload_constants(model) : QRT_ERR_MEMORY;

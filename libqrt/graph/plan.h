@@ -78,7 +78,7 @@ struct qrt_planner {
 
 /* plan.c. @weights holds all of the graph's constants. */
 enum qrt_status qrt_planner_create(struct qrt_context *context, struct qrt_graph *graph,
-				   const struct qrt_slabs *weights, struct qrt_planner **plan);
+				   const struct qrt_slabs *weights, struct qrt_planner **created);
 void qrt_planner_release(struct qrt_planner *plan);
 
 /* A run is these three, with the second for each input that no state holds. */

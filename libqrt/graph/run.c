@@ -43,8 +43,8 @@ static enum qrt_status blame_input(const struct qrt_port *port, enum qrt_status 
 }
 
 /*
- * With a state, only the first input's shape chooses the plan. The others, such as a mask, grow
- * from token to token, and the plan follows them.
+ * With a state, the plan is chosen by the shape of the first input that is no mask. A mask grows
+ * from token to token, and the plan follows it.
  */
 static enum qrt_status check_inputs(const struct qrt_graph *graph,
 				    const struct qrt_tensor *const inputs[],
@@ -64,7 +64,9 @@ static enum qrt_status check_inputs(const struct qrt_graph *graph,
 			status = check_input(&port->about, given);
 		if (status)
 			return blame_input(port, status);
-		if (given && !(state && *first))
+		if (!given)
+			continue;
+		if (!state || (!key->shapes && !strstr(port->about.name, "mask")))
 			key->shapes = qrt_hash(key->shapes + given->rank, given->shape,
 					       given->rank * sizeof(*given->shape));
 		*first = *first ? *first : given;
@@ -209,13 +211,13 @@ static enum qrt_status run(struct qrt_planner *plan, const struct qrt_tensor *co
 
 	if (plan->state)
 		qrt_state_bind(plan, first && first->rank ? first->shape[0] : 1);
-	for (size_t i = 0; i < graph->input_count && !status; i++)
+	for (size_t i = 0; inputs && i < graph->input_count && !status; i++)
 		if (inputs[i])
 			status = blame_input(&graph->inputs[i],
 					     qrt_planner_bind(plan, &graph->inputs[i], inputs[i]));
 	if (!status)
 		status = qrt_planner_run(plan);
-	if (status == QRT_ERR_SHAPE)
+	if (status == QRT_ERR_SHAPE && inputs)
 		blame_disagreement(graph, inputs);
 	if (!status)
 		return deliver(plan, outputs);

@@ -189,7 +189,7 @@ enum qrt_status qrt_state_extend(struct qrt_planner *plan, int value, const stru
 				 size_t axis, const struct qrt_tensor *whole)
 {
 	int index = plan->graph->values[value].state;
-	struct qrt_tensor present = *whole;
+	struct qrt_tensor present;
 	struct held *held;
 
 	if (index < 0)
@@ -201,12 +201,15 @@ enum qrt_status qrt_state_extend(struct qrt_planner *plan, int value, const stru
 	    memcmp(past->strides, held->past.strides, past->rank * sizeof(*past->strides)))
 		return QRT_OK;
 
-	if (held->block && whole->shape[axis] <= held->room) {
-		present = held->past;
-		present.shape[axis] = whole->shape[axis];
-	} else {
-		enum qrt_status status = move(plan, held, axis, &present, past);
+	present = held->past;
+	present.shape[axis] = whole->shape[axis];
+	/* After a past with no tokens, the other axes may change too. */
+	if (!held->block || whole->shape[axis] > held->room ||
+	    !qrt_tensor_has_shape(&present, whole->rank, whole->shape)) {
+		enum qrt_status status;
 
+		present = *whole;
+		status = move(plan, held, axis, &present, past);
 		if (status)
 			return status;
 		declare(plan, held->next_block);

@@ -64,7 +64,7 @@ void qrt_graph_compact(struct qrt_graph *graph)
 
 /* What the users of a node's outputs ask of them, together. */
 struct demand {
-	bool sizing, narrow, exact;
+	bool sizing, narrow, exact, angle;
 };
 
 /*
@@ -88,11 +88,12 @@ static struct demand settle_outputs(struct qrt_graph *graph, const struct qrt_no
 		if (node->outputs[i] == QRT_NO_VALUE)
 			continue;
 		out = &graph->values[node->outputs[i]];
-		out->narrow = !out->sizing &&
-			      (out->narrow || (!out->exact && makes_image(node, out)));
+		out->narrow = !out->sizing && (out->narrow || (!out->exact && !out->angle &&
+							       makes_image(node, out)));
 		all.sizing |= out->sizing;
 		all.narrow &= out->narrow;
 		all.exact |= out->exact;
+		all.angle |= out->angle;
 	}
 	return all;
 }
@@ -107,8 +108,12 @@ static void mark_use(struct qrt_value *v, const struct qrt_node *node, size_t in
 	if (op->flags & QRT_READS_NO_DATA)
 		return;
 	/* Rotary angles are a product of one term, which keeps float32 if its factors do. */
-	v->exact |= !strcmp(op->type, "Sin") || !strcmp(op->type, "Cos");
-	factor &= !outputs.exact || node->weights || strcmp(op->type, "MatMul");
+	v->angle |= !strcmp(op->type, "Sin") || !strcmp(op->type, "Cos") ||
+		    (outputs.angle && !factor);
+	factor &= !(outputs.exact || outputs.angle) || node->weights || strcmp(op->type, "MatMul");
+	/* What a present is made from stays float32, since without a state it is an output. */
+	if (v->producer >= 0 || v->constant)
+		outputs.narrow &= !outputs.exact;
 	v->sizing |= outputs.sizing || (is_input && qrt_mask_has(op->sizing, index));
 	v->narrow &= factor || (passes && outputs.narrow);
 	v->exact |= passes && outputs.exact;
@@ -133,8 +138,6 @@ void qrt_graph_mark_uses(struct qrt_graph *graph)
 		const struct qrt_node *node = &graph->nodes[n];
 		struct demand outputs = settle_outputs(graph, node);
 
-		/* A present that is an output keeps what it is made from in float32. */
-		outputs.narrow &= !outputs.exact;
 		for (size_t i = 0; i < qrt_node_use_count(node); i++) {
 			int value = qrt_node_use(node, i);
 

@@ -323,8 +323,7 @@ static enum qrt_status check_lengths(const struct attention *a)
 	    (int64_t)qrt_tensor_get_count(lengths) != a->q.shape[BATCH])
 		return qrt_bad_shape("seqlens_k must be int32, one for each sequence");
 	for (int64_t i = 0; i < a->q.shape[BATCH]; i++) {
-		int64_t length = ((const int32_t *)lengths->data)[i ? i * lengths->strides[0] : 0] +
-				 INT64_C(1);
+		int64_t length = qrt_integer_at(lengths, i) + 1;
 
 		if (length > total || (a->past && length != total))
 			return qrt_unsupported("the mask gives sequence %" PRId64

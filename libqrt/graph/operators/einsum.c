@@ -73,7 +73,7 @@ static enum qrt_status survey(struct einsum *e)
 	for (size_t i = 0; i < e->site->node->input_count; i++) {
 		const struct qrt_tensor *input = qrt_site_input(e->site, i);
 
-		if (!qrt_dtype_is_float(input->dtype))
+		if (!(QRT_TYPE(input->dtype) & QRT_FLOATS))
 			return qrt_unsupported("a product cannot take the type %s",
 					       qrt_dtype_get_name(input->dtype));
 		if (!parse(e, &text, input, &term))
@@ -176,6 +176,7 @@ static enum qrt_status multiply(struct einsum *e, struct operand *x, const struc
 	struct term batch = { 0 }, rows = { 0 }, cols = { 0 }, depth = { 0 };
 	const struct term *kept[] = { &batch, &rows, &cols };
 	struct qrt_tensor a, b, out;
+	enum qrt_dtype factors = QRT_FLOAT32;
 	enum qrt_status status;
 	int64_t stride = 1;
 
@@ -192,16 +193,25 @@ static enum qrt_status multiply(struct einsum *e, struct operand *x, const struc
 					       QRT_MAX_RANK);
 		role->label[role->rank++] = label;
 	}
-	status = matrices(e, x, (const struct term *[]){ &batch, &rows, &depth }, QRT_BFLOAT16,
-			  true, &a);
+	/* As in MatMul, a product of one term keeps float32. Rotary angles need that. */
+	for (size_t axis = 0; axis < depth.rank; axis++)
+		factors = e->size[depth.label[axis]] == 1 ? factors : QRT_BFLOAT16;
+	status =
+		matrices(e, x, (const struct term *[]){ &batch, &rows, &depth }, factors, true, &a);
 	if (!status)
-		status = matrices(e, y, (const struct term *[]){ &batch, &cols, &depth },
-				  QRT_BFLOAT16, true, &b);
+		status = matrices(e, y, (const struct term *[]){ &batch, &cols, &depth }, factors,
+				  true, &b);
 	if (!status)
 		status = matrices(e, x, kept, QRT_FLOAT32, false, &out);
 	if (status)
 		return status;
-	qrt_net_multiply(e->site->rec, &(struct qrt_net_product){ &out, &a, &b, .scale = 1 });
+	if (factors == QRT_FLOAT32) {
+		b = qrt_swapped(&b, 1, 2);
+		qrt_net_each(e->site->rec, QRT_FUNCTION(MUL), &out, &a, &b);
+	} else {
+		qrt_net_multiply(e->site->rec,
+				 &(struct qrt_net_product){ &out, &a, &b, .scale = 1 });
+	}
 	e->site->multiply_adds += qrt_tensor_get_count(&out) * a.shape[2];
 
 	*x = (struct operand){ .data = out.data, .dtype = QRT_FLOAT32 };
@@ -214,20 +224,6 @@ static enum qrt_status multiply(struct einsum *e, struct operand *x, const struc
 	return QRT_OK;
 }
 
-/* A lone operand is summed as its product with 1, if any of its labels is not in the result. */
-static enum qrt_status sum_alone(struct einsum *e, struct operand *x)
-{
-	for (int label = 0; label < LABELS; label++) {
-		if (x->has[label] && !e->uses[label]) {
-			struct qrt_tensor one = qrt_site_scalar(e->site, 1);
-
-			return multiply(e, x,
-					&(struct operand){ .data = one.data, .dtype = one.dtype });
-		}
-	}
-	return QRT_OK;
-}
-
 enum qrt_status qrt_lower_einsum(struct qrt_site *site)
 {
 	struct einsum e = { site, .equation = qrt_node_text(site->node, "equation", "") };
@@ -235,6 +231,7 @@ enum qrt_status qrt_lower_einsum(struct qrt_site *site)
 	enum qrt_status status = survey(&e);
 	const char *text = e.equation;
 	const struct qrt_tensor *out;
+	struct term summed = { 0 };
 	struct qrt_tensor result;
 	struct operand x, y;
 
@@ -245,14 +242,19 @@ enum qrt_status qrt_lower_einsum(struct qrt_site *site)
 		take_input(&e, &text, i, &y);
 		status = multiply(&e, &x, &y);
 	}
+	/* Only a lone operand has labels left that the result lacks. They come last, and are summed. */
+	for (int label = 0; label < LABELS && !status; label++)
+		if (x.has[label] && !e.uses[label])
+			summed.label[summed.rank++] = label;
 	if (!status)
-		status = sum_alone(&e, &x);
-	if (!status)
-		status = view(&e, &x, (const struct term *[]){ &e.result }, 1, &result);
+		status = view(&e, &x, (const struct term *[]){ &e.result, &summed }, 2, &result);
 	if (!status)
 		status = qrt_site_output(site, 0, wide ? QRT_FLOAT64 : qrt_site_float_type(site, 0),
-					 result.rank, result.shape, NULL, &out);
-	if (!status)
+					 e.result.rank, result.shape, NULL, &out);
+	if (!status && summed.rank)
+		qrt_site_reduce(site, QRT_REDUCE_SUM,
+				UINT32_MAX >> (32 - summed.rank) << e.result.rank, out, &result);
+	else if (!status)
 		qrt_site_copy(site, out, &result);
 	return status;
 }

@@ -8,7 +8,7 @@ from onnx.reference import ReferenceEvaluator
 
 import qrt
 
-FUSIONS = "norm norm_bias gelu silu batchnorm bias residual activation".split()
+FUSIONS = ["norm", "norm_bias", "gelu", "silu", "batchnorm", "bias", "residual", "activation"]
 # Each product rounds its factors to bfloat16, by at most 2^-9 each, and a graph has up to ten.
 BOUND = 0.02
 
@@ -168,6 +168,60 @@ def test_a_plan_that_follows_changing_shapes_gives_a_new_plans_bits(seed):
         for name, y in want.items():
             np.testing.assert_array_equal(got[name], y)
     assert model.report().plans == 1
+
+
+@pytest.mark.parametrize("outer", ["MatMul", "Einsum"])
+def test_angles_keep_float32(outer):
+    """bfloat16 holds no odd position past 256, and moves a far angle by whole turns."""
+    g = Graph(0, width=8)
+    frequencies = g.vector()[None]
+    attributes = {"equation": "ik,kj->ij"} if outer == "Einsum" else {}
+    angles = g.node("Mul", g.node(outer, "x", frequencies, **attributes), 0.5)
+    proto = g.model([g.node("Cos", angles)])
+    inputs = {"x": np.arange(2001, 2010, dtype=np.float32)[:, None]}
+    assert_close(qrt.Model(proto.SerializeToString()).run(inputs), reference(proto, inputs))
+
+
+def stateful(nodes, inputs, outputs):
+    """A model of float32 ports, where `inputs` gives each one's axes."""
+    inputs = [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in inputs.items()]
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+    graph = helper.make_graph(nodes, "stateful", inputs, outputs)
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)])
+    model = qrt.Model(proto.SerializeToString())
+    return model, model.state()
+
+
+APPEND = helper.make_node("Concat", ["past", "x"], ["present"], axis=0)
+
+
+def test_a_past_that_is_no_factor_keeps_float32(rng):
+    nodes = [APPEND, helper.make_node("Neg", ["past"], ["y"])]
+    model, state = stateful(nodes, {"x": [1, 3], "past": ["n", 3]}, ["y", "present"])
+    x = rng.random((1, 3), np.float32)
+    model.run({"x": x}, state)
+    np.testing.assert_array_equal(model.run({"x": x}, state)["y"], -x)
+
+
+def test_a_mask_that_comes_first_needs_no_new_plan():
+    nodes = [APPEND, helper.make_node("Mul", ["present", "mask"], ["y"])]
+    ports = {"mask": ["m", 1], "x": [1, 3], "past": ["n", 3]}
+    model, state = stateful(nodes, ports, ["y", "present"])
+    for length in range(1, 5):
+        y = model.run({"mask": np.ones((length, 1)), "x": np.ones((1, 3))}, state)["y"]
+        np.testing.assert_array_equal(y, np.ones((length, 3)))
+    assert model.report().plans == 1
+
+
+def test_a_state_with_no_tokens_takes_another_batch():
+    node = helper.make_node(
+        "Attention", ["x", "x", "x", "", "past_k", "past_v"], ["y", "present_k", "present_v"]
+    )
+    ports = {name: ["batch", 1, name, 4] for name in ("x", "past_k", "past_v")}
+    model, state = stateful([node], ports, node.output)
+    model.run({"x": np.ones((1, 1, 0, 4))}, state)
+    x = np.arange(12).reshape(3, 1, 1, 4)
+    np.testing.assert_array_equal(model.run({"x": x}, state)["y"], x)
 
 
 def test_plans_are_cached_within_a_bound():
