@@ -198,7 +198,7 @@ enum qrt_status qrt_lower_conv_transpose(struct qrt_site *site)
 	if (!status)
 		status = qrt_layer_shape(site->rec->context, &layer, &shape);
 	if (!status)
-		status = qrt_tensor_describe(&whole, QRT_BFLOAT16, 4, shape.extent);
+		status = qrt_tensor_describe(&whole, QRT_FLOAT32, 4, shape.extent);
 	if (!status)
 		status = qrt_site_output(site, 0, qrt_site_float_type(site, 0), c.x->rank,
 					 (int64_t[]){ shape.extent[0], shape.extent[1],
@@ -206,7 +206,7 @@ enum qrt_status qrt_lower_conv_transpose(struct qrt_site *site)
 					 NULL, &out);
 	if (status)
 		return status;
-	whole = qrt_site_temporary(site, QRT_BFLOAT16, 4, shape.extent);
+	whole = qrt_site_temporary(site, QRT_FLOAT32, 4, shape.extent);
 	if (site->rec->status || !qrt_tensor_get_count(out))
 		return site->rec->status;
 	layer.type->record(site->rec, &layer, &whole);
