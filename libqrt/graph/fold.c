@@ -72,13 +72,14 @@ static enum qrt_status take_constant(struct qrt_graph *graph, const struct qrt_n
 	return status;
 }
 
-static enum qrt_status fold(struct qrt_planner *plan, struct qrt_node *node)
+/* @in_file is the size of all the file's constants. Without that bound, a chain would grow without end. */
+static enum qrt_status fold(struct qrt_planner *plan, struct qrt_node *node, size_t in_file)
 {
 	struct qrt_graph *graph = plan->graph;
 	bool constant = !node->op->factors;
 	enum qrt_status status;
+	size_t in_inputs = 0;
 
-	plan->fold_budget = SMALL_RESULT;
 	plan->over_budget = false;
 	for (size_t i = 0; i < node->input_count; i++) {
 		const struct qrt_value *v;
@@ -89,12 +90,12 @@ static enum qrt_status fold(struct qrt_planner *plan, struct qrt_node *node)
 		if (v->four_bits && !(node->op->flags & QRT_TAKES_FOUR_BITS))
 			return qrt_fail(QRT_ERR_UNSUPPORTED, "input %zu has a 4-bit type", i);
 		constant &= !!v->constant;
-		plan->fold_budget += v->constant ? MAX_GROWTH * qrt_tensor_span(v->constant).size :
-						   0;
+		in_inputs += v->constant ? qrt_tensor_span(v->constant).size : 0;
 	}
 	if (!constant)
 		return QRT_OK;
 
+	plan->fold_budget = MAX_GROWTH * MIN(in_inputs, in_file) + SMALL_RESULT;
 	status = node->op->lower ? qrt_planner_fold(plan, node) : take_constant(graph, node);
 	for (size_t i = 0; i < node->output_count; i++) {
 		struct qrt_value *v;
@@ -119,8 +120,11 @@ enum qrt_status qrt_graph_fold(struct qrt_graph *graph)
 {
 	struct qrt_planner plan = { .graph = graph };
 	enum qrt_status status = QRT_OK;
+	size_t in_file = 0;
 
+	for (size_t i = 0; i < graph->value_count; i++)
+		in_file += graph->values[i].constant ? bytes_of(graph->values[i].constant) : 0;
 	for (size_t n = 0; n < graph->node_count && !status; n++)
-		status = qrt_node_blame(&graph->nodes[n], fold(&plan, &graph->nodes[n]));
+		status = qrt_node_blame(&graph->nodes[n], fold(&plan, &graph->nodes[n], in_file));
 	return status;
 }

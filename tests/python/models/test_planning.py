@@ -182,6 +182,15 @@ def test_angles_keep_float32(outer):
     assert_close(qrt.Model(proto.SerializeToString()).run(inputs), reference(proto, inputs))
 
 
+def test_folding_at_load_grows_no_further_than_the_file_allows():
+    g = Graph(0, width=1)
+    x = g.node("Tile", g.node("Tile", [1.0], [2**20]), [2])
+    model = qrt.Model(g.model([g.node("Add", x, "x")]).SerializeToString())
+    (y,) = model.run({"x": np.float32(2)}).values()
+    np.testing.assert_array_equal(y, np.full(2**21, 3))
+    assert [node.type for node in model.report().nodes] == ["Tile", "Add"]
+
+
 def stateful(nodes, inputs, outputs):
     """A model of float32 ports, where `inputs` gives each one's axes."""
     inputs = [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in inputs.items()]
