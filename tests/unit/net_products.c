@@ -288,6 +288,23 @@ START_TEST(threads_change_no_bit)
 }
 END_TEST
 
+/* With a row for each pixel, this is less work than a job holds; as a batch of them it is more. */
+START_TEST(pixels_become_the_rows_of_one_command)
+{
+	struct trial t = large_convolution(_i, 20, 1);
+
+	release_all(t.b, t.factor, t.residual);
+	t.factor = NULL;
+	t.residual = NULL;
+	t.window = (struct qrt_net_window){ { 1, 1 }, { 1, 1 }, { 1, 1 }, { 0, 0 } };
+	draw_wide(&t, true, SHAPE(20, 20, 1, 1));
+	t.context->info.max_work = 1500000;
+	qrt_tensor_release(run(&t, VARIANT_WHOLE));
+	ck_assert_uint_eq(counters_of(t.context).commands, 1);
+	release_trial(&t);
+}
+END_TEST
+
 /* The model sees the same products in the same order, so even its noise is the same. */
 START_TEST(an_analog_model_treats_old_and_new_commands_alike)
 {
@@ -363,6 +380,7 @@ SUITE(net_products)
 	add_backend_test(products);
 	add_backend_test(convolutions);
 	add_backend_test(a_linear_layer_reads_narrow_weights_exactly);
+	tcase_add_loop_test(tc, pixels_become_the_rows_of_one_command, 0, 1);
 	tcase_add_loop_test(tc, threads_change_no_bit, 0, backend_count());
 	tcase_add_loop_test(tc, an_analog_model_treats_old_and_new_commands_alike, 0,
 			    backend_count());
