@@ -164,7 +164,8 @@ def test_an_analog_card_is_held_to_its_profile(runs):
     want, u, v = map(float, re.search(r"not (\S+) .*in0 = (\S+) .*in1 = (\S+) ", detail).groups())
     assert want == pytest.approx(u * v, rel=2**-8)
     found = results(allowed)
-    assert [stage for stage in found if found[stage] != "passed"] == ["periodic", "linear", "events"]
+    skipped = [stage for stage in found if found[stage] != "passed"]
+    assert skipped == ["periodic", "linear", "events"]
     assert results(too_good, 1) == {"mul": "failed"}
     assert results(faulty, 1) == {"mul": "failed", "matvec": "failed"}
 
