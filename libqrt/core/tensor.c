@@ -308,7 +308,9 @@ struct qrt_span qrt_tensor_span(const struct qrt_tensor *tensor)
 	if (!qrt_tensor_get_count(tensor))
 		return (struct qrt_span){ tensor->data, 0 };
 	find_reach(tensor, &below, &above);
-	return (struct qrt_span){ (char *)tensor->data - below * size, (below + above + 1) * size };
+	/* One that is only described has no data yet. */
+	return (struct qrt_span){ below ? (char *)tensor->data - below * size : tensor->data,
+				  (below + above + 1) * size };
 }
 
 bool qrt_tensor_is_dense(const struct qrt_tensor *tensor)
