@@ -49,7 +49,7 @@ static float combine(uint32_t kind, float x, float y)
 
 static float element(struct qrt_reals r, size_t row, size_t col)
 {
-	return qrt_real_get(qrt_reals_at(r, row, col).plane.data, r.size);
+	return qrt_real_get(qrt_plane_at(r.plane, row, col, r.size).data, r.size);
 }
 
 static float map_one(const struct qrt_map *m, size_t row, size_t col)

@@ -120,12 +120,12 @@ static ALWAYS_INLINE bool map_rows(uint32_t kind, struct row r, const struct qrt
 
 	/* Writing some results again is cheaper than a part of a step, unless they are inputs. */
 	for (int n = 0; n < QRT_MAP_INPUTS; n++)
-		again &= m->in[n].plane.data != m->out.plane.data;
+		again &= r.source[n] == ABSENT || m->in[n].plane.data != m->out.plane.data;
 	for (size_t i = 0; i < rows; i++) {
 		r.out = qrt_plane_at(m->out.plane, i, 0, r.out_size).data;
 		UNROLL
 		for (int n = 0; n < QRT_MAP_INPUTS; n++) {
-			if (r.source[n] == ABSENT)
+			if (n && r.source[n] == ABSENT)
 				continue;
 			r.in[n] = qrt_plane_at(m->in[n].plane, i, 0, m->in[n].size).data;
 			if (r.source[n] == SAME)
@@ -178,7 +178,7 @@ static bool map(const struct qrt_map *m, size_t rows, size_t cols)
 
 	UNROLL
 	for (int n = 0; n < QRT_MAP_INPUTS; n++)
-		if (m->in[n].plane.data)
+		if (!n || m->in[n].plane.data)
 			r.source[n] = m->in[n].plane.stride[1] ? (enum source)m->in[n].size : SAME;
 	switch (m->f.kind) {
 		KIND(QNPU_FN_CLAMP, map_layer);

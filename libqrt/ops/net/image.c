@@ -365,6 +365,6 @@ void qrt_net_convolve(struct qrt_recording *rec, const struct qrt_net_product *p
 		return;
 	}
 	if (p.residual)
-		residual = copy_unless(rec, has_even_positions(&residual), &residual);
+		residual = copy_unless(rec, has_even_positions(p.residual), p.residual);
 	convolve(rec, &p, window, groups, direct);
 }
