@@ -170,11 +170,15 @@ def test_an_analog_card_is_held_to_its_profile(runs):
     assert results(faulty, 1) == {"mul": "failed", "matvec": "failed"}
 
 
+DIGITS = "libqrt/examples/digits"
+
+
 def older(name, change):
     networks = "env QRT_TEST_DEVICE=npu0 CK_INCLUDE_TAGS=device CK_RUN_SUITE={} $BUILD/tests/unit"
     script = f"""
         {change}; rebind
         {SELFTEST}
+        run $BUILD/examples/classify {DIGITS}/digits.onnx {DIGITS}/images.npy {DIGITS}/labels.npy
         run {networks.format("net_products")}
         run {networks.format("net_vector")}
         qnpu-simctl 0 no-caps=0; cp /.vm/qnpu.bin $FIRMWARE; rebind
@@ -190,7 +194,8 @@ def older(name, change):
     ],
 )
 def test_an_older_card(runs, name):
-    selftest, *suites = runs
+    selftest, model, *suites = runs
+    assert model.out.endswith("correct 351/360 on npu0\n"), model
     found = results(selftest)
     skipped = [stage for stage in found if found[stage] != "passed"]
     assert skipped == ["batch", "linear", "conv", "map", "rows", "pool"]
