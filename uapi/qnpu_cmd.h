@@ -242,27 +242,33 @@ enum qnpu_function_kind {
 };
 
 /**
- * struct qnpu_function - parameters of MAP, and the activation of an epilogue
+ * struct qnpu_function - parameters of MAP
  * @kind: enum qnpu_function_kind
  * @alpha: the bits of a float32; zero unless the kind names it
  * @beta: the same
+ * @pad: zero
  */
 struct qnpu_function {
 	__u32 kind;
 	__u32 alpha;
 	__u32 beta;
+	__u32 pad;
 };
 
 /**
  * struct qnpu_epilogue - out[r][c] = activation(scale * sum + in2[r][c] + in3[r][c]), in this order
  * @in3: a second addend. Like in2, it is optional, and bfloat16 or float32.
  * @scale: the bits of a float32
- * @activation: a function of one value
+ * @activation: enum qnpu_function_kind, for a function of one value
+ * @alpha: as in qnpu_function
+ * @beta: the same
  */
 struct qnpu_epilogue {
 	struct qnpu_operand in3;
 	__u32 scale;
-	struct qnpu_function activation;
+	__u32 activation;
+	__u32 alpha;
+	__u32 beta;
 };
 
 /**
@@ -330,18 +336,22 @@ enum qnpu_pooling {
  * struct qnpu_pool - parameters of POOL
  * @sweep: the windows
  * @kind: enum qnpu_pooling
+ * @pad: zero
  */
 struct qnpu_pool {
 	struct qnpu_sweep sweep;
 	__u32 kind;
+	__u32 pad;
 };
 
 /**
  * struct qnpu_norm - parameters of LAYER_NORM and RMS_NORM
  * @epsilon: the bits of a float32
+ * @pad: zero
  */
 struct qnpu_norm {
 	__u32 epsilon;
+	__u32 pad;
 };
 
 union qnpu_param {

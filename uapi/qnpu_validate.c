@@ -126,6 +126,13 @@ static bool function_ok(const struct qnpu_function *f, bool binary)
 			f->kind <= QNPU_FN_GELU_TANH;
 }
 
+static bool epilogue_ok(const struct qnpu_cmd *cmd)
+{
+	struct qnpu_function f = qnpu_epilogue_function(&cmd->param.layer.epilogue);
+
+	return function_ok(&f, false);
+}
+
 static bool map_ok(const struct qnpu_cmd *cmd)
 {
 	return function_ok(&cmd->param.function, cmd->operand[QNPU_IN1].dtype != QNPU_DTYPE_NONE);
@@ -136,8 +143,7 @@ static bool linear_ok(const struct qnpu_cmd *cmd)
 	const struct qnpu_narrow *narrow = &cmd->param.layer.narrow;
 	__u32 dtype = cmd->operand[QNPU_IN1].dtype;
 
-	if (!function_ok(&cmd->param.layer.epilogue.activation, false) ||
-	    !all_zero(narrow->pad, sizeof(narrow->pad)))
+	if (!epilogue_ok(cmd) || !all_zero(narrow->pad, sizeof(narrow->pad)))
 		return false;
 	if (narrow->in4.dtype == QNPU_DTYPE_NONE)
 		return !narrow->block;
@@ -164,7 +170,7 @@ static bool sweep_ok(const struct qnpu_cmd *cmd)
 
 static bool conv_ok(const struct qnpu_cmd *cmd)
 {
-	return sweep_ok(cmd) && function_ok(&cmd->param.layer.epilogue.activation, false);
+	return sweep_ok(cmd) && epilogue_ok(cmd);
 }
 
 static bool pool_ok(const struct qnpu_cmd *cmd)
@@ -252,22 +258,22 @@ static const struct rule rules[] = {
 	}, {
 		.name = "MAP", .opcode = QNPU_OP_MAP, .unit = QNPU_CAP_VECTOR,
 		.operand = { EACH(REAL), EACH(REAL), EACH(NONE | REAL) },
-		.param_size = sizeof(struct qnpu_function), .param_ok = map_ok,
+		.param_size = offsetof(struct qnpu_function, pad), .param_ok = map_ok,
 	}, {
 		.name = "SOFTMAX", .opcode = QNPU_OP_SOFTMAX, .unit = QNPU_CAP_VECTOR,
 		.operand = { EACH(REAL), EACH(REAL), EACH(NONE | REAL), EACH(NONE | REAL) },
 	}, {
 		.name = "LAYER_NORM", .opcode = QNPU_OP_LAYER_NORM, .unit = QNPU_CAP_VECTOR,
 		.operand = { EACH(REAL), EACH(REAL), EACH(NONE | REAL), EACH(NONE | REAL) },
-		.param_size = sizeof(struct qnpu_norm),
+		.param_size = offsetof(struct qnpu_norm, pad),
 	}, {
 		.name = "RMS_NORM", .opcode = QNPU_OP_RMS_NORM, .unit = QNPU_CAP_VECTOR,
 		.operand = { EACH(REAL), EACH(REAL), EACH(NONE | REAL), EACH(NONE | REAL) },
-		.param_size = sizeof(struct qnpu_norm),
+		.param_size = offsetof(struct qnpu_norm, pad),
 	}, {
 		.name = "POOL", .opcode = QNPU_OP_POOL, .unit = QNPU_CAP_VECTOR, .sums = true,
 		.operand = { EACH(REAL), { QNPU_AXES_CHANNELS, REAL } },
-		.param_size = sizeof(struct qnpu_pool), .param_ok = pool_ok,
+		.param_size = offsetof(struct qnpu_pool, pad), .param_ok = pool_ok,
 	},
 };
 

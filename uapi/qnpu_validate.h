@@ -79,8 +79,21 @@ static inline struct qnpu_function qnpu_activation_function(__u32 activation)
 	const __u32 infinity = 0x7f800000;
 
 	if (activation == QNPU_ACTIVATION_RELU)
-		return (struct qnpu_function){ QNPU_FN_CLAMP, 0, infinity };
-	return (struct qnpu_function){ activation ? QNPU_FN_SIGMOID : QNPU_FN_IDENTITY, 0, 0 };
+		return (struct qnpu_function){ QNPU_FN_CLAMP, 0, infinity, 0 };
+	return (struct qnpu_function){ .kind = activation ? QNPU_FN_SIGMOID : QNPU_FN_IDENTITY };
+}
+
+static inline struct qnpu_function qnpu_epilogue_function(const struct qnpu_epilogue *epilogue)
+{
+	return (struct qnpu_function){ epilogue->activation, epilogue->alpha, epilogue->beta, 0 };
+}
+
+static inline void qnpu_epilogue_set_function(struct qnpu_epilogue *epilogue,
+					      struct qnpu_function f)
+{
+	epilogue->activation = f.kind;
+	epilogue->alpha = f.alpha;
+	epilogue->beta = f.beta;
 }
 
 /* For an opcode that has a sweep. */

@@ -95,7 +95,7 @@ struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const str
 		.in[2] = qrt_command_reals(command, QNPU_IN3, part),
 		.scale = f32_from_bits(matvec ? param->matvec.scale : param->layer.epilogue.scale),
 		.f = matvec ? qnpu_activation_function(param->matvec.activation) :
-			      param->layer.epilogue.activation,
+			      qnpu_epilogue_function(&param->layer.epilogue),
 	};
 }
 

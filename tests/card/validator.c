@@ -134,7 +134,7 @@ static const struct qnpu_cmd map = {
 	.cols = 5,
 	.operand = { { 0, QNPU_DTYPE_F32, 0, 0, { 5, 1 } },
 		     { 1, QNPU_DTYPE_BF16, 0, 0, { 0, 1 } } },
-	.param.function = { QNPU_FN_LEAKY_RELU, QNPU_SCALE_ONE, 0 },
+	.param.function = { QNPU_FN_LEAKY_RELU, QNPU_SCALE_ONE, 0, 0 },
 };
 
 #define AT(field) offsetof(struct qnpu_cmd, field), sizeof(fill.field)
@@ -226,7 +226,7 @@ static const struct edit {
 	  QNPU_IN4 },
 	{ &linear, AT(param.layer.narrow.in4.slot), 9, QNPU_CMD_BAD_SLOT, QNPU_IN4 },
 	{ &linear, AT(param.layer.epilogue.in3.offset), 132, QNPU_CMD_OVERLAP, QNPU_IN3 },
-	{ &linear, AT(param.layer.epilogue.activation.kind), QNPU_FN_ADD, QNPU_CMD_BAD_PARAM, -1 },
+	{ &linear, AT(param.layer.epilogue.activation), QNPU_FN_ADD, QNPU_CMD_BAD_PARAM, -1 },
 
 	{ &conv, AT(depth), 17, QNPU_CMD_BAD_PARAM, -1 },
 	{ &conv, AT(depth), 27, QNPU_CMD_OUT_OF_BOUNDS, 1 },

@@ -121,7 +121,8 @@ static struct qnpu_function draw_function(struct source *source, bool binary)
 	uint32_t kind = binary ? QNPU_FN_ADD + draw_number(source, 3) :
 				 draw_number(source, QNPU_FN_GELU_TANH);
 
-	return (struct qnpu_function){ kind, qnpu_function_params(kind) ? QNPU_SCALE_ONE : 0, 0 };
+	return (struct qnpu_function){ kind, qnpu_function_params(kind) ? QNPU_SCALE_ONE : 0, 0,
+				       0 };
 }
 
 /* Returns false for an opcode whose parameters it does not know. */
@@ -150,7 +151,7 @@ static bool draw_layer(struct source *source, const struct qnpu_validator *v, st
 	}
 	draw_operand(source, v, cmd, QNPU_IN3);
 	layer->epilogue.scale = QNPU_SCALE_ONE;
-	layer->epilogue.activation = draw_function(source, false);
+	qnpu_epilogue_set_function(&layer->epilogue, draw_function(source, false));
 	return true;
 }
 

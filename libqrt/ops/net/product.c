@@ -40,7 +40,8 @@ struct qrt_work qrt_net_product_work(struct qrt_recording *rec, uint16_t opcode,
 		work.param.matvec.activation = matvec_activation(p->activation);
 	} else {
 		work.param.layer.epilogue.scale = f32_to_bits(p->scale);
-		work.param.layer.epilogue.activation = qrt_net_function(p->activation);
+		qnpu_epilogue_set_function(&work.param.layer.epilogue,
+					   qrt_net_function(p->activation));
 	}
 	return work;
 }

@@ -12,7 +12,7 @@ struct qnpu_function qrt_net_function(struct qrt_function f)
 	uint32_t params = qnpu_function_params(kind);
 
 	return (struct qnpu_function){ kind, params > 0 ? f32_to_bits(f.alpha) : 0,
-				       params > 1 ? f32_to_bits(f.beta) : 0 };
+				       params > 1 ? f32_to_bits(f.beta) : 0, 0 };
 }
 
 /* @tensors are the output and the inputs, which broadcast to it. */

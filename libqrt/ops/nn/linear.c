@@ -64,7 +64,8 @@ static void use_narrow(struct qrt_work *work, const struct qrt_tensor *weights)
 	work->opcode = QNPU_OP_LINEAR;
 	work->param = (union qnpu_param){ .bytes = { 0 } };
 	work->param.layer.epilogue.scale = matvec.scale;
-	work->param.layer.epilogue.activation = qnpu_activation_function(matvec.activation);
+	qnpu_epilogue_set_function(&work->param.layer.epilogue,
+				   qnpu_activation_function(matvec.activation));
 	codes->dtype = qrt_net_narrow_dtype(weights->dtype);
 	codes->plane.stride[0] *= (ptrdiff_t)qrt_dtype_get_size(weights->dtype);
 }

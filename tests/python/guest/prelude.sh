@@ -32,7 +32,10 @@ as() {
 fault() {
 	qnpu-simctl 0 "$@"
 	for setting; do
-		echo "${setting%=*}=0" >>"$TMPDIR/undo"
+		case $setting in
+		serial=*) echo serial=0x514e505500000001 ;;
+		*) echo "${setting%=*}=0" ;;
+		esac >>"$TMPDIR/undo"
 	done
 }
 

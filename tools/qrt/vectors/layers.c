@@ -157,6 +157,7 @@ uint64_t solve_layer(const struct element *e)
 {
 	const struct qnpu_cmd *cmd = &e->v->cmd;
 	const struct qnpu_epilogue *epilogue = &cmd->param.layer.epilogue;
+	struct qnpu_function activation = qnpu_epilogue_function(epilogue);
 	double first = real_at(e, QNPU_IN2, e->row, e->col), scale = single(epilogue->scale);
 	double second = real_at(e, QNPU_IN3, e->row, e->col), sum = 0, size = 0, error = 0;
 	bool stepwise = cmd->flags & QNPU_CMD_STEPWISE;
@@ -175,7 +176,7 @@ uint64_t solve_layer(const struct element *e)
 	/* A device may round a scaled weight, which changes none that has a power of two for a scale. */
 	if (!stepwise && dtype_of(e, QNPU_IN4) && dtype_of(e, QNPU_IN4) != QNPU_DTYPE_E8M0)
 		error += 0x1p-8 * fabs(scale) * size;
-	return store_function(e, &epilogue->activation, sum, 0,
+	return store_function(e, &activation, sum, 0,
 			      error + fabs(scale) * analog_error(e, cmd->depth));
 }
 

@@ -29,12 +29,12 @@
 #define QUARTER 0x3e800000
 #define HALF 0x3f000000
 #define EPILOGUE(kind, alpha, beta) \
-	.param.layer.epilogue = { .scale = HALF, .activation = { QNPU_FN_##kind, alpha, beta } }
+	.param.layer.epilogue = { .scale = HALF, QNPU_FN_##kind, alpha, beta }
 /* 3x2 taps on 6x7 pixels, which the windows leave on every side. */
 #define SWEEP { { 6, 7 }, { 3, 2 }, { 2, 1 }, { 1, 2 }, { -1, -1 }, 7, 2 }
 #define TINY(op) .opcode = QNPU_OP_##op, .rows = 7, .cols = 37
 #define MAP(name, values, kind, alpha, beta, ...) \
-	ROW("map", name, values, (TINY(MAP), .param.function = { QNPU_FN_##kind, alpha, beta }), \
+	ROW("map", name, values, (TINY(MAP), .param.function = { QNPU_FN_##kind, alpha, beta, 0 }), \
 	    __VA_ARGS__)
 #define UNARY(name, kind, alpha, beta) MAP(name, ORDINARY, kind, alpha, beta, IN(F32), IN(F32))
 
@@ -170,12 +170,12 @@ const struct recipe recipes[] = {
 	ROW("rows", "-rms-norm", ORDINARY, (SMALL(RMS_NORM), .param.norm.epsilon = QUARTER),
 	    { F32, TRANSPOSED }, IN(BF16), IN(F32)),
 
-	ROW("pool", "-max", EDGES, (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MAX }),
+	ROW("pool", "-max", EDGES, (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MAX, 0 }),
 	    IN(BF16), IN(BF16)),
-	ROW("pool", "-mean", ORDINARY, (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MEAN }),
+	ROW("pool", "-mean", ORDINARY, (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MEAN, 0 }),
 	    IN(F32), { F32, MIRRORED }),
 	ROW("pool", "-mean-padded", ORDINARY,
-	    (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MEAN_PADDED }),
+	    (SMALL(POOL), .depth = 6, .param.pool = { SWEEP, QNPU_POOL_MEAN_PADDED, 0 }),
 	    { BF16, TRANSPOSED }, IN(F32)),
 	{ 0 },
 };
