@@ -76,7 +76,7 @@ static void draw_operand(struct source *source, const struct qnpu_validator *v,
 		operand->stride[0] = draw_stride(source, cmd);
 		operand->stride[1] = draw_stride(source, cmd);
 		if (cmd->flags & QNPU_CMD_BATCH)
-			operand->pad = draw_stride(source, cmd) * (kind & 4 ? 1 : 64);
+			operand->pad = (uint64_t)draw_stride(source, cmd) * (kind & 4 ? 1 : 64);
 	}
 	draw_damage(source, operand, sizeof(*operand));
 }

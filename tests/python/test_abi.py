@@ -129,7 +129,8 @@ def test_each_header_stands_alone_and_hides_no_padding(compiler):
 
 
 def test_the_first_release_gains_no_symbol():
-    recorded = set(re.findall(r"(qrt_\w+)\W+QRT_1\b", (ROOT / "tests/abi/baseline.inc").read_text()))
+    baseline = (ROOT / "tests/abi/baseline.inc").read_text()
+    recorded = set(re.findall(r"(qrt_\w+)\W+QRT_1\b", baseline))
     exported = set(re.findall(r"(\w+)@@?QRT_1\n", output("nm", "-D", "--defined-only", LIBRARY)))
     assert len(recorded) == 128
     assert exported == recorded

@@ -132,7 +132,7 @@ def test_machine_without_a_card():
 def test_info_shows_the_settings_in_force():
     info = tool("info", "--json", QRT_DEVICE="emu-noflags", QRT_ISA="ref", QRT_NUM_THREADS="3")
     report = info.report()
-    assert report["capabilities"] == "dma bf16 sf16 exact_cos batch conv vector narrow".split()
+    assert " ".join(report["capabilities"]) == "dma bf16 sf16 exact_cos batch conv vector narrow"
     assert (report["runtime"]["isa"], report["runtime"]["threads"]) == ("ref", 3)
     assert tool("--version").text() == f"qrt {report['runtime']['version']}\n"
 
