@@ -49,10 +49,13 @@ $(BUILD)/obj/%.o: %.c
 
 # Each object in TIDY_OBJECTS has a twin that runs clang-tidy with the same flags. So set
 # LOCAL_CFLAGS on a pattern that ends in %, which matches both.
+# The analyzer's default of 225,000 nodes for each function takes about five times as long.
+TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=50000
 define tidy
 	$(call say,TIDY,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(HOST_CFLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	$(Q)clang-tidy --quiet $< -- $(HOST_CFLAGS) $(TIDY_FLAGS) 2>$@.log || \
+		{ cat $@.log >&2; exit 1; }
 	$(Q)touch $@
 endef
 
