@@ -453,7 +453,7 @@ def test_a_product_that_is_short_of_address_space_ends(loaded):
         if {loaded}:
             qrt.linalg.Matmul(a, a)
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        for spare in (20, 120, 250, 60):
+        for spare in (20, 120 if {loaded} else 150, 440, 60):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), hard))
             try:

@@ -173,12 +173,12 @@ static bool has_room(unsigned int buffers)
 	return room != MAP_FAILED && !munmap(room, buffers * BUFFER_SIZE);
 }
 
-static enum qrt_status fail_for_room(void)
+static enum qrt_status fail_for_room(unsigned int buffers)
 {
 	return qrt_fail(
 		QRT_ERR_MEMORY,
 		"out of memory: a product on the host needs %zu MiB of address space for BLAS",
-		BUFFER_SIZE >> 20);
+		buffers * BUFFER_SIZE >> 20);
 }
 
 /* Makes sure of a buffer for each present user, and for @more. */
@@ -203,9 +203,12 @@ static bool reserve_buffers(unsigned int more)
 
 enum qrt_status qrt_blas_load(void)
 {
-	/* A failure to load is final, so it is not risked while memory is short. */
-	if (!blas.tried && !has_room(1))
-		return fail_for_room();
+	/*
+	 * A failure to load is final, so it is not risked while memory is short. OpenBLAS 0.3.29
+	 * maps a buffer as it loads, besides its own code.
+	 */
+	if (!blas.tried && !has_room(2))
+		return fail_for_room(2);
 	pthread_once(&blas.once, load);
 	blas.tried = true;
 	if (*blas.failure)
@@ -233,7 +236,7 @@ enum qrt_status qrt_blas_begin(unsigned int *threads)
 	}
 	blas.users += *threads;
 	unlock();
-	return *threads ? QRT_OK : fail_for_room();
+	return *threads ? QRT_OK : fail_for_room(1);
 }
 
 void qrt_blas_end(unsigned int threads)
