@@ -445,7 +445,7 @@ def test_like_terms_stay_within_the_bound_of_bf16x3(depth, dtype):
 
 @pytest.mark.parametrize("loaded", [False, True])
 def test_a_product_that_is_short_of_address_space_ends(loaded):
-    printed = run_python(f"""
+    source = f"""
         import faulthandler, resource, numpy as np, qrt
         faulthandler.dump_traceback_later(120, exit=True)
         a = np.ones((600, 600))
@@ -453,14 +453,16 @@ def test_a_product_that_is_short_of_address_space_ends(loaded):
         if {loaded}:
             qrt.linalg.Matmul(a, a)
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        for spare in (20, 120 if {loaded} else 150, 440, 60):
+        for spare in (20, 120 if {loaded} else 150, 370, 60):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), hard))
             try:
                 print((qrt.linalg.matmul(a, a) == 600).all())
             except MemoryError:
                 print("MemoryError")
-    """)
+    """
+    # Otherwise each worker that has started by then maps 64 MiB of its own.
+    printed = run_python(source, MALLOC_ARENA_MAX="1")
     assert printed.split() == ["MemoryError", "MemoryError", "True", "True"]
 
 
