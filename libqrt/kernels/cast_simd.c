@@ -156,8 +156,8 @@ static ALWAYS_INLINE vi32 decode(const struct format *f, enum code_style style, 
 static ALWAYS_INLINE bool decode_ordinary(const struct format *f, size_t size, vi32 bits[GROUP],
 					  const char *src)
 {
-	const int shift = f->drop - F16_DROP;
-	const float scale = f->unit * 0x1p24f / (float)(1 << shift);
+	/* The lowest bit of a code, moved into place, is a float16 of 2^(drop - F16_DROP - 24). */
+	const float scale = f->unit * (0x1p24f * (1 << F16_DROP)) / (float)(1 << f->drop);
 	vu16 largest = { 0 };
 
 	UNROLL
@@ -167,7 +167,7 @@ static ALWAYS_INLINE bool decode_ordinary(const struct format *f, size_t size, v
 		vu16 magnitude = code & (uint16_t)f->mask, half = code;
 
 		if (size == 1)
-			half = (vu16)((vu32)magnitude << shift |
+			half = (vu16)((vu32)magnitude << (f->drop - F16_DROP) |
 				      ((vu32)code << f->sign_shift % 16 & 0x80008000));
 		largest = vmax_u16(largest, magnitude);
 		bits[i] = (vi32)(vwiden_f16(half, 0) * scale);
