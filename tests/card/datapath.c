@@ -99,22 +99,29 @@ END_TEST
 
 #define GIB (1ull << 30)
 
-/* Slot 1 is 1 TiB, of which only the first page of every 256 GiB exists. It holds its own index. */
+/*
+ * Slot 1 is 1 TiB, of which only four pages exist. Each holds its own index. They lie on both sides
+ * of 512 GiB, where the top table's second entry begins, but close to it: the card reserves address
+ * space for a whole view, and under ThreadSanitizer a program may have well under 1 TiB of it.
+ */
+#define SPARSE_STEP (16 * GIB)
+#define SPARSE_PAGE(i) (480 * GIB + SPARSE_STEP * (i))
+
 static void map_sparse(void)
 {
 	rig.slots[1] = (struct qnpu_slot){ 0, 1024 * GIB, 4, QNPU_SLOT_WRITE, 0 };
 	for (int i = 0; i < 4; i++) {
 		pages[1][i] = rig_pages(1);
 		pages[1][i][0] = 10 + i;
-		rig_map(&rig.slots[1], i * 256 * GIB, pages[1][i]);
+		rig_map(&rig.slots[1], SPARSE_PAGE(i), pages[1][i]);
 	}
 	rig.commands[0] = fill_command(4, 0);
 	rig.commands[0].opcode = QNPU_OP_COPY;
 	rig.commands[0].operand[QNPU_IN0] = (struct qnpu_operand){
 		.slot = 1,
 		.dtype = QNPU_DTYPE_BF16,
-		.offset = 768 * GIB,
-		.stride = { 0, -(int64_t)(128 * GIB) },
+		.offset = SPARSE_PAGE(3),
+		.stride = { 0, -(int64_t)(SPARSE_STEP / sizeof(uint16_t)) },
 	};
 }
 
@@ -136,15 +143,15 @@ START_TEST(window_touches_only_its_pixels)
 
 	map_sparse();
 	cmd->flags = QNPU_CMD_WINDOW;
-	cmd->operand[QNPU_IN0].offset = 0;
+	cmd->operand[QNPU_IN0].offset = SPARSE_PAGE(0);
 	cmd->operand[QNPU_IN0].stride[0] = 1 << 20;
 	cmd->operand[QNPU_IN0].stride[1] = 1;
 	cmd->param.window = (struct qnpu_window){
 		.channels = 1,
-		.size = { 1 << 19, 1 << 20 },
+		.size = { 1 << 15, 1 << 20 },
 		.kernel = { 1, 1 },
-		.step = { 1 << 17, 1 },
-		.origin = { -(1 << 17), 0 },
+		.step = { 1 << 13, 1 },
+		.origin = { -(1 << 13), 0 },
 		.spacing = { 1, 1 },
 		.positions_per_row = 1,
 	};
