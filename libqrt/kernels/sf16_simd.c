@@ -337,12 +337,66 @@ static void arrange_panel(struct arranged *p, struct qrt_plane b, size_t cols, s
 	qrt_matvec_kernels()->arrange_b(p->b, b, cols, depth);
 }
 
+/* @count columns from @j on. @parts has the high and then the low bytes of each pair of a. */
+static ALWAYS_INLINE void run_row(const struct qrt_sf16_slab *slab, const uint32_t *parts, size_t j,
+				  size_t count)
+{
+	const int16_t *b = (const int16_t *)slab->b.data + j;
+	ptrdiff_t step = slab->b.stride[1];
+	vi32 sums[2][2] = { 0 };
+
+	for (ptrdiff_t k = 0; k < (ptrdiff_t)slab->depth; k += 2) {
+		ptrdiff_t next = MIN(k + 1, (ptrdiff_t)slab->depth - 1);
+		vu32 y[2];
+
+		vzip_u16(y, (vu32)load(b + k * step, 0, count),
+			 (vu32)load(b + next * step, 0, count));
+		UNROLL
+		for (int n = 0; n < 4; n++)
+			sums[n / 2][n % 2] +=
+				vdot_i16((vi16)((vu32){ 0 } + parts[k + n % 2]), (vi16)y[n / 2]);
+	}
+	UNROLL
+	for (size_t n = 0; n < 4; n++) {
+		uint64_t *sum = slab->sums + j + n * VLEN / 2;
+		vu64 wide = (vwiden_i32(sums[n / 2][0], n % 2) << 8) +
+			    vwiden_i32(sums[n / 2][1], n % 2);
+
+		vstore(sum, (vu32)((vu64)vload(sum) + (wide << slab->shift)));
+	}
+}
+
+/* A single row is not worth arranging b for, if its columns lie side by side. */
+static void multiply_row(const struct qrt_sf16_slab *given)
+{
+	struct qrt_sf16_slab slab = *given;
+	const int16_t *a = slab.a.data;
+	uint32_t parts[QRT_SF16_DEPTH];
+	size_t j = 0;
+
+	for (size_t k = 0; k < slab.depth; k += 2) {
+		int16_t even = a[(ptrdiff_t)k * slab.a.stride[1]];
+		int16_t odd = k + 1 < slab.depth ? a[(ptrdiff_t)(k + 1) * slab.a.stride[1]] : 0;
+
+		parts[k] = (uint16_t)(even >> 8) | (uint32_t)(odd >> 8) << 16;
+		parts[k + 1] = (even & 0xff) | (odd & 0xff) << 16;
+	}
+	for (; j + LANES <= slab.cols; j += LANES)
+		run_row(&slab, parts, j, LANES);
+	if (j < slab.cols)
+		run_row(&slab, parts, j, slab.cols - j);
+}
+
 static void product(const struct qrt_sf16_slab *slab, void *scratch)
 {
 	size_t rows = slab->rows, pairs = howmany(slab->depth, 2);
 	struct arranged *p = scratch;
 	int64_t a_top;
 
+	if (rows == 1 && slab->b.stride[0] == 1) {
+		multiply_row(slab);
+		return;
+	}
 	/* At an odd depth, whatever follows a row meets the zeros that pad b. */
 	qrt_plane_copy(qrt_plane_dense(p->a, A_STRIDE), slab->a, rows, slab->depth, 2);
 	a_top = magnitude(p->a, rows, slab->depth);

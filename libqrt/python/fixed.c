@@ -205,6 +205,71 @@ QPY_FUNCTION(fixed_sum, 2)
 	return FINISH(&c, qrt_fixed_sum(c.context, c.in[0], axes, &c.out, &c.report));
 }
 
+/* Takes the array, and the bits by which it goes left. */
+QPY_FUNCTION(fixed_shift, 2)
+{
+	CALL c = { 0 };
+	int64_t bits;
+
+	if (qpy_int(args[1], "bits", INT64_MIN, INT64_MAX, &bits) || begin_heavy(&c, args, 1))
+		return NULL;
+	return FINISH(&c, qrt_fixed_shift(c.context, c.in[0], bits, &c.out, &c.report));
+}
+
+/* Takes the two arrays, and then the number of the mode. */
+QPY_FUNCTION(fixed_convolve, 3)
+{
+	CALL c = { 0 };
+	int64_t mode;
+
+	if (qpy_int(args[2], "mode", 0, INT32_MAX, &mode) || begin_heavy(&c, args, 2))
+		return NULL;
+	return FINISH(&c, qrt_fixed_convolve(c.context, c.in[0], c.in[1], mode, &c.out, &c.report));
+}
+
+/* Takes the real part, the imaginary one or None, and the flags. Gives an outcome and an array. */
+QPY_FUNCTION(fixed_fft, 3)
+{
+	struct qrt_fixed *parts[2] = { NULL };
+	QPY_OBJECT *outcome = NULL;
+	enum qrt_status status;
+	CALL imag = { 0 };
+	CALL c = { 0 };
+	int64_t flags;
+
+	if (qpy_int(args[2], "flags", 0, UINT32_MAX, &flags) ||
+	    begin_heavy(&c, args, args[1] == Py_None ? 1 : 2))
+		return NULL;
+	status = QPY_UNLOCKED(qrt_fixed_fft(c.context, c.in[0], c.in[1], flags, parts, &c.report));
+	c.out = parts[0];
+	imag.out = parts[1];
+	outcome = finish(&c, status, NULL);
+	return outcome ? Py_BuildValue("(ON)", outcome, take_result(&imag)) : NULL;
+}
+
+/* Takes a tuple of arrays, which is not empty, and the axis. */
+QPY_FUNCTION(fixed_concatenate, 2)
+{
+	PyObject *first = PyTuple_GetItem(args[0], 0), *outcome = NULL;
+	const struct qrt_fixed **arrays;
+	Py_ssize_t count;
+	CALL c = { 0 };
+	int64_t axis;
+
+	if (!first || qpy_int(args[1], "axis", 0, QRT_MAX_RANK, &axis) || begin(&c, &first, 1))
+		return NULL;
+	count = PyTuple_Size(args[0]);
+	arrays = calloc(count, sizeof(const struct qrt_fixed *));
+	if (!arrays)
+		return PyErr_NoMemory();
+	for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+		arrays[i] = array_of(PyTuple_GetItem(args[0], i));
+	if (!PyErr_Occurred())
+		outcome = FINISH(&c, qrt_fixed_concatenate(c.context, arrays, count, axis, &c.out));
+	free(arrays);
+	return outcome;
+}
+
 static PyObject *extremum(PyObject *const *args, typeof(qrt_fixed_maximum) *pick)
 {
 	CALL c = { 0 };

@@ -40,6 +40,22 @@ struct qrt_fixed_status {
  */
 QRT_API const char *qrt_fixed_warning_message(enum qrt_event event);
 
+/* Adds up the events of a block of code. Monitors may overlap, and any thread may release one. */
+struct qrt_fixed_monitor;
+
+/* Starts to add up the events of the calling thread's sf16 operations and conversions. */
+QRT_API enum qrt_status qrt_fixed_monitor_create(struct qrt_fixed_monitor **monitor);
+
+/*
+ * Gives the events since the monitor was created, to the thread that created it. The total is exact
+ * if each part is, and a count is unknown if any part is. A call that fails adds nothing.
+ */
+QRT_API enum qrt_status qrt_fixed_monitor_read(const struct qrt_fixed_monitor *monitor,
+					       struct qrt_fixed_status *status);
+
+/* Releases a monitor. */
+QRT_API void qrt_fixed_monitor_release(struct qrt_fixed_monitor *monitor);
+
 /*
  * Creates an sf16 array from a tensor of any real type. The values are quantised on the host, and
  * put on @context's device, or on the host if that is NULL. The policies in struct qrt_config apply
@@ -149,6 +165,41 @@ QRT_API enum qrt_status qrt_fixed_addmm(struct qrt_context *context, const struc
 					struct qrt_fixed **result, struct qrt_fixed_status *status);
 
 /*
+ * Shifts the codes of an sf16 array left by @bits, with saturation. A negative @bits shifts right,
+ * and rounds down. The host computes it, so the count is exact on every device.
+ */
+QRT_API enum qrt_status qrt_fixed_shift(struct qrt_context *context, const struct qrt_fixed *a,
+					int64_t bits, struct qrt_fixed **result,
+					struct qrt_fixed_status *status);
+
+/* The part of a convolution that is kept, as in numpy.convolve(). */
+enum qrt_convolve_mode {
+	QRT_CONVOLVE_FULL = 0, /* wherever the two overlap */
+	QRT_CONVOLVE_SAME = 1, /* the middle of that, as long as the longer one */
+	QRT_CONVOLVE_VALID = 2, /* wherever the shorter one lies within the other */
+};
+
+/* Convolves two sf16 vectors, neither of them empty. Each sum is rounded and clamped once. */
+QRT_API enum qrt_status qrt_fixed_convolve(struct qrt_context *context, const struct qrt_fixed *a,
+					   const struct qrt_fixed *b, enum qrt_convolve_mode mode,
+					   struct qrt_fixed **result,
+					   struct qrt_fixed_status *status);
+
+#define QRT_FIXED_FFT_MAX_LENGTH 65536
+
+#define QRT_FIXED_FFT_INVERSE (1u << 0) /* the exponent's sign is positive */
+#define QRT_FIXED_FFT_UNSCALED (1u << 1) /* the result is not divided by the length */
+
+/*
+ * Computes the Fourier transform of sf16 values along their last axis, divided by its length. No
+ * prime factor of that may be above 256. @imag has the shape of @real, or is NULL for zeros. @flags
+ * is an OR of QRT_FIXED_FFT_*. The new arrays go in @result, the real part first.
+ */
+QRT_API enum qrt_status qrt_fixed_fft(struct qrt_context *context, const struct qrt_fixed *real,
+				      const struct qrt_fixed *imag, uint32_t flags,
+				      struct qrt_fixed *result[2], struct qrt_fixed_status *status);
+
+/*
  * Selections and comparisons cannot saturate, so they have no status. They run on the host, and a
  * resulting array is on the operands' device.
  */
@@ -169,6 +220,11 @@ QRT_API enum qrt_status qrt_fixed_where(struct qrt_context *context,
 					const struct qrt_tensor *condition,
 					const struct qrt_fixed *a, const struct qrt_fixed *b,
 					struct qrt_fixed **result);
+
+/* Joins @count sf16 arrays along @axis. Their other axes must be equal. */
+QRT_API enum qrt_status qrt_fixed_concatenate(struct qrt_context *context,
+					      const struct qrt_fixed *const *arrays, size_t count,
+					      size_t axis, struct qrt_fixed **result);
 
 #define QRT_FIXED_LESS (1u << 0)
 #define QRT_FIXED_EQUAL (1u << 1)

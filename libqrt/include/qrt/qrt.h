@@ -20,6 +20,7 @@
 #include <qrt/dtype.h>
 #include <qrt/encode.h>
 #include <qrt/error.h>
+#include <qrt/fft.h>
 #include <qrt/fixed.h>
 #include <qrt/linalg.h>
 #include <qrt/loader.h>

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "device/recording.h"
 
 #define NO_AXIS SIZE_MAX
 
@@ -90,24 +89,30 @@ static void record_sums(struct qrt_recording *rec, const struct qrt_fixed_call *
 	qrt_record_work(rec, &work);
 }
 
-static enum qrt_status compute(struct qrt_fixed_call *call, const struct qrt_tensor *out)
+static void record_work(struct qrt_recording *rec, const struct qrt_fixed_call *call,
+			const struct qrt_tensor *out)
 {
 	const struct qrt_tensor *tensors[QNPU_MAX_OPERANDS] = { out };
 	struct qrt_work work = { .opcode = call->op->opcode };
-	struct qrt_recording rec;
 
-	qrt_recording_begin(&rec, call->context);
-	work.operand[QNPU_OUT] = qrt_record_write(&rec, out);
+	work.operand[QNPU_OUT] = qrt_record_write(rec, out);
 	for (size_t i = 0; i < call->op->inputs; i++) {
 		tensors[QNPU_IN0 + i] = &call->first[i];
 		work.operand[QNPU_IN0 + i] =
-			qrt_record_read(&rec, !i && call->copy ? call->copy : call->in[i]->codes);
+			qrt_record_read(rec, !i && call->copy ? call->copy : call->in[i]->codes);
 	}
 	if (work.opcode == QNPU_OP_SF_MATVEC)
-		record_sums(&rec, call, work, tensors);
+		record_sums(rec, call, work, tensors);
 	else
-		qrt_record_each(&rec, &work, tensors, QNPU_IN0 + call->op->inputs);
+		qrt_record_each(rec, &work, tensors, QNPU_IN0 + call->op->inputs);
+}
 
+static enum qrt_status compute(struct qrt_fixed_call *call, const struct qrt_tensor *out)
+{
+	struct qrt_recording rec;
+
+	qrt_recording_begin(&rec, call->context);
+	(call->op->record ?: record_work)(&rec, call, out);
 	if (!qrt_recording_end(&rec) && qrt_call_counts_events(call)) {
 		memcpy(call->outcome.counts, rec.events, sizeof(call->outcome.counts));
 		call->outcome.exact = true;
@@ -167,8 +172,8 @@ static enum qrt_status run(struct qrt_fixed_call *call, struct qrt_fixed **out)
 		outcome->exact = true;
 		return QRT_OK;
 	}
-	if (call->numbers)
-		status = qrt_call_apply_numbers(call, (*out)->codes);
+	if (call->on_host)
+		status = call->on_host(call, (*out)->codes);
 	else
 		status = call->context ? run_on_device(call, *out) : compute(call, (*out)->codes);
 	return status ? status : qrt_outcome_judge(outcome);

@@ -7,21 +7,33 @@
 #define QRT_OPS_FIXED_CALL_H
 
 #include "core/walk.h"
+#include "device/recording.h"
 #include "ops/fixed/array.h"
 #include "ops/fixed/policy.h"
 
 #define QRT_FIXED_INPUTS 3
 
+struct qrt_fixed_call;
+
 struct qrt_fixed_op {
 	const char *name;
 	enum qnpu_opcode opcode;
 	size_t inputs; /* the first this many of the command's */
+
+	/* The rest is for an operation that is more than one piece of work on its inputs. */
+	void (*record)(struct qrt_recording *rec, const struct qrt_fixed_call *call,
+		       const struct qrt_tensor *out);
+	/* Its results before they are clamped, for inputs within @in. */
+	struct qrt_range (*bound)(const struct qrt_fixed_call *call, const struct qrt_range in[]);
 };
 
 struct qrt_fixed_call {
 	const struct qrt_fixed_op *op;
 	const struct qrt_fixed *in[QRT_FIXED_INPUTS];
 	const double *numbers; /* NULL, or as for qrt_fixed_with_numbers() */
+	/* If set, it computes the result and counts the events, with no device and no gate. */
+	enum qrt_status (*on_host)(struct qrt_fixed_call *call, const struct qrt_tensor *out);
+	int64_t option; /* a shift's bits, a convolution's mode, or a transform's flags */
 	struct qrt_context *context; /* NULL for the host */
 	struct qrt_outcome outcome;
 
@@ -52,6 +64,9 @@ enum qrt_status qrt_call_end(struct qrt_fixed_call *call, enum qrt_status status
 
 /* Computes a call that has numbers, on the host, and counts its events. */
 enum qrt_status qrt_call_apply_numbers(struct qrt_fixed_call *call, const struct qrt_tensor *out);
+
+/* The range of the products of two codes. */
+struct qrt_range qrt_range_product(struct qrt_range a, struct qrt_range b);
 
 /* The gate's second and third stages, for a result that is not empty. */
 enum qrt_status qrt_call_foresee(struct qrt_fixed_call *call);

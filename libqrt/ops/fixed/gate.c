@@ -156,6 +156,11 @@ static struct qrt_range corners(int64_t (*fn)(int64_t, int64_t), struct qrt_rang
 	return (struct qrt_range){ MIN(MIN(p, q), MIN(r, s)), MAX(MAX(p, q), MAX(r, s)) };
 }
 
+struct qrt_range qrt_range_product(struct qrt_range a, struct qrt_range b)
+{
+	return corners(times, a, b);
+}
+
 /* A zero divisor gives a code that does not count as saturated, so it widens the range to them. */
 static struct qrt_range quotients(struct qrt_range a, struct qrt_range b)
 {
@@ -175,7 +180,7 @@ static struct qrt_range quotients(struct qrt_range a, struct qrt_range b)
 /* Of @depth products and an addend. */
 static struct qrt_range sums(const struct qrt_range in[], int64_t depth)
 {
-	struct qrt_range term = corners(times, in[0], in[1]);
+	struct qrt_range term = qrt_range_product(in[0], in[1]);
 
 	return (struct qrt_range){ sf16_round(term.min * depth) + in[2].min,
 				   sf16_round(term.max * depth) + in[2].max };
@@ -190,6 +195,8 @@ static struct qrt_range bound(const struct qrt_fixed_call *call,
 
 	for (size_t i = 0; i < call->op->inputs; i++)
 		in[i] = range_of(call->in[i]);
+	if (call->op->bound)
+		return call->op->bound(call, in);
 	switch (call->op->opcode) {
 	case QNPU_OP_SF_ADD:
 		return (struct qrt_range){ in[0].min + in[1].min, in[0].max + in[1].max };

@@ -8,16 +8,16 @@
 #include "core/error.h"
 #include "ops/fixed/call.h"
 
-static const struct qrt_fixed_op op_add = { "add", QNPU_OP_SF_ADD, 2 };
-static const struct qrt_fixed_op op_sub = { "sub", QNPU_OP_SF_SUB, 2 };
-static const struct qrt_fixed_op op_mul = { "mul", QNPU_OP_SF_MUL, 2 };
-static const struct qrt_fixed_op op_div = { "div", QNPU_OP_SF_DIV, 2 };
-static const struct qrt_fixed_op op_fma = { "fma", QNPU_OP_SF_MUL, 3 };
-static const struct qrt_fixed_op op_sqrt = { "sqrt", QNPU_OP_SF_SQRT, 1 };
-static const struct qrt_fixed_op op_sum = { "sum", QNPU_OP_SF_MATVEC, 1 };
-static const struct qrt_fixed_op op_dot = { "dot", QNPU_OP_SF_MATVEC, 2 };
-static const struct qrt_fixed_op op_matmul = { "matmul", QNPU_OP_SF_MATVEC, 2 };
-static const struct qrt_fixed_op op_addmm = { "addmm", QNPU_OP_SF_MATVEC, 3 };
+static const struct qrt_fixed_op op_add = { "add", QNPU_OP_SF_ADD, .inputs = 2 };
+static const struct qrt_fixed_op op_sub = { "sub", QNPU_OP_SF_SUB, .inputs = 2 };
+static const struct qrt_fixed_op op_mul = { "mul", QNPU_OP_SF_MUL, .inputs = 2 };
+static const struct qrt_fixed_op op_div = { "div", QNPU_OP_SF_DIV, .inputs = 2 };
+static const struct qrt_fixed_op op_fma = { "fma", QNPU_OP_SF_MUL, .inputs = 3 };
+static const struct qrt_fixed_op op_sqrt = { "sqrt", QNPU_OP_SF_SQRT, .inputs = 1 };
+static const struct qrt_fixed_op op_sum = { "sum", QNPU_OP_SF_MATVEC, .inputs = 1 };
+static const struct qrt_fixed_op op_dot = { "dot", QNPU_OP_SF_MATVEC, .inputs = 2 };
+static const struct qrt_fixed_op op_matmul = { "matmul", QNPU_OP_SF_MATVEC, .inputs = 2 };
+static const struct qrt_fixed_op op_addmm = { "addmm", QNPU_OP_SF_MATVEC, .inputs = 3 };
 
 static void drop_axis(struct qrt_tensor *t, size_t axis)
 {
@@ -265,6 +265,7 @@ enum qrt_status qrt_fixed_with_numbers(struct qrt_context *context, const char *
 		struct qrt_fixed_call *call = CALL(*ops[i], in[0], in[1], in[2]);
 
 		call->numbers = numbers;
+		call->on_host = qrt_call_apply_numbers;
 		if (!strcmp(name, ops[i]->name))
 			return run(context, call, plan_elementwise, result, status);
 	}

@@ -26,7 +26,7 @@ const char *qrt_fixed_warning_message(enum qrt_event event)
 	return (unsigned int)event < QRT_FIXED_EVENTS ? warning_texts[event] : "";
 }
 
-static enum qrt_status write_report(const struct qrt_outcome *outcome)
+enum qrt_status qrt_outcome_report(const struct qrt_outcome *outcome)
 {
 	struct qrt_fixed_status ours = {
 		.saturated = outcome->counts[QRT_EVENT_SATURATED],
@@ -48,12 +48,14 @@ enum qrt_status qrt_outcome_begin(struct qrt_outcome *outcome, const char *what,
 		outcome->counts[event] = QRT_FIXED_UNKNOWN;
 		warning_texts[event][0] = '\0';
 	}
-	return write_report(outcome);
+	return qrt_outcome_report(outcome);
 }
 
 enum qrt_status qrt_outcome_end(const struct qrt_outcome *outcome, enum qrt_status status)
 {
-	write_report(outcome);
+	qrt_outcome_report(outcome);
+	if (!status)
+		qrt_monitors_add(outcome);
 	return status;
 }
 

@@ -25,6 +25,12 @@ enum qrt_status qrt_outcome_begin(struct qrt_outcome *outcome, const char *what,
 /* Fills in the caller's report, and gives @status. */
 enum qrt_status qrt_outcome_end(const struct qrt_outcome *outcome, enum qrt_status status);
 
+/* Adds a call that has succeeded to the calling thread's monitors. */
+void qrt_monitors_add(const struct qrt_outcome *outcome);
+
+/* Fills in outcome->report, if there is one. */
+enum qrt_status qrt_outcome_report(const struct qrt_outcome *outcome);
+
 /* The calling thread's policy for @event. */
 enum qrt_policy qrt_policy_for(enum qrt_event event);
 

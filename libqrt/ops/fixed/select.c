@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The operations that only compare and pick codes. They run on the host. */
+/* The operations that only compare, pick and join codes. They run on the host. */
+#include <string.h>
+
 #include "core/error.h"
 #include "core/result.h"
 #include "core/walk.h"
@@ -104,6 +106,66 @@ enum qrt_status qrt_fixed_where(struct qrt_context *context, const struct qrt_te
 	const struct qrt_fixed *in[] = { a, b };
 
 	return status ? status : pick(context, "where", in, condition, where_run, 0, result);
+}
+
+/* Works out the shape that @arrays have when they are joined. */
+static enum qrt_status join_shapes(const struct qrt_fixed *const *arrays, size_t count, size_t axis,
+				   int64_t shape[QRT_MAX_RANK])
+{
+	const struct qrt_tensor *first = arrays[0]->codes;
+	int64_t total = 0;
+
+	if (axis >= first->rank)
+		return qrt_fail(QRT_ERR_SHAPE, "concatenate: an array of shape %s has no axis %zu",
+				qrt_tensor_text(first), axis);
+	memcpy(shape, first->shape, sizeof(first->shape));
+	for (size_t i = 0; i < count; i++) {
+		const struct qrt_tensor *t = arrays[i]->codes;
+
+		shape[axis] = axis < t->rank ? t->shape[axis] : 0;
+		if (!qrt_tensor_has_shape(t, first->rank, shape))
+			return qrt_fail(
+				QRT_ERR_SHAPE,
+				"concatenate: shapes %s and %s must be equal but for axis %zu",
+				qrt_tensor_text(first), qrt_tensor_text(t), axis);
+		if (__builtin_add_overflow(total, shape[axis], &total))
+			return qrt_fail(QRT_ERR_LIMIT, "concatenate: the result would be too long");
+	}
+	shape[axis] = total;
+	return QRT_OK;
+}
+
+enum qrt_status qrt_fixed_concatenate(struct qrt_context *context,
+				      const struct qrt_fixed *const *arrays, size_t count,
+				      size_t axis, struct qrt_fixed **result)
+{
+	QRT_TRACE_OP(NULL);
+	int64_t shape[QRT_MAX_RANK];
+	struct qrt_tensor part;
+	enum qrt_status status;
+	struct qrt_fixed *out;
+
+	if (!arrays || !count)
+		return qrt_fail(QRT_ERR_ARGUMENT, "concatenate needs at least one array");
+	status = qrt_fixed_check("concatenate", arrays, count);
+	if (!status)
+		status = qrt_fixed_home(context, "concatenate", arrays[0], &context);
+	if (!status)
+		status = join_shapes(arrays, count, axis, shape);
+	if (!status)
+		status = qrt_fixed_alloc(context, arrays[0]->codes->rank, shape, &out);
+	if (status)
+		return status;
+
+	part = qrt_tensor_borrow(out->codes);
+	out->bounds = qrt_fixed_range(arrays[0]);
+	for (size_t i = 0; i < count && !status && qrt_tensor_get_count(out->codes); i++) {
+		part.shape[axis] = arrays[i]->codes->shape[axis];
+		status = qrt_copy_elements(&part, arrays[i]->codes);
+		part.data = (int16_t *)part.data + part.shape[axis] * part.strides[axis];
+		out->bounds = qrt_range_union(out->bounds, qrt_fixed_range(arrays[i]));
+	}
+	return qrt_fixed_deliver(out, status, result);
 }
 
 enum qrt_status qrt_fixed_compare(const struct qrt_fixed *a, const struct qrt_fixed *b,

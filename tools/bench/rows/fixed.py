@@ -83,3 +83,20 @@ def matmul(size: int = 512) -> Case:
 @row("matmul 512³, values within 1/32", target=1.5, **SQUARES)
 def matmul_of_small_values(size: int = 512) -> Case:
     return product(size, 1024)
+
+
+@row("convolve, 1M by 64 taps", target=1, odd={"count": 999983, "taps": 5}, tenfold={"taps": 640})
+def convolve(count: int = 1 << 20, taps: int = 64) -> Case:
+    """The peer's operands are float64 already, and it neither rounds nor clamps."""
+    operands = codes(count)[0], codes(taps, 4096)[0]
+    a, v = (sf.asarray(x.view(sf.sf16), device=sf.config()["device"]) for x in operands)
+    wide_a, wide_v = (x.astype(np.float64) for x in operands)
+    sf.config(over="warn")
+    warnings.simplefilter("ignore", sf.SFWarning)
+
+    def check(got: sf.SFArray) -> None:
+        want = np.floor(np.convolve(wide_a, wide_v) * 2.0**-15 + 0.5)
+        np.testing.assert_array_equal(got.raw(), narrow(want))
+
+    peers = {"np.convolve float64": lambda: np.convolve(wide_a, wide_v)}
+    return Case(lambda: sf.convolve(a, v), peers, check, flops=2 * count * taps, density=2)

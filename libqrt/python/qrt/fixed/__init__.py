@@ -5,9 +5,9 @@
     y = x * x + 0.125
     y.numpy(), y.status
 
-`+ - * / @`, `fma`, `sqrt`, `sum`, `dot` and `addmm` pass the pre-flight gate, run on their
-operands' device, and broadcast as numpy does. The other functions run on the host and leave their
-result on the operands' device, with no status. `config()` sets the policies.
+`+ - * / @`, `fma`, `sqrt`, `sum`, `dot`, `addmm`, `convolve` and `fft` pass the pre-flight gate and
+run on their operands' device. The other functions run on the host and leave their result on the
+operands' device; of those, only `<<` and `>>` give a status. `config()` sets the policies.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from qrt._interop import ArrayLike
 from qrt.dtype import DTypeLike, static_cast
 from qrt.fixed import _array
 from qrt.fixed._array import Operand, SFArray, asarray, sf16
+from qrt.fixed._signals import concatenate, convolve, fft
 from qrt.fixed._status import (
     SFDeviceError,
     SFDeviceOverflowWarning,
@@ -48,9 +49,12 @@ __all__ = [
     "asarray",
     "cast",
     "clip",
+    "concatenate",
     "config",
+    "convolve",
     "devices",
     "dot",
+    "fft",
     "fma",
     "matmul",
     "maximum",

@@ -2,6 +2,7 @@
 """The sf16 array and its operators."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -173,6 +174,20 @@ class SFArray:
 
     def __neg__(self) -> "SFArray":
         return compute("sub", (0, self))
+
+    def _shifted(self, bits: int, direction: int) -> "SFArray":
+        if not hasattr(bits, "__index__"):
+            return NotImplemented
+        bits = operator.index(bits)
+        if bits < 0:
+            raise ValueError(f"a shift's count must not be negative, but is {bits}")
+        return compute("shift", (self,), direction * min(bits, 64))
+
+    def __lshift__(self, bits: int) -> "SFArray":
+        return self._shifted(bits, 1)
+
+    def __rshift__(self, bits: int) -> "SFArray":
+        return self._shifted(bits, -1)
 
     __lt__, __le__ = _comparison("<"), _comparison("<=")
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
