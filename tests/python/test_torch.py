@@ -14,6 +14,7 @@ torch = pytest.importorskip("torch", reason="needs torch: make check TORCH=1")
 nn = torch.nn
 
 from qrt.torch import KANLayer, compare, convert  # noqa: E402
+from torch_models import error, jobs  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -27,15 +28,6 @@ def uploads(monkeypatch):
     shapes, upload = [], _qrt.upload
     monkeypatch.setattr(_qrt, "upload", lambda a, *rest: shapes.append(a.shape) or upload(a, *rest))
     return shapes
-
-
-def jobs():
-    return _qrt.counters(0)["jobs"]
-
-
-def error(got, want):
-    assert (got.shape, got.dtype) == (want.shape, want.dtype)
-    return (got.double().dist(want.double()) / want.double().norm()).item()
 
 
 def network():
@@ -106,7 +98,7 @@ def test_float8_weights():
 def test_a_gradient_under_autocast():
     model, x = nn.Sequential(nn.Conv1d(2, 2, 1), nn.Linear(4, 3)), torch.randn(2, 4)
     with torch.autocast("cpu"):
-        want, got = model(x), convert(model).eval()(x)
+        want, got = model(x), convert(model, reach="layers").eval()(x)
     gradients = (torch.autograd.grad(y.sum(), list(model.parameters())) for y in (got, want))
     torch.testing.assert_close(*gradients)
 
@@ -215,15 +207,14 @@ def test_the_report_names_what_stays_on_the_host():
             return 2 * super().forward(x)
 
     model = network().append(Doubled(5, 5)).append(nn.Linear(5, 5, dtype=torch.complex64))
-    report = convert(model).qrt_report
+    report = convert(model, reach="layers").qrt_report
     assert report.device == ("0", "2", "3.1", "4")
-    assert str(report).splitlines() == [
-        "4 layers run on the device, and 4 on the host",
-        "  1: ReLU is not a layer that qrt converts",
-        "  3.0: Flatten is not a layer that qrt converts",
-        "  5: Doubled has a forward of its own",
-        "  6: Linear has weights of torch.complex64",
-    ]
+    assert report.host == {
+        "1": "ReLU is not a layer that qrt converts",
+        "3.0": "Flatten is not a layer that qrt converts",
+        "5": "Doubled has a forward of its own",
+        "6": "Linear has weights of torch.complex64",
+    }
     before = jobs()
     model[:6].eval()(images())
     assert jobs() == before + 4
@@ -238,7 +229,8 @@ def test_sparse_weights_stay_on_the_host():
 def test_a_transformer_does_not_slip_past_the_device():
     model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, 0, batch_first=True), 2)
     x, padding = torch.randn(2, 5, 8), torch.arange(5) > torch.tensor([[2], [4]])
-    want, report = model(x, src_key_padding_mask=padding), convert(model).qrt_report
+    want = model(x, src_key_padding_mask=padding)
+    report = convert(model, reach="layers").qrt_report
     before = jobs()
     with torch.no_grad():
         assert error(model.eval()(x, src_key_padding_mask=padding), want) < 0.008

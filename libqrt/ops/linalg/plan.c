@@ -49,6 +49,7 @@ static enum qrt_status take_tensors(struct qrt_plan *plan, const struct qrt_oper
 {
 	plan->operands = input_count(operands) + !!operands->addend;
 	plan->dtype = operands->inputs[0]->dtype;
+	plan->result_dtype = plan->dtype;
 	if (!qrt_one(plan->dtype))
 		return qrt_fail(
 			QRT_ERR_DTYPE,
@@ -196,7 +197,7 @@ static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operand
 	enum qrt_status status = check_scalars(plan, operands);
 
 	if (!status)
-		status = qrt_result_begin(&result, plan->dtype, plan->result.rank,
+		status = qrt_result_begin(&result, plan->result_dtype, plan->result.rank,
 					  plan->result.extent);
 	if (status)
 		return status;

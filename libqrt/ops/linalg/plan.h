@@ -13,6 +13,7 @@ struct qrt_plan {
 	bool is_matmul;
 	size_t operands;
 	enum qrt_dtype dtype;
+	enum qrt_dtype result_dtype; /* the same; for bfloat16 it may be changed to float32 */
 	struct qrt_shape shape[QRT_PLAN_OPERANDS], result;
 	struct qrt_form form[QRT_PLAN_OPERANDS];
 	struct qrt_context *context; /* NULL on the host */

@@ -41,7 +41,8 @@ enum qrt_status qrt_layer_run(struct qrt_context *context, const struct qrt_laye
 		return status;
 	result.pool = context->pool;
 	memcpy(result.inputs, layer->in, sizeof(result.inputs));
-	status = qrt_result_begin(&result, layer->in[0]->dtype, shape.rank, shape.extent);
+	status = qrt_result_begin(&result, layer->result_dtype ?: layer->in[0]->dtype, shape.rank,
+				  shape.extent);
 	if (status)
 		return status;
 	qrt_recording_begin(&rec, context);

@@ -31,6 +31,8 @@ struct qrt_layer {
 	int64_t stride[2], padding[2], dilation[2], output_padding[2], groups;
 	enum qrt_pooling pooling;
 	double eps;
+	/* 0, or float32 for a convolution with no bias or activation, whose sums are then kept */
+	enum qrt_dtype result_dtype;
 };
 
 extern const struct qrt_layer_type qrt_layer_mul, qrt_layer_mul_f32, qrt_layer_mul_i16,

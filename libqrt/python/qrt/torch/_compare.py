@@ -103,7 +103,7 @@ def compare(model: nn.Module, inputs: Any, device_id: int = 0) -> Comparison:
     `inputs` is a tensor, a tuple of arguments or a mapping of keyword arguments. The model need not
     be converted, and is left as it is: a float32 copy of it runs twice, in eval mode.
     """
-    model = convert(copy.deepcopy(model), device_id).float().eval()
+    model = convert(copy.deepcopy(model), device_id, reach="layers").float().eval()
     ran: dict[str, _Probe] = {}
     layers = {name: model.get_submodule(name) for name in model.qrt_report.device}
     probes = {layer: _Probe(layer, name, ran) for name, layer in layers.items()}

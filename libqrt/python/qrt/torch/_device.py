@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: MIT
-"""What the layers share: weights that follow PyTorch's, and the way to the device and back."""
+"""Uploaded weights that follow PyTorch's."""
 
 import dataclasses
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
 from qrt import _qrt, dtype, generic
-from qrt._interop import Array, to_torch
+from qrt._interop import Array
 from qrt.generic import DeviceArray
 
 #: A tensor's sample has at least this many of its values, and one from each of its rows.
@@ -33,10 +34,17 @@ def _count_step(optimizer: Optimizer, *_: object) -> None:
 register_optimizer_step_post_hook(_count_step)
 
 
+def _whole(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def is_parameter(tensor: Tensor) -> bool:
+    """Whether it is a parameter, or a view of one."""
+    return isinstance(_whole(tensor), nn.Parameter)
+
+
 def _stamp(tensor: Tensor) -> tuple[object, ...]:
-    version = None if tensor.is_inference() else tensor._version
-    steps = _steps.get(id(tensor if tensor._base is None else tensor._base))
-    return (version, steps, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
+    return (None if tensor.is_inference() else tensor._version, _steps.get(id(_whole(tensor))))
 
 
 def _bits(tensor: Tensor, places: Tensor) -> Tensor:
@@ -46,8 +54,6 @@ def _bits(tensor: Tensor, places: Tensor) -> Tensor:
 @dataclasses.dataclass(frozen=True)
 class _Upload:
     handle: DeviceArray
-    #: Keeps the memory, so that no other tensor can come to have the same stamp.
-    source: Tensor
     stamp: tuple[object, ...]
     #: A write through `.data` or numpy changes no stamp, so some of the values are kept too.
     places: Tensor
@@ -62,7 +68,9 @@ class Weights:
 
     def __init__(self, device_id: int = 0) -> None:
         self.device_id = device_id
-        self._uploads: dict[str, _Upload] = {}
+        #: By a tensor's memory, with which they go, and then by the view of it.
+        self._uploads: weakref.WeakKeyDictionary[object, dict[object, _Upload]]
+        self._uploads = weakref.WeakKeyDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (Weights, (self.device_id,))
@@ -73,17 +81,24 @@ class Weights:
     def get(
         self, name: str, tensor: Tensor, upload: Callable[..., DeviceArray] = generic.upload
     ) -> DeviceArray:
-        """Uploads `tensor`, unless the device has it already."""
-        held = self._uploads.get(name)
+        """Uploads `tensor`, unless the device has it already. `name` is for messages."""
+        memory = tensor.untyped_storage()
+        views = self._uploads.setdefault(memory, {})
+        view = (upload, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
+        held = views.get(view)
         if held and held.handle.device == _qrt.device_name(self.device_id) and held.is_of(tensor):
             return held.handle
 
+        # Slices of ever new lengths, as of a table of positions, must not pile up.
+        kept = sum(torch.Size(other.handle.shape).numel() for other in list(views.values()))
+        if kept * tensor.itemsize > 2 * memory.nbytes():
+            views.clear()
         count, source = tensor.numel(), tensor.detach()
         # An odd step, a little less than a row, meets the columns in turn.
         step = max(min(count // _SAMPLE, count // max(len(tensor), 1)) - 2, 0) | 1
         places = torch.arange(0, count, step, device="cpu")
         handle = upload(narrow(source, name), device_id=self.device_id)
-        self._uploads[name] = _Upload(handle, source, _stamp(tensor), places, _bits(source, places))
+        views[view] = _Upload(handle, _stamp(tensor), places, _bits(source, places))
         return handle
 
 
@@ -92,40 +107,3 @@ def narrow(tensor: Tensor, name: str) -> Array:
     if not tensor.is_floating_point():
         raise TypeError(f"{name} must be a tensor of real floating point, but is {tensor.dtype}")
     return dtype.static_cast(_qrt.as_array(tensor, name), dtype.bfloat16)
-
-
-def _on_device(device: Callable[..., Array], x: Tensor, *parameters: Tensor | None) -> Tensor:
-    return to_torch(dtype.static_cast(device(narrow(x, "input"), *parameters), x.dtype))
-
-
-class _HostGradient(torch.autograd.Function):
-    """The device has no backward pass, so PyTorch's own layer gives the gradients."""
-
-    @staticmethod
-    def forward(ctx: Any, device: Any, host: Any, *tensors: Any) -> Tensor:
-        ctx.host = host
-        ctx.save_for_backward(*tensors)
-        return _on_device(device, *tensors)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
-        with torch.enable_grad():
-            # Views, so that a parameter that also made the input gets only this layer's share.
-            tensors = [t if t is None else t.view_as(t) for t in tensors]
-            # Under autocast, the input and the parameters differ in type.
-            y = ctx.host(*(t if t is None else t.to(gradient.dtype) for t in tensors))
-        wanted = [t for t, need in zip(tensors, needed, strict=True) if need]
-        found = iter(torch.autograd.grad(y, wanted, gradient, create_graph=torch.is_grad_enabled()))
-        return (None, None, *(next(found) if need else None for need in needed))
-
-
-def run(
-    device: Callable[..., Array], host: Callable[..., Tensor], x: Tensor, *parameters: Tensor | None
-) -> Tensor:
-    """`device(x in bfloat16, *parameters)` in the type of `x`, with the gradients of `host`."""
-    if torch.jit.is_tracing():
-        raise RuntimeError("a trace cannot record what the device does; trace the model as it was")
-    if torch.is_grad_enabled():
-        return _HostGradient.apply(device, host, x, *parameters)
-    return _on_device(device, x, *parameters)

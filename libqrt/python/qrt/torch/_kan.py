@@ -4,14 +4,15 @@
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qrt import ai
-from qrt._interop import Array
-from qrt.torch import _device
+from qrt.torch import _device, _ops
+from qrt.torch._site import Site
 
 
 def _series(x: Tensor, phis: Tensor, ampls: Tensor, ks: Tensor) -> Tensor:
@@ -19,6 +20,21 @@ def _series(x: Tensor, phis: Tensor, ampls: Tensor, ks: Tensor) -> Tensor:
     angles = (x[..., None] * ks).flatten(-2)
     cosines = F.linear(angles.cos(), (ampls * phis.cos()).flatten(1))
     return cosines - F.linear(angles.sin(), (ampls * phis.sin()).flatten(1))
+
+
+def _on_device(site: Site, x: Tensor, *parameters: Tensor) -> Tensor:
+    features = _device.narrow(x, "input")
+    phis, ampls, ks = map(site.weights.get, ("phis", "ampls", "ks"), parameters)
+    return _ops.as_result(ai.calc_kan_layer_fprop(features, phis, ampls, ks, site.device_id), x)
+
+
+_kan = _ops.define(
+    "kan",
+    "Tensor x, Tensor phis, Tensor ampls, Tensor ks",
+    _on_device,
+    _series,
+    lambda result, x, phis, ampls, ks: result.numel() * x.shape[-1] * len(ks),
+)
 
 
 class KANLayer(nn.Module):
@@ -44,8 +60,13 @@ class KANLayer(nn.Module):
         self.phis = nn.Parameter(torch.empty(out_features, in_features, len(ks)))
         self.ampls = nn.Parameter(torch.empty_like(self.phis))
         self.ks = nn.Buffer(ks.to(self.phis.device, self.phis.dtype, copy=True))
-        self._weights = _device.Weights()
+        self._site = Site()
         self.reset_parameters()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_weights" in state:  # as version 0.1.0 pickled it
+            state["_site"] = Site(state.pop("_weights").device_id)
+        super().__setstate__(state)
 
     def reset_parameters(self) -> None:
         """Any phases, and amplitudes that fall with frequency, so that training starts smooth."""
@@ -61,17 +82,14 @@ class KANLayer(nn.Module):
             raise ValueError(
                 f"input has shape {tuple(input.shape)}, but must be (..., {self.in_features})"
             )
-        if self.training:
-            self._weights.forget()
-            return self._forward_on_host(input)
-        return self._forward_on_device(input)
+        if not self.training and not torch.onnx.is_in_onnx_export():
+            return self._forward_on_device(input)
+        if not torch.compiler.is_compiling():
+            self._site.weights.forget()
+        return self._forward_on_host(input)
 
     def _forward_on_device(self, input: Tensor) -> Tensor:
-        return _device.run(self._on_device, _series, input, self.phis, self.ampls, self.ks)
+        return _ops.call(_kan, self._site, input, self.phis, self.ampls, self.ks)
 
     def _forward_on_host(self, input: Tensor) -> Tensor:
         return _series(input, self.phis, self.ampls, self.ks)
-
-    def _on_device(self, x: Array, *parameters: Tensor) -> Array:
-        phis, ampls, ks = map(self._weights.get, ("phis", "ampls", "ks"), parameters)
-        return ai.calc_kan_layer_fprop(x, phis, ampls, ks, self._weights.device_id)

@@ -1,95 +1,81 @@
 # SPDX-License-Identifier: MIT
-"""What takes the place of the `forward` of PyTorch's layers.
+"""What takes the place of a layer's `forward`.
 
 The layer itself keeps its class, parameters and hooks, so nothing else about the model changes.
 """
 
-from functools import partial
 from typing import Any
 
-import torch.nn.functional as F
-from torch import Tensor, nn
+import torch
+from torch import nn
+from torch.overrides import _get_current_function_mode
 
-from qrt import ai, generic
-from qrt._interop import Array
-from qrt.torch import _device
+from qrt.torch._functions import Products
+from qrt.torch._site import Site
 
 
 class Forward:
-    def __init__(self, layer: nn.Module, device_id: int) -> None:
-        self.layer = layer
-        self.weights = _device.Weights(device_id)
+    """Runs the layer's own forward, with the products in it sent to the layer's site."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
-        if self.layer.training:
-            self.weights.forget()
-            return self.on_host(*args, **kwargs)
-        return self.on_device(*args, **kwargs)
+    #: The forward that the layer had as an attribute of its own, if any.
+    own: Any = None
 
-    def on_host(self, *args: Any, **kwargs: Any) -> Tensor:
+    def __init__(self, layer: nn.Module, site: Site) -> None:
+        self.layer, self.site = layer, site
+        earlier = vars(layer).get("forward")
+        self.own = earlier.own if isinstance(earlier, Forward) else earlier
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "weights" in state:  # as version 0.1.0 pickled it
+            state["site"] = Site(state.pop("weights").device_id)
+        vars(self).update(state)
+
+    @property
+    def __wrapped__(self) -> Any:
+        """For `inspect.signature`, by which libraries choose the arguments to pass."""
+        return self.own or type(self.layer).forward.__get__(self.layer)
+
+    @property
+    def __code__(self) -> Any:
+        """For torch.export, which notes where a forward was written."""
+        return type(self.layer).forward.__code__
+
+    @property
+    def _torchscript_modifier(self) -> None:
+        """The first thing that torch.jit.script asks of a forward."""
+        raise RuntimeError(
+            "a trace cannot record the device, nor can a script; use torch.export.export"
+        )
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self.layer.training and not torch.compiler.is_compiling():
+            self.site.weights.forget()
+        # An ONNX file holds PyTorch's own products, which qrt.Model runs.
+        on_host = self.layer.training or torch.onnx.is_in_onnx_export()
+        return self._run(None if on_host else self.site, args, kwargs)
+
+    def on_host(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._run(None, args, kwargs)
+
+    def _run(self, site: Site | None, args: Any, kwargs: Any) -> Any:
+        mode = _get_current_function_mode()
+        if isinstance(mode, Products):
+            # One mode serves the whole model, since each would slow every call to PyTorch.
+            outer, mode.site = mode.site, site
+            try:
+                return self._forward(args, kwargs)
+            finally:
+                mode.site = outer
+        if site is None and mode is None:
+            return self._forward(args, kwargs)
+        with Products(site):
+            return self._forward(args, kwargs)
+
+    def _forward(self, args: Any, kwargs: Any) -> Any:
+        if self.own is not None:
+            return self.own(*args, **kwargs)
         return type(self.layer).forward(self.layer, *args, **kwargs)
 
-    def on_device(self, input: Tensor) -> Tensor:
-        raise NotImplementedError
 
-    def _run(self, input: Tensor, host: Any, device: Any, upload: Any, **options: Any) -> Tensor:
-        """`host` and `device` take the input, the weight, `bias=` and the same options."""
-
-        def call(x: Array, weight: Tensor, bias: Tensor | None) -> Array:
-            handle = self.weights.get("weight", weight, upload)
-            addend = None if bias is None else self.weights.get("bias", bias)
-            return device(x, handle, device_id=self.weights.device_id, bias=addend, **options)
-
-        return _device.run(
-            call, partial(host, **options), input, self.layer.weight, self.layer.bias
-        )
-
-
-class Linear(Forward):
-    def on_device(self, input: Tensor) -> Tensor:
-        return self._run(input, F.linear, ai.linear_fprop_preloaded_weights, generic.upload)
-
-
-class Conv2d(Forward):
-    def on_device(self, input: Tensor) -> Tensor:
-        layer, padding = self.layer, self.layer.padding
-        # The device pads only with zeros, and both sides alike.
-        if isinstance(padding, str) or layer.padding_mode != "zeros":
-            mode = layer.padding_mode.replace("zeros", "constant")
-            input, padding = F.pad(input, layer._reversed_padding_repeated_twice, mode), 0
-        return self._run(
-            input,
-            F.conv2d,
-            ai.conv_fprop_preloaded_weights,
-            ai.upload_conv_weights,
-            padding=padding,
-            **_window(layer),
-        )
-
-
-class ConvTranspose2d(Forward):
-    def on_device(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
-        layer = self.layer
-        extra = layer._output_padding(
-            input, output_size, layer.stride, layer.padding, layer.kernel_size, 2, layer.dilation
-        )
-        return self._run(
-            input,
-            F.conv_transpose2d,
-            ai.conv_transpose_fprop_preloaded_weights,
-            ai.upload_conv_transpose_weights,
-            padding=layer.padding,
-            output_padding=extra,
-            **_window(layer),
-        )
-
-
-def _window(layer: nn.Module) -> dict[str, Any]:
-    return {"stride": layer.stride, "dilation": layer.dilation, "groups": layer.groups}
-
-
-FORWARDS: dict[type[nn.Module], type[Forward]] = {
-    nn.Linear: Linear,
-    nn.Conv2d: Conv2d,
-    nn.ConvTranspose2d: ConvTranspose2d,
-}
+# The names under which version 0.1.0 pickled it.
+Linear = Conv2d = ConvTranspose2d = Forward
