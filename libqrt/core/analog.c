@@ -20,17 +20,50 @@ static enum qrt_status check_bits(const char *name, uint32_t bits)
 	return QRT_OK;
 }
 
+static enum qrt_status check_amount(const char *name, double value)
+{
+	if (!(value >= 0 && value <= FLT_MAX))
+		return qrt_fail(QRT_ERR_ARGUMENT, "%s is %g; it must be a finite float32 >= 0",
+				name, value);
+	return QRT_OK;
+}
+
+static enum qrt_status check_range(const char *name, double value)
+{
+	if (value != 0 && !(value >= FLT_MIN && value <= FLT_MAX))
+		return qrt_fail(QRT_ERR_ARGUMENT,
+				"%s is %g; it must be a finite, normal float32 > 0", name, value);
+	return QRT_OK;
+}
+
+static enum qrt_status check_drift(const struct qrt_analog_params *p)
+{
+	if (check_amount("drift", p->drift) || check_amount("drift_spread", p->drift_spread))
+		return QRT_ERR_ARGUMENT;
+	if (p->drift_time == 0 && (p->drift != 0 || p->drift_spread != 0))
+		return qrt_fail(
+			QRT_ERR_ARGUMENT,
+			"drift needs drift_time, the weights' age t / t0, which is 1 at upload");
+	if (p->drift_time != 0 && !(p->drift_time >= 1 && p->drift_time <= FLT_MAX))
+		return qrt_fail(QRT_ERR_ARGUMENT,
+				"drift_time is %g; it must be a finite float32 >= 1",
+				p->drift_time);
+	return QRT_OK;
+}
+
 static enum qrt_status check(const struct qrt_analog_params *p)
 {
-	if (check_bits("dac_bits", p->dac_bits) || check_bits("adc_bits", p->adc_bits))
+	if (check_bits("dac_bits", p->dac_bits) || check_bits("adc_bits", p->adc_bits) ||
+	    check_bits("sum_adc_bits", p->sum_adc_bits) || check_amount("noise", p->noise) ||
+	    check_amount("sum_noise", p->sum_noise) ||
+	    check_amount("weight_noise", p->weight_noise) ||
+	    check_range("full_scale", p->full_scale) ||
+	    check_range("input_range", p->input_range) || check_range("sum_range", p->sum_range) ||
+	    check_drift(p))
 		return QRT_ERR_ARGUMENT;
-	if (!(p->noise >= 0 && p->noise <= FLT_MAX))
-		return qrt_fail(QRT_ERR_ARGUMENT, "noise is %g; it must be a finite float32 >= 0",
-				p->noise);
-	if (p->full_scale != 0 && !(p->full_scale >= FLT_MIN && p->full_scale <= FLT_MAX))
+	if (p->scaling > QRT_SCALING_ROW)
 		return qrt_fail(QRT_ERR_ARGUMENT,
-				"full_scale is %g; it must be a finite, normal float32 > 0",
-				p->full_scale);
+				"scaling is %u, which is no enum qrt_analog_scaling", p->scaling);
 	if (p->tcos_count == 1 || p->tcos_count > QRT_ANALOG_MAX_TCOS ||
 	    (p->tcos && !p->tcos_count))
 		return qrt_fail(QRT_ERR_ARGUMENT, "tcos has %zu values; it must have from 2 to %d",
@@ -42,6 +75,14 @@ static enum qrt_status check(const struct qrt_analog_params *p)
 			return qrt_fail(QRT_ERR_ARGUMENT, "tcos[%zu] is %g; it must be finite", i,
 					p->tcos[i]);
 	return QRT_OK;
+}
+
+static unsigned int version_of(const struct qrt_analog_params *p)
+{
+	double largest = fmax(fmax(p->input_range, p->sum_range), p->drift_time);
+
+	largest = fmax(largest, fmax(p->sum_noise, p->weight_noise));
+	return p->scaling || p->sum_adc_bits || p->tile || largest > 0 ? 2 : 1;
 }
 
 enum qrt_status qrt_analog_create(const struct qrt_analog_params *params, struct qrt_analog **model)
@@ -70,6 +111,7 @@ enum qrt_status qrt_analog_create(const struct qrt_analog_params *params, struct
 	}
 	made->params = p;
 	made->params.tcos = p.tcos ? made->tcos : NULL;
+	made->version = version_of(&p);
 	made->refs = 1;
 	*model = made;
 	return QRT_OK;
@@ -84,8 +126,13 @@ struct qrt_analog *qrt_analog_hold(struct qrt_analog *model)
 
 void qrt_analog_release(struct qrt_analog *model)
 {
-	if (model && !--model->refs)
+	while (model && !--model->refs) {
+		struct qrt_analog *subject = model->seen ? model->seen->subject : NULL;
+
+		free(model->seen);
 		free(model);
+		model = subject;
+	}
 }
 
 enum qrt_status qrt_analog_get_params(const struct qrt_analog *model,

@@ -1,128 +1,128 @@
 // SPDX-License-Identifier: MIT
 #include "engine/analog.h"
 
+#include <float.h>
+
 #include "core/threads.h"
 #include "engine/factors.h"
 
-/* Products that share a key. Part of the noise's definition, so it never changes. */
-#define RUN 256
+#define RUN QRT_ANALOG_RUN
 #define RUNS_PER_TASK 16
+#define SCAN_ELEMENTS ((size_t)1 << 17)
 
-static uint64_t derive(uint64_t key, uint64_t index)
-{
-	uint64_t x = key + (index + 1) * 0x9e3779b97f4a7c15;
-
-	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-	x = (x ^ x >> 27) * 0x94d049bb133111eb;
-	return x ^ x >> 31;
-}
+/* The search for an operand's largest magnitude. */
+struct scan {
+	struct qrt_plane plane;
+	size_t cols, elements;
+	atomic_uint top;
+};
 
 static uint16_t *element(const struct qrt_command *command, int operand, size_t row, size_t col)
 {
 	return qrt_plane_at(command->operand[operand], row, col, 2).data;
 }
 
-static float levels(uint32_t bits)
+static void scan_task(void *arg, size_t task, void *scratch)
 {
-	return bits ? (float)((1u << (bits - 1)) - 1) : 0;
+	struct scan *s = arg;
+	size_t end = MIN((task + 1) * SCAN_ELEMENTS, s->elements), count;
+	unsigned int top = 0, known = s->top;
+
+	(void)scratch;
+	for (size_t n = task * SCAN_ELEMENTS; n < end; n += count) {
+		const uint16_t *values = qrt_plane_at(s->plane, n / s->cols, n % s->cols, 2).data;
+		unsigned int found;
+
+		count = MIN(s->cols - n % s->cols, end - n);
+		found = qrt_analog_kernels()->peak(values, s->plane.stride[1], count);
+		top = MAX(top, found);
+	}
+	while (top > known && !atomic_compare_exchange_weak(&s->top, &known, top))
+		continue;
 }
 
-static float full_scale(const struct qrt_analog_run *run, int operand)
+static enum qrt_status find_peak(const struct qrt_command *command, int operand, float *peak)
 {
-	const struct qnpu_cmd *cmd = run->command->cmd;
+	const struct qnpu_cmd *cmd = command->cmd;
 	size_t rows = cmd->depth && operand == QNPU_IN1 ? cmd->cols : cmd->rows;
-	size_t cols = cmd->depth ?: cmd->cols;
-	uint16_t top = 0;
+	struct scan s = { command->operand[operand], .cols = cmd->depth ?: cmd->cols };
+	enum qrt_status status;
 
-	if (cmd->opcode == QNPU_OP_PERIODIC && operand == QNPU_IN0)
-		return run->model->tcos_peak;
-	if (run->model->params.full_scale != 0)
-		return (float)run->model->params.full_scale;
-	for (size_t i = 0; i < rows; i++) {
-		for (size_t j = 0; j < cols; j++) {
-			uint16_t magnitude = *element(run->command, operand, i, j) & BF16_MAGNITUDE;
-
-			if (magnitude > top && magnitude < BF16_INFINITY)
-				top = magnitude;
-		}
+	s.elements = rows * s.cols;
+	if (s.plane.stride[0] == 1 && rows > 1) {
+		s.plane = qrt_plane_transpose(s.plane);
+		s.cols = rows;
 	}
-	return bf16_to_f32(top);
+	status = qrt_parallel(howmany(s.elements, SCAN_ELEMENTS), scan_task, &s);
+	*peak = bf16_to_f32(s.top);
+	return status;
+}
+
+static enum qrt_status find_scale(struct qrt_analog_run *run, int factor)
+{
+	const struct qrt_analog_params *p = &run->model->params;
+	const struct qnpu_cmd *cmd = run->command->cmd;
+	float *scale = &run->multiplier.scale[factor];
+
+	if (!factor && cmd->opcode == QNPU_OP_PERIODIC) {
+		*scale = run->model->tcos_peak;
+	} else if (!factor && cmd->depth && p->input_range != 0) {
+		*scale = (float)p->input_range;
+	} else if (p->full_scale != 0) {
+		*scale = (float)p->full_scale;
+	} else if (p->scaling == QRT_SCALING_ROW) {
+		*scale = 1;
+		run->by_rows[factor] = true;
+	} else {
+		return find_peak(run->command, QNPU_IN0 + factor, scale);
+	}
+	return QRT_OK;
 }
 
 /* Numbers the command, and finds the scales of its factors. */
-static void begin(struct qrt_analog_run *run, struct qrt_command *command)
+static enum qrt_status begin(struct qrt_analog_run *run, struct qrt_command *command)
 {
 	struct qrt_analog *model = qrt_settings()->config.analog;
+	enum qrt_status status;
 
 	*run = (struct qrt_analog_run){
 		.command = command,
 		.model = model,
 		.multiplier = {
 			.noise = (float)model->params.noise,
-			.levels = levels(model->params.adc_bits),
+			.levels = qrt_analog_levels(model->params.adc_bits),
 			.stepwise = command->cmd->flags & QNPU_CMD_STEPWISE,
 		},
-		.dac_levels = levels(model->params.dac_bits),
-		.key = derive(derive(model->params.seed, 0), model->commands++),
+		.dac_levels = qrt_analog_levels(model->params.dac_bits),
+		.key = qrt_derive(qrt_derive(model->params.seed, QRT_KEY_COMMANDS),
+				  model->commands++),
 	};
-	run->multiplier.scale[0] = full_scale(run, QNPU_IN0);
-	run->multiplier.scale[1] = full_scale(run, QNPU_IN1);
+	status = find_scale(run, 0);
+	return status ? status : find_scale(run, 1);
 }
 
-/* A factor of zeros has a scale of 0, which also silences the noise. */
-static uint32_t convert(const struct qrt_analog_run *run, int factor, float *values, size_t count)
+/*
+ * MUL and PERIODIC do not know where the caller's rows begin. So under scaling by rows each value
+ * has its own scale, the power of two above it, by which this multiplies @gains.
+ */
+static void take_exponents(float *values, double *gains, size_t count)
 {
-	float scale = run->multiplier.scale[factor];
+	for (size_t n = 0; n < count; n++) {
+		int exponent = FLT_MAX_EXP;
 
-	return qrt_analog_kernels()->convert(values, count, scale != 0 ? scale : 1,
+		if (isfinite(values[n]))
+			values[n] = frexpf(values[n], &exponent);
+		gains[n] = values[n] != 0 ? ldexp(gains[n], exponent) : 0;
+	}
+}
+
+static uint32_t convert(const struct qrt_analog_run *run, int factor, float *values, double *gains,
+			size_t count)
+{
+	if (run->by_rows[factor])
+		take_exponents(values, gains, count);
+	return qrt_analog_kernels()->convert(values, count, run->multiplier.scale[factor],
 					     run->dac_levels);
-}
-
-/* Adds term @k to the sums in @part, whose columns lie in one run. Returns the clips. */
-static uint64_t add_terms(const struct qrt_analog_run *run, const struct qrt_part *part, size_t k,
-			  float *sums)
-{
-	uint64_t key = derive(derive(run->key, k), part->col / RUN), clipped = 0;
-	uint32_t skipped = part->col % RUN, count;
-	float x[QRT_BLOCK_ROWS], u[RUN], v[RUN];
-
-	for (size_t i = 0; i < part->rows; i++)
-		x[i] = bf16_to_f32(*element(run->command, QNPU_IN0, part->row + i, k));
-	for (size_t j = 0; j < part->cols; j++)
-		v[j] = bf16_to_f32(*element(run->command, QNPU_IN1, part->col + j, k));
-	/* Many blocks convert each factor, and the first of them counts it. */
-	count = convert(run, 0, x, part->rows);
-	clipped += part->col ? 0 : count;
-	count = convert(run, 1, v, part->cols);
-	clipped += part->row ? 0 : count;
-
-	for (size_t i = 0; i < part->rows; i++) {
-		uint64_t row_key = derive(key, part->row + i);
-
-		for (size_t j = 0; j < part->cols; j++)
-			u[j] = x[i];
-		/* The kernel adds its index to the key's low half, which must not carry. */
-		row_key = (row_key & ~(uint64_t)(RUN - 1)) + skipped;
-		clipped += qrt_analog_kernels()->accumulate(sums + i * QRT_SUM_STRIDE, u, v,
-							    part->cols, &run->multiplier, row_key);
-	}
-	return clipped;
-}
-
-void qrt_analog_sum(const struct qrt_analog_run *run, const struct qrt_part *part, float *sums)
-{
-	struct qrt_part strip = *part;
-	uint64_t clipped = 0;
-
-	for (size_t i = 0; i < part->rows; i++)
-		memset(sums + i * QRT_SUM_STRIDE, 0, part->cols * sizeof(float));
-	for (size_t j = 0; j < part->cols; j += strip.cols) {
-		strip.col = part->col + j;
-		strip.cols = MIN(RUN - strip.col % RUN, part->cols - j);
-		for (size_t k = 0; k < run->command->cmd->depth; k++)
-			clipped += add_terms(run, &strip, k, sums + j);
-	}
-	run->command->events[QNPU_EVENT_CLIPPED] += clipped;
 }
 
 static float tcos(const struct qrt_analog *model, double angle)
@@ -146,6 +146,7 @@ static void multiply_run(const struct qrt_analog_run *run, size_t first, size_t 
 	size_t cols = command->cmd->cols;
 	float u[RUN], v[RUN], products[RUN];
 	uint16_t results[RUN];
+	double gains[RUN];
 	uint64_t clipped;
 
 	for (size_t n = 0; n < count; n++) {
@@ -158,14 +159,15 @@ static void multiply_run(const struct qrt_analog_run *run, size_t first, size_t 
 		if (run->multiplier.stepwise)
 			u[n] = bf16_round(u[n]);
 		products[n] = -0.0f;
+		gains[n] = 1;
 	}
-	clipped = convert(run, 0, u, count) + convert(run, 1, v, count);
+	clipped = convert(run, 0, u, gains, count) + convert(run, 1, v, gains, count);
 	clipped += qrt_analog_kernels()->accumulate(products, u, v, count, &run->multiplier,
-						    derive(run->key, first / RUN));
+						    qrt_derive(run->key, first / RUN));
 	command->events[QNPU_EVENT_CLIPPED] += clipped;
 
 	for (size_t n = 0; n < count; n++)
-		results[n] = bf16_from_f32(products[n]);
+		results[n] = bf16_from_f32((float)(products[n] * gains[n]));
 	qrt_command_settle(command, results, count);
 	for (size_t n = 0; n < count; n++)
 		*element(command, QNPU_OUT, (first + n) / cols, (first + n) % cols) = results[n];
@@ -204,10 +206,10 @@ static enum qrt_status multiply_matrices(struct qrt_command *command, size_t cha
 		status = qrt_factor_write_out(command, channel, block->data);
 		command->operand[which] = qrt_plane_dense(block->data, cmd->depth);
 	}
-	if (!status) {
-		begin(&run, command);
-		status = qrt_engine_analog_product(&run);
-	}
+	if (!status)
+		status = begin(&run, command);
+	if (!status)
+		status = qrt_analog_multiply(&run);
 	command->operand[which] = given;
 	qrt_pool_put(block);
 	return status;
@@ -238,12 +240,15 @@ static enum qrt_status multiply_channels(struct qrt_command *command)
 enum qrt_status qrt_engine_analog(struct qrt_command *command)
 {
 	struct qrt_analog_run run;
+	enum qrt_status status;
 
 	if (command->cmd->opcode == QNPU_OP_DEPTHWISE)
 		return multiply_channels(command);
 	if (command->cmd->depth)
 		return multiply_matrices(command, 0);
-	begin(&run, command);
+	status = begin(&run, command);
+	if (status)
+		return status;
 	return qrt_parallel(howmany(elements(command), (size_t)RUNS_PER_TASK * RUN), multiply_task,
 			    &run);
 }

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #include "core/threads.h"
-#include "engine/analog.h"
 #include "engine/factors.h"
 #include "engine/sweep.h"
 
@@ -55,7 +54,6 @@ struct matvec {
 	size_t rows, cols, depth;
 	size_t block_rows, block_cols, blocks_across, blocks_down, blocks, per_task;
 	bool single;
-	const struct qrt_analog_run *analog;
 };
 
 /* @plane itself if @usable, or else a dense copy at @spare. */
@@ -239,9 +237,7 @@ static void matvec_task(void *arg, size_t task, void *scratch)
 		blk.rows = MIN(m.block_rows, m.rows - blk.row);
 		blk.cols = MIN(m.block_cols, m.cols - blk.col);
 		choose_matrix(&m, blk.matrix);
-		if (m.analog)
-			qrt_analog_sum(m.analog, &blk, ws->sums);
-		else if (m.single)
+		if (m.single)
 			sum_single(&m, &blk, ws);
 		else
 			for (size_t k = 0; k < m.depth; k += QRT_BLOCK_DEPTH)
@@ -359,13 +355,5 @@ enum qrt_status qrt_engine_product(struct qrt_command *command)
 		if (m.b_size == 2)
 			orient(&m);
 	}
-	return qrt_parallel(plan_blocks(&m), matvec_task, &m);
-}
-
-enum qrt_status qrt_engine_analog_product(const struct qrt_analog_run *run)
-{
-	struct matvec m = describe(run->command);
-
-	m.analog = run;
 	return qrt_parallel(plan_blocks(&m), matvec_task, &m);
 }

@@ -13,27 +13,44 @@
 #include "io/file.h"
 
 #define MAGIC "qrt-analog-profile"
-#define VERSION 1
+#define VERSION 2
 #define MAX_LINE 256
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum key {
-	DAC_BITS,
-	ADC_BITS,
-	SEED,
-	NOISE,
-	FULL_SCALE,
-	TCOS,
-	KEY_COUNT
+enum kind {
+	BITS,
+	WHOLE,
+	REAL,
+	SCALING,
+	TABLE
 };
 
-static const char *const keys[] = { "dac_bits", "adc_bits", "seed", "noise", "full_scale", "tcos" };
+#define FIELD(name) #name, offsetof(struct qrt_analog_params, name)
+
+static const struct key {
+	const char *name;
+	size_t offset;
+	enum kind kind;
+	unsigned int version; /* the first that has it */
+} keys[] = {
+	{ FIELD(dac_bits), BITS, 1 },	  { FIELD(adc_bits), BITS, 1 },
+	{ FIELD(seed), WHOLE, 1 },	  { FIELD(noise), REAL, 1 },
+	{ FIELD(full_scale), REAL, 1 },	  { FIELD(scaling), SCALING, 2 },
+	{ FIELD(tile), WHOLE, 2 },	  { FIELD(input_range), REAL, 2 },
+	{ FIELD(sum_adc_bits), BITS, 2 }, { FIELD(sum_range), REAL, 2 },
+	{ FIELD(sum_noise), REAL, 2 },	  { FIELD(weight_noise), REAL, 2 },
+	{ FIELD(drift), REAL, 2 },	  { FIELD(drift_spread), REAL, 2 },
+	{ FIELD(drift_time), REAL, 2 },	  { FIELD(tcos), TABLE, 1 },
+};
+
+static const char *const scalings[] = { "command", "row" };
 
 struct reader {
 	const char *next, *end;
 	size_t line;
 	char text[MAX_LINE];
 	char *key, *value; /* NULL where the line has none */
+	uint64_t version;
 	unsigned int seen; /* a bit for each key */
 	struct qrt_analog_params params;
 	float tcos[QRT_ANALOG_MAX_TCOS];
@@ -91,32 +108,30 @@ static enum qrt_status read_real(const struct reader *r, double *value)
 	return QRT_OK;
 }
 
-static enum qrt_status read_entry(struct reader *r)
+static enum qrt_status read_scaling(const struct reader *r, uint32_t *value)
+{
+	for (*value = 0; *value < ARRAY_SIZE(scalings); ++*value)
+		if (!strcmp(r->value, scalings[*value]))
+			return QRT_OK;
+	return qrt_fail(QRT_ERR_FORMAT, "scaling is '%s', not command or row", r->value);
+}
+
+static enum qrt_status read_value(struct reader *r, const struct key *key)
 {
 	struct qrt_analog_params *p = &r->params;
+	void *field = (char *)p + key->offset;
 	enum qrt_status status;
-	enum key key = 0;
 	uint64_t whole;
 	double real;
 
-	while (key < KEY_COUNT && strcmp(r->key, keys[key]))
-		key++;
-	if (key == KEY_COUNT)
-		return qrt_fail(QRT_ERR_FORMAT, "the key '%s' is unknown", r->key);
-	if (!r->value)
-		return qrt_fail(QRT_ERR_FORMAT, "%s has no value", r->key);
-	if (key != TCOS && r->seen & 1u << key)
-		return qrt_fail(QRT_ERR_FORMAT, "%s is given twice", r->key);
-	r->seen |= 1u << key;
-
-	switch (key) {
-	case SEED:
-		return read_whole(r, UINT64_MAX, &p->seed);
-	case NOISE:
-		return read_real(r, &p->noise);
-	case FULL_SCALE:
-		return read_real(r, &p->full_scale);
-	case TCOS:
+	switch (key->kind) {
+	case WHOLE:
+		return read_whole(r, UINT64_MAX, field);
+	case REAL:
+		return read_real(r, field);
+	case SCALING:
+		return read_scaling(r, field);
+	case TABLE:
 		if (p->tcos_count == QRT_ANALOG_MAX_TCOS)
 			return qrt_fail(QRT_ERR_FORMAT, "tcos has over %d values",
 					QRT_ANALOG_MAX_TCOS);
@@ -126,23 +141,42 @@ static enum qrt_status read_entry(struct reader *r)
 		return status;
 	default:
 		status = read_whole(r, QRT_ANALOG_MAX_BITS, &whole);
-		*(key == DAC_BITS ? &p->dac_bits : &p->adc_bits) = whole;
+		*(uint32_t *)field = whole;
 		return status;
 	}
+}
+
+static enum qrt_status read_entry(struct reader *r)
+{
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(keys) && strcmp(r->key, keys[i].name))
+		i++;
+	if (i == ARRAY_SIZE(keys))
+		return qrt_fail(QRT_ERR_FORMAT, "the key '%s' is unknown", r->key);
+	if (keys[i].version > r->version)
+		return qrt_fail(QRT_ERR_FORMAT, "%s needs a first line of '" MAGIC " %u'", r->key,
+				keys[i].version);
+	if (!r->value)
+		return qrt_fail(QRT_ERR_FORMAT, "%s has no value", r->key);
+	if (keys[i].kind != TABLE && r->seen & 1u << i)
+		return qrt_fail(QRT_ERR_FORMAT, "%s is given twice", r->key);
+	r->seen |= 1u << i;
+	return read_value(r, &keys[i]);
 }
 
 static enum qrt_status read_lines(struct reader *r)
 {
 	enum qrt_status status = next_line(r);
-	uint64_t version;
 
 	if (status)
 		return status;
 	if (!r->key || !r->value || strcmp(r->key, MAGIC))
-		return qrt_fail(QRT_ERR_FORMAT, "a profile begins with '" MAGIC " %d'", VERSION);
-	if (read_whole(r, UINT32_MAX, &version) || version != VERSION)
-		return qrt_fail(QRT_ERR_FORMAT, "the version is %s; this libqrt reads version %d",
-				r->value, VERSION);
+		return qrt_fail(QRT_ERR_FORMAT, "a profile begins with '" MAGIC "' and a version");
+	if (read_whole(r, VERSION, &r->version) || !r->version)
+		return qrt_fail(QRT_ERR_FORMAT,
+				"the version is %s; this libqrt reads versions 1 to %d", r->value,
+				VERSION);
 
 	while (!status) {
 		status = next_line(r);
@@ -217,26 +251,49 @@ enum qrt_status qrt_analog_load(const char *path, struct qrt_analog **model)
 }
 
 /* The fewest digits that read back as @value. */
-static void print_real(FILE *out, enum key key, double value)
+static void print_real(FILE *out, const struct key *key, double value)
 {
 	char text[32];
 
 	for (int digits = 6; digits <= 17; digits++) {
 		snprintf(text, sizeof(text), "%.*g", digits, value);
-		if ((key == TCOS ? (float)strtod(text, NULL) : strtod(text, NULL)) == value)
+		if ((key->kind == TABLE ? (float)strtod(text, NULL) : strtod(text, NULL)) == value)
 			break;
 	}
-	fprintf(out, "%s %s\n", keys[key], text);
+	fprintf(out, "%s %s\n", key->name, text);
 }
 
-static void print(FILE *out, const struct qrt_analog_params *p)
+static void print_entry(FILE *out, const struct key *key, const struct qrt_analog_params *p)
 {
-	fprintf(out, MAGIC " %d\n%s %u\n%s %u\n%s %" PRIu64 "\n", VERSION, keys[DAC_BITS],
-		p->dac_bits, keys[ADC_BITS], p->adc_bits, keys[SEED], p->seed);
-	print_real(out, NOISE, p->noise);
-	print_real(out, FULL_SCALE, p->full_scale);
-	for (size_t i = 0; i < p->tcos_count; i++)
-		print_real(out, TCOS, p->tcos[i]);
+	const void *field = (const char *)p + key->offset;
+
+	switch (key->kind) {
+	case BITS:
+		fprintf(out, "%s %u\n", key->name, *(const uint32_t *)field);
+		break;
+	case WHOLE:
+		fprintf(out, "%s %" PRIu64 "\n", key->name, *(const uint64_t *)field);
+		break;
+	case REAL:
+		print_real(out, key, *(const double *)field);
+		break;
+	case SCALING:
+		fprintf(out, "%s %s\n", key->name, scalings[p->scaling]);
+		break;
+	case TABLE:
+		for (size_t i = 0; i < p->tcos_count; i++)
+			print_real(out, key, p->tcos[i]);
+		break;
+	}
+}
+
+/* In the oldest version that can hold the model, so that older programs can read it. */
+static void print(FILE *out, const struct qrt_analog *model)
+{
+	fprintf(out, MAGIC " %u\n", model->version);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (keys[i].version <= model->version)
+			print_entry(out, &keys[i], &model->params);
 	fputs("end\n", out);
 }
 
@@ -256,7 +313,7 @@ enum qrt_status qrt_analog_save(const struct qrt_analog *model, const char *path
 	if (!out)
 		return qrt_fail_memory(BUFSIZ);
 	before = enter_c_locale();
-	print(out, &model->params);
+	print(out, model);
 	leave_c_locale(before);
 	failed = ferror(out);
 

@@ -12,13 +12,50 @@ struct qrt_multiplier {
 	bool stepwise;
 };
 
-/* Both return how many values were clipped. */
+/* What reads a partial sum. */
+struct qrt_sum_converter {
+	float range, noise, levels;
+	bool present; /* if not, a sum passes as it is */
+	bool widens; /* the range doubles until it holds the sum */
+};
+
+struct qrt_weight_errors {
+	float noise, drift, spread;
+	float octaves; /* the binary logarithm of the weights' age */
+};
+
+/*
+ * A slab holds some terms of a factor: a line for each term, and in it a lane for each of the
+ * factor's rows. Lines of slabs and of sums are this far apart, which is no power of two.
+ */
+#define QRT_ANALOG_STRIDE (256 + 16)
+/* multiply() may use a multiple of this many lanes. */
+#define QRT_ANALOG_PADDING 64
+
+/* Those that take levels, a multiplier or a converter return how many values were clipped. */
 struct qrt_analog_kernels {
-	/* Divides by @scale, clips and rounds, in place. */
+	/* The largest finite magnitude among bfloat16 values that are @step apart. */
+	uint16_t (*peak)(const uint16_t *values, ptrdiff_t step, size_t count);
+	/* A hash of such values. */
+	uint32_t (*digest)(const uint16_t *values, ptrdiff_t step, size_t count);
+	/* Divides by @scale unless that is 0, clips and rounds, in place. */
 	uint32_t (*convert)(float *values, size_t count, float scale, float levels);
+	/* The same for a slab of bfloat16 values, with a scale for each lane. */
+	uint32_t (*convert_slab)(float *out, const uint16_t *in, size_t lanes, size_t lines,
+				 const float *scales, float levels);
+	/* Adds noise to converted weights and lets them drift, as their digests and a key for each say. */
+	void (*disturb)(float *weights, const uint32_t *digests, size_t count,
+			const struct qrt_weight_errors *errors, const uint64_t keys[2]);
 	/* Adds the product of converted factors to each sum, with noise drawn from @key and i. */
 	uint32_t (*accumulate)(float *sums, const float *u, const float *v, size_t count,
 			       const struct qrt_multiplier *multiplier, uint64_t key);
+	/* Adds u[k][i] * v[k][j] to sums[i][j] with one rounding, in rising k. */
+	void (*multiply)(float *sums, const float *u, const float *v, size_t rows, size_t cols,
+			 size_t lines);
+	/* Adds partial sum i, converted and times @scale and @scales[i], to total i. Zeroes it. */
+	uint32_t (*collect)(float *totals, float *sums, size_t count, float scale,
+			    const float *scales, const struct qrt_sum_converter *converter,
+			    uint64_t key, uint32_t first);
 };
 
 QRT_KERNEL_FAMILY(qrt_analog_kernels);

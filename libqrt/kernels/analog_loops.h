@@ -23,6 +23,17 @@ static ALWAYS_INLINE float logarithm(float x)
 	return (float)e * (float)M_LN2 + s * (2 + z * (2.0f / 3 + z * (0.4f + z * (2.0f / 7))));
 }
 
+/* 2^-y for y >= 0, as a power of two times a series. */
+static ALWAYS_INLINE float decay(float y)
+{
+	float bounded = y < 126 ? y : 126, whole = (bounded + 0x1p23f) - 0x1p23f;
+	float x = (whole - bounded) * (float)M_LN2;
+	float tail = 1.0f / 24 + x * (1.0f / 120 + x * (1.0f / 720));
+
+	return f32_from_bits((uint32_t)(127 - (int32_t)whole) << 23) *
+	       (1 + x * (1 + x * (0.5f + x * (1.0f / 6 + x * tail))));
+}
+
 /* Box and Muller's method, whose values reach 5.9 here. */
 static ALWAYS_INLINE float normal(uint64_t key, uint32_t index)
 {
@@ -44,18 +55,111 @@ static ALWAYS_INLINE float quantize(float x, float levels)
 	return copysignf(levels != 0 ? rounded : magnitude, x);
 }
 
+static ALWAYS_INLINE uint16_t find_peak(const uint16_t *values, ptrdiff_t step, ptrdiff_t count)
+{
+	/* Adding this makes the infinities and NaNs negative. */
+	const int16_t offset = BF16_MAGNITUDE + 1 - BF16_INFINITY;
+	int16_t top = offset;
+
+#pragma omp simd reduction(max : top)
+	for (ptrdiff_t i = 0; i < count; i++) {
+		int16_t magnitude = (int16_t)((values[i * step] & BF16_MAGNITUDE) + offset);
+
+		top = (int16_t)(magnitude > top ? magnitude : top);
+	}
+	return top - offset;
+}
+
+static uint16_t peak(const uint16_t *values, ptrdiff_t step, size_t count)
+{
+	return step == 1 ? find_peak(values, 1, count) : find_peak(values, step, count);
+}
+
+static ALWAYS_INLINE uint32_t find_digest(const uint16_t *values, ptrdiff_t step, ptrdiff_t count)
+{
+	uint32_t sum = 0;
+
+#pragma omp simd reduction(+ : sum)
+	for (ptrdiff_t i = 0; i < count; i++)
+		sum += scramble((uint32_t)i * 0x9e3779b9 + values[i * step]);
+	return sum;
+}
+
+static uint32_t digest(const uint16_t *values, ptrdiff_t step, size_t count)
+{
+	return step == 1 ? find_digest(values, 1, count) : find_digest(values, step, count);
+}
+
+/* A factor of zeros has a scale of 0, which also silences the noise. */
+static ALWAYS_INLINE float normalize(float x, float scale)
+{
+	return x / (scale != 0 ? scale : 1);
+}
+
 static uint32_t convert(float *values, size_t count, float scale, float levels)
 {
 	uint32_t clipped = 0;
 
 #pragma omp simd reduction(+ : clipped)
 	for (size_t i = 0; i < count; i++) {
-		float x = values[i] / scale;
+		float x = normalize(values[i], scale);
 
 		clipped += fabsf(x) > 1;
 		values[i] = quantize(x, levels);
 	}
 	return clipped;
+}
+
+static ALWAYS_INLINE uint32_t convert_line(float *out, const uint16_t *in, size_t lanes,
+					   const float *scales, float levels)
+{
+	uint32_t clipped = 0;
+
+#pragma omp simd reduction(+ : clipped)
+	for (size_t i = 0; i < lanes; i++) {
+		float x = normalize(bf16_to_f32(in[i]), scales[i]);
+
+		clipped += fabsf(x) > 1;
+		out[i] = quantize(x, levels);
+	}
+	return clipped;
+}
+
+static uint32_t convert_slab(float *out, const uint16_t *in, size_t lanes, size_t lines,
+			     const float *scales, float levels)
+{
+	uint32_t clipped = 0;
+
+	for (size_t at = 0; at < lines * QRT_ANALOG_STRIDE; at += QRT_ANALOG_STRIDE)
+		clipped += levels != 0 ? convert_line(out + at, in + at, lanes, scales, levels) :
+					 convert_line(out + at, in + at, lanes, scales, 0);
+	return clipped;
+}
+
+static void disturb(float *weights, const uint32_t *digests, size_t count,
+		    const struct qrt_weight_errors *errors, const uint64_t keys[2])
+{
+	struct qrt_weight_errors e = *errors;
+	uint64_t noise_key = keys[0], drift_key = keys[1];
+	float factor = decay(e.drift * e.octaves);
+
+	if (e.noise != 0) {
+#pragma omp simd
+		for (size_t i = 0; i < count; i++)
+			weights[i] += e.noise * normal(noise_key, digests[i]);
+	}
+	if (e.spread != 0 && e.octaves != 0) {
+#pragma omp simd
+		for (size_t i = 0; i < count; i++) {
+			float exponent = e.drift + e.spread * normal(drift_key, digests[i]);
+
+			weights[i] *= decay((exponent > 0 ? exponent : 0) * e.octaves);
+		}
+	} else if (factor != 1) {
+#pragma omp simd
+		for (size_t i = 0; i < count; i++)
+			weights[i] *= factor;
+	}
 }
 
 static ALWAYS_INLINE uint32_t add_products(bool noisy, float *sums, const float *u, const float *v,
@@ -81,5 +185,45 @@ static uint32_t accumulate(float *sums, const float *u, const float *v, size_t c
 	return multiplier->noise != 0 ? add_products(true, sums, u, v, count, *multiplier, key) :
 					add_products(false, sums, u, v, count, *multiplier, key);
 }
+
+static ALWAYS_INLINE uint32_t read_sums(bool noisy, float *sums, size_t count,
+					struct qrt_sum_converter c, uint64_t key, uint32_t first)
+{
+	float widening = c.widens ? 2 : 0, share = 1 / c.range;
+	uint32_t clipped = 0;
+
+#pragma omp simd reduction(+ : clipped)
+	for (size_t i = 0; i < count; i++) {
+		float x = sums[i] * share, reach = fabsf(x) * widening;
+		/* A power of two, whose reciprocal is therefore a matter of bits. */
+		uint32_t gain = f32_to_bits(reach > 1 ? reach : 1) & 0x7f800000;
+
+		x *= f32_from_bits(0x7f000000 - gain);
+		x = noisy ? x + c.noise * normal(key, first + i) : x;
+		clipped += fabsf(x) > 1;
+		sums[i] = quantize(x, c.levels) * f32_from_bits(gain) * c.range;
+	}
+	return clipped;
+}
+
+static uint32_t collect(float *totals, float *sums, size_t count, float scale, const float *scales,
+			const struct qrt_sum_converter *converter, uint64_t key, uint32_t first)
+{
+	uint32_t clipped = 0;
+
+	if (converter->noise != 0)
+		clipped = read_sums(true, sums, count, *converter, key, first);
+	else if (converter->present)
+		clipped = read_sums(false, sums, count, *converter, key, first);
+#pragma omp simd
+	for (size_t i = 0; i < count; i++) {
+		totals[i] += sums[i] * scale * scales[i];
+		sums[i] = 0;
+	}
+	return clipped;
+}
+
+/* Each version brings its own multiply(). */
+#define ANALOG_KERNELS peak, digest, convert, convert_slab, disturb, accumulate, multiply, collect
 
 #endif /* QRT_KERNELS_ANALOG_LOOPS_H */

@@ -3,6 +3,22 @@
 #include "python/qpy.h"
 
 #define CAPSULE "qrt.analog"
+#define FIELD(name) #name, offsetof(struct qrt_analog_params, name)
+
+/* The parameters that are numbers. */
+static const struct field {
+	const char *name;
+	size_t offset;
+	char type; /* as Py_BuildValue() spells it */
+} fields[] = {
+	{ FIELD(dac_bits), 'I' },     { FIELD(adc_bits), 'I' },	    { FIELD(noise), 'd' },
+	{ FIELD(full_scale), 'd' },   { FIELD(seed), 'K' },	    { FIELD(scaling), 'I' },
+	{ FIELD(sum_adc_bits), 'I' }, { FIELD(tile), 'K' },	    { FIELD(input_range), 'd' },
+	{ FIELD(sum_range), 'd' },    { FIELD(sum_noise), 'd' },    { FIELD(weight_noise), 'd' },
+	{ FIELD(drift), 'd' },	      { FIELD(drift_spread), 'd' }, { FIELD(drift_time), 'd' },
+};
+
+#define FIELDS (sizeof(fields) / sizeof(*fields))
 
 static void drop(PyObject *capsule)
 {
@@ -18,47 +34,103 @@ static PyObject *wrap(struct qrt_analog *model)
 	return capsule;
 }
 
-/* Takes dac_bits, adc_bits, noise, full_scale, seed, and None or the bytes of a float32 table. */
-QPY_FUNCTION(analog_create, 6)
+static int set_field(struct qrt_analog_params *params, const struct field *field, PyObject *value)
+{
+	void *at = (char *)params + field->offset;
+	int64_t whole;
+
+	if (!value || value == Py_None)
+		return 0;
+	if (field->type == 'd')
+		return qpy_double(value, field->name, at);
+	if (field->type == 'K') {
+		*(uint64_t *)at = PyLong_AsUnsignedLongLong(value);
+		return PyErr_Occurred() ? -1 : 0;
+	}
+	if (qpy_int(value, field->name, 0, UINT32_MAX, &whole))
+		return -1;
+	*(uint32_t *)at = whole;
+	return 0;
+}
+
+static PyObject *get_field(const struct qrt_analog_params *params, const struct field *field)
+{
+	const void *at = (const char *)params + field->offset;
+
+	if (field->type == 'd')
+		return PyFloat_FromDouble(*(const double *)at);
+	return PyLong_FromUnsignedLongLong(field->type == 'K' ? *(const uint64_t *)at :
+								*(const uint32_t *)at);
+}
+
+/* Releases @model, and gives the arguments of analog_create() that would make it. */
+static PyObject *take_values(struct qrt_analog *model)
+{
+	struct qrt_analog_params p = { .size = sizeof(p) };
+	PyObject *numbers = qpy_check(qrt_analog_get_params(model, &p)) ? NULL : PyDict_New();
+	PyObject *values = NULL;
+
+	for (size_t i = 0; i < FIELDS && numbers; i++) {
+		PyObject *number = get_field(&p, &fields[i]);
+
+		if (!number || PyDict_SetItemString(numbers, fields[i].name, number))
+			Py_CLEAR(numbers);
+		Py_XDECREF(number);
+	}
+	if (numbers)
+		values = Py_BuildValue("NN", numbers,
+				       PyBytes_FromStringAndSize((const void *)p.tcos,
+								 p.tcos_count * sizeof(float)));
+	qrt_analog_release(model);
+	return values;
+}
+
+/* Takes a dict of numbers, and None or the bytes of a float32 table. */
+QPY_FUNCTION(analog_create, 2)
 {
 	struct qrt_analog_params params = { .size = sizeof(params) };
 	struct qrt_analog *model;
-	int64_t dac_bits, adc_bits;
 
-	if (qpy_int(args[0], "dac_bits", 0, UINT32_MAX, &dac_bits) ||
-	    qpy_int(args[1], "adc_bits", 0, UINT32_MAX, &adc_bits) ||
-	    qpy_double(args[2], "noise", &params.noise) ||
-	    qpy_double(args[3], "full_scale", &params.full_scale))
-		return NULL;
-	params.dac_bits = dac_bits;
-	params.adc_bits = adc_bits;
-	params.seed = PyLong_AsUnsignedLongLong(args[4]);
-	if (args[5] != Py_None) {
-		params.tcos = (const void *)PyBytes_AsString(args[5]);
-		params.tcos_count = PyBytes_Size(args[5]) / sizeof(float);
+	for (size_t i = 0; i < FIELDS; i++)
+		if (set_field(&params, &fields[i], PyDict_GetItemString(args[0], fields[i].name)))
+			return NULL;
+	if (args[1] != Py_None) {
+		params.tcos = (const void *)PyBytes_AsString(args[1]);
+		params.tcos_count = PyBytes_Size(args[1]) / sizeof(float);
 	}
 	if (PyErr_Occurred() || qpy_check(qrt_analog_create(&params, &model)))
 		return NULL;
 	return wrap(model);
 }
 
-/* Gives the arguments of analog_create() from the profile at a path, which is bytes. */
+/* Gives the values of the profile at a path, which is bytes. */
 QPY_FUNCTION(analog_load, 1)
 {
-	struct qrt_analog_params p = { .size = sizeof(p) };
 	struct qrt_analog *model;
-	PyObject *values = NULL;
 	char *path;
 
 	if (PyBytes_AsStringAndSize(args[0], &path, NULL) || QPY_RUN(qrt_analog_load(path, &model)))
 		return NULL;
-	if (!qpy_check(qrt_analog_get_params(model, &p)))
-		values = Py_BuildValue("IIddKN", p.dac_bits, p.adc_bits, p.noise, p.full_scale,
-				       (unsigned long long)p.seed,
-				       PyBytes_FromStringAndSize((const void *)p.tcos,
-								 p.tcos_count * sizeof(float)));
-	qrt_analog_release(model);
-	return values;
+	return take_values(model);
+}
+
+QPY_FUNCTION(analog_observe, 1)
+{
+	struct qrt_analog *model = PyCapsule_GetPointer(args[0], CAPSULE), *observer;
+
+	if (!model || qpy_check(qrt_analog_observe(model, &observer)))
+		return NULL;
+	return wrap(observer);
+}
+
+/* Gives the values of the calibrated model. */
+QPY_FUNCTION(analog_calibrate, 1)
+{
+	struct qrt_analog *observer = PyCapsule_GetPointer(args[0], CAPSULE), *model;
+
+	if (!observer || qpy_check(qrt_analog_calibrate(observer, &model)))
+		return NULL;
+	return take_values(model);
 }
 
 QPY_FUNCTION(set_analog, 1)

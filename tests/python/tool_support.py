@@ -81,9 +81,9 @@ def firmware_image(
     return b"QNPU-FW\n" + struct.pack("<2I", form, zlib.crc32(rest)) + rest
 
 
-def profile_text(tcos=(), **settings):
+def profile_text(tcos=(), version=1, **settings):
     lines = [f"{key} {value}" for key, value in settings.items()] + [f"tcos {y}" for y in tcos]
-    return "\n".join(["qrt-analog-profile 1", *lines, "end\n"])
+    return "\n".join([f"qrt-analog-profile {version}", *lines, "end\n"])
 
 
 def curve_in(profile):

@@ -5,7 +5,8 @@
  *
  *	Su * Sv * Qadc(Qdac(u / Su) * Qdac(v / Sv) + noise * g)
  *
- * where Q clips to [-1, 1] and rounds, and g is a standard normal value. See docs/analog.md.
+ * where Q clips to [-1, 1] and rounds, and g is a standard normal value. A matrix product can also
+ * be cut into tiles, with errors in its weights and its partial sums. See docs/analog.md.
  */
 #ifndef QRT_ANALOG_H
 #define QRT_ANALOG_H
@@ -16,6 +17,12 @@
 
 #define QRT_ANALOG_MAX_BITS 24
 #define QRT_ANALOG_MAX_TCOS 65536
+
+/* Which values share an automatic scale. */
+enum qrt_analog_scaling {
+	QRT_SCALING_COMMAND = 0, /* all of an operand of a command */
+	QRT_SCALING_ROW = 1, /* one input vector, or one output's weights, within a tile */
+};
 
 struct qrt_analog_params {
 	size_t size;
@@ -31,6 +38,22 @@ struct qrt_analog_params {
 	 */
 	const float *tcos;
 	size_t tcos_count;
+	uint32_t scaling; /* enum qrt_analog_scaling */
+
+	/* The rest apply to matrix products and convolutions. Noises are standard deviations. */
+	uint32_t sum_adc_bits; /* of the converter that reads each partial sum */
+	uint64_t tile; /* terms in a partial sum. Default: all. */
+	double input_range; /* Su, in place of full_scale */
+	/*
+	 * That converter's range, in units of Su * Sv. Default: the root of the number of terms,
+	 * doubled as often as a sum needs.
+	 */
+	double sum_range;
+	double sum_noise; /* as a share of that range */
+	double weight_noise; /* as a share of Sv; the same weights always get the same error */
+	/* Each weight is multiplied by drift_time ^ -max(drift + drift_spread * g, 0). */
+	double drift, drift_spread;
+	double drift_time; /* t / t0, at least 1 */
 };
 
 /*
@@ -58,5 +81,18 @@ QRT_API enum qrt_status qrt_analog_load(const char *path, struct qrt_analog **mo
 
 /* Writes the model's parameters to a profile, which qrt_analog_load() reads. */
 QRT_API enum qrt_status qrt_analog_save(const struct qrt_analog *model, const char *path);
+
+/*
+ * Creates a model for calibrating @model. While it is set, products have no noise and no rounding,
+ * and it counts the magnitudes of their inputs and partial sums.
+ */
+QRT_API enum qrt_status qrt_analog_observe(struct qrt_analog *model, struct qrt_analog **observer);
+
+/*
+ * Creates the observed model again, with the input_range and sum_range that give the least squared
+ * error on what @observer has seen. Ranges that were set stay, and so do inputs scaled by rows.
+ */
+QRT_API enum qrt_status qrt_analog_calibrate(const struct qrt_analog *observer,
+					     struct qrt_analog **model);
 
 #endif /* QRT_ANALOG_H */

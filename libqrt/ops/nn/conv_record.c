@@ -241,6 +241,22 @@ static void scatter(struct plan *p, const struct tile *t)
 	}
 }
 
+/* An analog model of version 2 takes a product's second factor for its weights. */
+static void put_filters_second(struct qrt_work *work)
+{
+	const struct qrt_analog *model = qrt_settings()->config.analog;
+	struct qrt_work given = *work;
+
+	if (!model || model->version < 2)
+		return;
+	work->rows = given.cols;
+	work->cols = given.rows;
+	work->operand[QNPU_IN0] = given.operand[QNPU_IN1];
+	work->operand[QNPU_IN1] = given.operand[QNPU_IN0];
+	work->operand[QNPU_OUT].plane = qrt_plane_transpose(given.operand[QNPU_OUT].plane);
+	work->operand[QNPU_IN2].plane = qrt_plane_transpose(given.operand[QNPU_IN2].plane);
+}
+
 static void emit_tile(struct plan *p, const struct tile *t)
 {
 	const struct qrt_conv *conv = p->conv;
@@ -258,6 +274,7 @@ static void emit_tile(struct plan *p, const struct tile *t)
 	operand[QNPU_IN1] = gather(p, t);
 	operand[QNPU_IN2] =
 		qrt_matrix_at(operand[QNPU_IN2], first_filter * bias_stride, bias_stride, 0);
+	put_filters_second(&work);
 	qrt_record_work(p->rec, &work);
 	if (p->results.plane.data)
 		scatter(p, t);

@@ -146,10 +146,17 @@ static void sums_task(void *arg, size_t task, void *scratch)
 	struct qrt_plane rows =
 		qrt_plane_dense((uint16_t *)k->terms.plane.data + first * terms, terms);
 	uint16_t *columns = ((struct workspace *)scratch)->columns;
+	float *sums = (float *)k->sums.plane.data + first, tile[SUM_LANES] = { 0 };
 
 	qrt_plane_copy(qrt_plane_dense(columns, count), qrt_plane_transpose(rows), terms, count, 2);
-	qrt_kan_kernels()->accumulate((float *)k->sums.plane.data + first, columns, terms, count,
-				      qrt_is_stepwise());
+	if (qrt_is_stepwise()) {
+		qrt_kan_kernels()->accumulate(sums, columns, terms, count, true);
+		return;
+	}
+	/* Added one by one to a long sum, the terms would be rounded away. */
+	qrt_kan_kernels()->accumulate(tile, columns, terms, count, false);
+	for (size_t i = 0; i < count; i++)
+		sums[i] += tile[i];
 }
 
 static void add_as_written(struct qrt_recording *rec, struct kan *k)

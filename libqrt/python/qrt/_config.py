@@ -131,7 +131,7 @@ def config(**settings: Any) -> Settings:
     threads: how many one call may use. Default: $QRT_NUM_THREADS, else the CPUs available.
     rounding: "precise" or "stepwise". Default: $QRT_ROUNDING, else "precise".
     analog: a what-if model of an analog card, for the emulator: the path of a profile, or a dict
-        with any of dac_bits, adc_bits, noise, full_scale, seed and tcos. Default: none.
+        with keys such as dac_bits, noise, scaling and tile; see docs/analog.md. Default: none.
     preflight: what the gate of `qrt.fixed` does: "raise" (the default), "warn" or "off".
     invalid, divide, over: the policy for each sf16 event: "raise" (the default), "warn", "ignore".
     offload_threshold: host sf16 work moves to the default device once an operand has more

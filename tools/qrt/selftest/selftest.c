@@ -152,6 +152,10 @@ static int run_with_profile(const struct cli_args *args, struct check_run *run)
 
 	if (!status)
 		status = cli_check(qrt_analog_get_params(model, &params));
+	if (!status && (params.input_range != 0 || params.sum_range != 0))
+		status = cli_fail(
+			EXIT_FAILURE,
+			"input_range and sum_range would clip the test's vectors; leave them out of the profile");
 	run->analog = &params;
 	if (!status)
 		status = run_stages(args, run);

@@ -129,6 +129,18 @@ static double half_step(uint32_t bits)
 	return bits ? 0.5 / ((1u << (bits - 1)) - 1) : 0;
 }
 
+/* What the errors of weights and partial sums add, in units of the factors' scales. */
+static double tile_error(const struct qrt_analog_params *a, double terms)
+{
+	double tile = a->tile ? fmin((double)a->tile, terms) : terms, tiles = ceil(terms / tile);
+	double lost = 1 - pow(fmax(a->drift_time, 1), -a->drift - SIGMAS * a->drift_spread);
+
+	/* The converter's range can widen to twice the largest sum. */
+	return 2 * tile *
+		       (tiles * half_step(a->sum_adc_bits) + sqrt(tiles) * SIGMAS * a->sum_noise) +
+	       sqrt(terms) * SIGMAS * a->weight_noise + terms * lost;
+}
+
 /* The most by which the model of docs/analog.md moves a sum of products. */
 double analog_error(const struct element *e, double terms)
 {
@@ -141,9 +153,10 @@ double analog_error(const struct element *e, double terms)
 	range = a->full_scale ? a->full_scale : 4;
 	range *= e->v->cmd.opcode == QNPU_OP_PERIODIC ? 1 : range;
 	dac = half_step(a->dac_bits);
-	return range * (terms * (2 * dac + half_step(a->adc_bits) + FUNCTION_ERROR) +
-			sqrt(terms) * SIGMAS * a->noise +
-			(e->v->cmd.flags & QNPU_CMD_STEPWISE ? terms * 0x1p-7 : 0));
+	return range *
+	       (terms * (2 * dac + half_step(a->adc_bits) + FUNCTION_ERROR) +
+		sqrt(terms) * SIGMAS * a->noise + (e->v->cmd.depth ? tile_error(a, terms) : 0) +
+		(e->v->cmd.flags & QNPU_CMD_STEPWISE ? terms * 0x1p-7 : 0));
 }
 
 static uint64_t product(const struct element *e)
