@@ -18,8 +18,8 @@ endif
 # In the kernel's own tree, kmod/Kconfig chooses.
 obj-$(if $(KBUILD_EXTMOD),m,$(CONFIG_DRM_ACCEL_QNPU)) := qnpu.o
 qnpu-y := $(patsubst %,kmod/qnpu_%.o,bo card context coredump debugfs drv export failure footprint \
-	hwmon import job lifecycle mmu params pin pm query recovery ring sched submit sysfs user) \
-	uapi/qnpu_fw.o uapi/qnpu_validate.o
+	hwmon import job lifecycle memory mmu params pin pm query recovery ring save sched submit \
+	sysfs user) uapi/qnpu_fw.o uapi/qnpu_validate.o
 
 ccflags-y := -I$(src)/kmod -I$(src)/uapi -I$(obj)
 

@@ -16,10 +16,23 @@ static bool descriptor_ok(const struct qnpu_descriptor *job)
 	       job->command_count <= QNPU_REF_MAX_COMMANDS && !((job->slots | job->commands) & 7);
 }
 
+static bool local_slot_ok(const struct qnpu_slot *slot)
+{
+	__u64 memory = (__u64)board_read(QNPU_REG_MEMORY_PAGES) << QNPU_PAGE_SHIFT;
+
+	return board_read(QNPU_REG_CAPS) & QNPU_CAP_MEMORY && !slot->levels &&
+	       !(slot->flags & ~(QNPU_SLOT_WRITE | QNPU_SLOT_LOCAL | QNPU_SLOT_ZERO)) &&
+	       slot->root <= memory && slot->size <= memory - slot->root;
+}
+
 static bool slot_ok(const struct qnpu_slot *slot)
 {
-	return !(slot->root & ~QNPU_PTE_ADDRESS) && !(slot->flags & ~QNPU_SLOT_WRITE) &&
-	       slot->levels <= QNPU_PT_MAX_LEVELS && slot->size <= QNPU_PT_REACH(slot->levels);
+	if (slot->root & ~QNPU_PTE_ADDRESS)
+		return false;
+	if (slot->flags & QNPU_SLOT_LOCAL)
+		return local_slot_ok(slot);
+	return !(slot->flags & ~QNPU_SLOT_WRITE) && slot->levels <= QNPU_PT_MAX_LEVELS &&
+	       slot->size <= QNPU_PT_REACH(slot->levels);
 }
 
 static enum qnpu_fault fetch(const struct qnpu_descriptor *job)
@@ -70,7 +83,9 @@ static void program_slot(__u32 index)
 	board_write64(base + offsetof(struct qnpu_slot, root), slot->root);
 	board_write64(base + offsetof(struct qnpu_slot, size), slot->size);
 	board_write(base + offsetof(struct qnpu_slot, levels), slot->levels);
-	board_write(base + offsetof(struct qnpu_slot, flags), slot->flags);
+	board_write(base + offsetof(struct qnpu_slot, flags), slot->flags & ~QNPU_SLOT_ZERO);
+	if (slot->flags & QNPU_SLOT_ZERO)
+		board_write(BOARD_SLOT_ZERO, index);
 }
 
 static enum qnpu_fault execute(const struct qnpu_descriptor *job, struct qnpu_completion *result)

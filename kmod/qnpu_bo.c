@@ -11,9 +11,9 @@ int qnpu_bo_charge(struct qnpu_bo *bo, struct drm_file *file)
 	struct qnpu_context *context = file->driver_priv;
 	size_t size = qnpu_bo_gem(bo)->size;
 
-	if (!qnpu_user_charge(context, size)) {
+	if (!qnpu_user_charge(context, bo->place, size)) {
 		qnpu_job_settle(context->qdev);
-		if (!qnpu_user_charge(context, size))
+		if (!qnpu_user_charge(context, bo->place, size))
 			return -ENOSPC;
 	}
 	bo->owner = qnpu_context_get(context);
@@ -21,10 +21,10 @@ int qnpu_bo_charge(struct qnpu_bo *bo, struct drm_file *file)
 }
 
 /* This comes last in freeing a buffer, since it may free the device. */
-static void qnpu_uncharge(struct qnpu_context *owner, size_t size)
+static void qnpu_uncharge(struct qnpu_context *owner, enum qnpu_place place, size_t size)
 {
 	if (owner) {
-		qnpu_user_uncharge(owner, size);
+		qnpu_user_uncharge(owner, place, size);
 		qnpu_context_put(owner);
 	}
 }
@@ -57,19 +57,8 @@ struct qnpu_bo *qnpu_bo_create_private(struct drm_device *drm, size_t size,
 void qnpu_bo_free_private(struct qnpu_bo *bo)
 {
 	drm_gem_object_release(qnpu_bo_gem(bo));
-	qnpu_uncharge(bo->owner, qnpu_bo_gem(bo)->size);
+	qnpu_uncharge(bo->owner, bo->place, qnpu_bo_gem(bo)->size);
 	kfree(bo);
-}
-
-/* Maps the buffer for the card, and only then gives it a handle. */
-int qnpu_bo_publish(struct qnpu_bo *bo, struct page **pages, struct drm_file *file, u32 *handle)
-{
-	return qnpu_mmu_map(bo, pages) ?: drm_gem_handle_create(file, qnpu_bo_gem(bo), handle);
-}
-
-enum drm_gem_object_status qnpu_bo_status(struct drm_gem_object *gem)
-{
-	return DRM_GEM_OBJECT_RESIDENT;
 }
 
 struct dma_buf *qnpu_bo_no_export(struct drm_gem_object *gem, int flags)
@@ -87,7 +76,7 @@ static void qnpu_bo_free(struct drm_gem_object *gem)
 	if (bo->shmem.pages)
 		drm_gem_shmem_unpin(&bo->shmem);
 	drm_gem_shmem_free(&bo->shmem);
-	qnpu_uncharge(owner, size);
+	qnpu_uncharge(owner, QNPU_IN_HOST, size);
 }
 
 /*
@@ -115,7 +104,6 @@ static int qnpu_bo_mmap(struct drm_gem_object *gem, struct vm_area_struct *vma)
 
 static const struct drm_gem_object_funcs qnpu_bo_funcs = {
 	.free = qnpu_bo_free,
-	.status = qnpu_bo_status,
 	.export = qnpu_bo_export,
 	.mmap = qnpu_bo_mmap,
 	.pin = drm_gem_shmem_object_pin,
@@ -136,37 +124,56 @@ struct drm_gem_object *qnpu_bo_create_object(struct drm_device *drm, size_t size
 	return qnpu_bo_gem(bo);
 }
 
-int qnpu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+/* Makes a buffer that the card can reach, and charges it to @file unless that is NULL. */
+struct qnpu_bo *qnpu_bo_create_shmem(struct drm_device *drm, size_t size, struct drm_file *file)
 {
-	struct qnpu_bo_create *args = data;
-	struct drm_gem_shmem_object *shmem;
+	struct drm_gem_shmem_object *shmem = drm_gem_shmem_create(drm, size);
 	struct qnpu_bo *bo;
 	int err;
 
-	if (args->flags || !args->size)
-		return -EINVAL;
-	if (args->size > QNPU_MAX_BUFFER_SIZE)
-		return -E2BIG;
-
 	/* Here and below, shmem says ENOSPC when it lacks memory, and that is not our meaning. */
-	shmem = drm_gem_shmem_create(drm, args->size);
 	if (IS_ERR(shmem))
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	bo = to_qnpu_bo(&shmem->base);
 	/* This refuses MADV_REMOVE, after which a mapping and the card would have different pages. */
 	inode_set_flags(file_inode(shmem->base.filp), S_APPEND, S_APPEND);
 
-	err = qnpu_bo_charge(bo, file);
+	err = file ? qnpu_bo_charge(bo, file) : 0;
 	if (!err) {
 		err = drm_gem_shmem_pin(shmem);
 		if (err == -ENOSPC)
 			err = -ENOMEM;
 	}
 	if (!err)
-		err = qnpu_bo_publish(bo, shmem->pages, file, &args->handle);
+		err = qnpu_mmu_map(bo, shmem->pages);
 	if (!err)
-		args->size = shmem->base.size;
+		return bo;
 	drm_gem_object_put(&shmem->base);
+	return ERR_PTR(err);
+}
+
+int qnpu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct qnpu_bo_create *args = data;
+	struct qnpu_bo *bo;
+	int err;
+
+	if (args->flags & ~QNPU_BO_ON_CARD || !args->size)
+		return -EINVAL;
+	if (args->size > QNPU_MAX_BUFFER_SIZE)
+		return -E2BIG;
+
+	if (args->flags & QNPU_BO_ON_CARD)
+		bo = qnpu_memory_create(drm, PAGE_ALIGN(args->size), file);
+	else
+		bo = qnpu_bo_create_shmem(drm, args->size, file);
+	if (IS_ERR(bo))
+		return PTR_ERR(bo);
+
+	err = drm_gem_handle_create(file, qnpu_bo_gem(bo), &args->handle);
+	if (!err)
+		args->size = qnpu_bo_gem(bo)->size;
+	drm_gem_object_put(qnpu_bo_gem(bo));
 	return err;
 }
 

@@ -14,6 +14,7 @@
 	(QNPU_CAP_DMA | QNPU_CAP_BF16 | QNPU_CAP_SF16 | QNPU_CAP_EVENTS | QNPU_CAP_EXACT_COS)
 #define QNPU_CAPS_1_1 \
 	(QNPU_CAPS_1_0 | QNPU_CAP_BATCH | QNPU_CAP_CONV | QNPU_CAP_VECTOR | QNPU_CAP_NARROW)
+#define QNPU_CAPS_1_2 (QNPU_CAPS_1_1 | QNPU_CAP_MEMORY)
 
 #define QNPU_POLL_US 500
 
@@ -151,14 +152,23 @@ int qnpu_card_halt(struct qnpu_device *qdev)
 	return -ETIMEDOUT;
 }
 
+/* Halts the card so that it keeps its own memory, for as long as it has power. */
+void qnpu_card_park(struct qnpu_device *qdev)
+{
+	qdev->parked = qnpu_control(qdev, QNPU_CONTROL_PARK, qnpu_param(reset_timeout_ms),
+				    QNPU_STATE_READY, QNPU_STATE_READY) == QNPU_STATE_READY;
+}
+
 static int qnpu_check_firmware(struct qnpu_device *qdev)
 {
+	static const u32 known_caps[] = { QNPU_CAPS_1_0, QNPU_CAPS_1_1, QNPU_CAPS_1_2 };
 	u32 interface = qnpu_read(qdev, QNPU_REG_FW_INTERFACE);
 	u32 caps = qnpu_read(qdev, QNPU_REG_CAPS);
 	u32 commands = qnpu_read(qdev, QNPU_REG_MAX_COMMANDS);
 	u32 slots = qnpu_read(qdev, QNPU_REG_MAX_SLOTS);
 	u64 work = lo_hi_readq(qdev->regs + QNPU_REG_MAX_WORK_LO);
-	bool is_1_0 = QNPU_VERSION_MINOR(interface) == 0;
+	u64 memory = (u64)qnpu_read(qdev, QNPU_REG_MEMORY_PAGES) << QNPU_PAGE_SHIFT;
+	u32 minor = min_t(u32, QNPU_VERSION_MINOR(interface), ARRAY_SIZE(known_caps) - 1);
 
 	if (!qnpu_card_answers(qdev))
 		return qnpu_no_answer(qdev);
@@ -167,15 +177,19 @@ static int qnpu_check_firmware(struct qnpu_device *qdev)
 				 "unsupported: interface %#x, for %u commands, %u slots, work %llu",
 				 interface, commands, slots, work);
 
-	WRITE_ONCE(qdev->caps, caps & (is_1_0 ? QNPU_CAPS_1_0 : QNPU_CAPS_1_1));
+	caps &= known_caps[minor];
 	/* Jobs may wait in the ring only if they can be taken back. */
-	qdev->ring.depth = is_1_0 ? 1 : QNPU_IN_FLIGHT;
+	qdev->ring.depth = minor ? QNPU_IN_FLIGHT : 1;
 	/* Clients rely on the first boot's limits, and each boot runs the same image. */
 	if (!qdev->max_work) {
 		qdev->max_commands = min_t(u32, commands, QNPU_MAX_COMMANDS);
 		qdev->max_slots = min_t(u32, slots, QNPU_MAX_SLOTS);
 		qdev->max_work = min_t(u64, work, S64_MAX);
+		/* Only COPY moves data between the host and that memory. */
+		if (caps & QNPU_CAP_MEMORY && caps & QNPU_CAP_DMA)
+			qdev->memory_size = ALIGN_DOWN(memory, PAGE_SIZE);
 	}
+	WRITE_ONCE(qdev->caps, qdev->memory_size ? caps : caps & ~QNPU_CAP_MEMORY);
 	return 0;
 }
 
@@ -223,6 +237,9 @@ int qnpu_card_boot(struct qnpu_device *qdev)
 {
 	int err = qnpu_card_halt(qdev);
 
+	if (err || !qdev->parked || qnpu_read(qdev, QNPU_REG_MEMORY_KEPT) != 1)
+		qdev->epoch++;
+	qdev->parked = false;
 	if (err == -ENODEV)
 		return qnpu_no_answer(qdev);
 	if (err)

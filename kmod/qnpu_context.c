@@ -15,30 +15,39 @@ static struct qnpu_outcome *qnpu_history(struct qnpu_context *context, u64 seqno
 	return &context->history[(u32)seqno % QNPU_RESULT_HISTORY];
 }
 
-int qnpu_context_open(struct drm_device *drm, struct drm_file *file)
+struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev)
 {
 	struct qnpu_context *context = kvzalloc(sizeof(*context), GFP_KERNEL_ACCOUNT);
+	u64 limit = (u64)qnpu_param(client_memory_mb) << 20;
 
 	if (!context)
-		return -ENOMEM;
-	context->user = qnpu_user_open(to_qnpu_device(drm));
+		return NULL;
+	context->user = qnpu_user_open(qdev);
 	if (!context->user) {
 		kvfree(context);
-		return -ENOMEM;
+		return NULL;
 	}
 
 	kref_init(&context->ref);
-	drm_dev_get(drm);
-	context->qdev = to_qnpu_device(drm);
-	context->client_id = file->client_id;
+	drm_dev_get(&qdev->drm);
+	context->qdev = qdev;
 	context->fence_context = dma_fence_context_alloc(1);
-	context->max_memory = (u64)qnpu_param(client_memory_mb) << 20;
-	if (!context->max_memory)
-		context->max_memory = (u64)(totalram_pages() / 2) << PAGE_SHIFT;
+	context->max_memory[QNPU_IN_HOST] = limit ?: (u64)(totalram_pages() / 2) << PAGE_SHIFT;
+	context->max_memory[QNPU_ON_CARD] = min(limit ?: U64_MAX, qdev->memory_size);
 	init_waitqueue_head(&context->progress);
 	mutex_init(&context->submit_lock);
 	spin_lock_init(&context->lock);
 	INIT_LIST_HEAD(&context->jobs);
+	return context;
+}
+
+int qnpu_context_open(struct drm_device *drm, struct drm_file *file)
+{
+	struct qnpu_context *context = qnpu_context_create(to_qnpu_device(drm));
+
+	if (!context)
+		return -ENOMEM;
+	context->client_id = file->client_id;
 	file->driver_priv = context;
 	return 0;
 }
@@ -65,14 +74,17 @@ void qnpu_context_put(struct qnpu_context *context)
 }
 
 /* Does not wait for a running job, which keeps what it needs. */
-void qnpu_context_close(struct drm_device *drm, struct drm_file *file)
+void qnpu_context_destroy(struct qnpu_context *context)
 {
-	struct qnpu_context *context = file->driver_priv;
-
 	qnpu_sched_close(context);
 	qnpu_user_close(context->user);
 	qnpu_job_settle(context->qdev);
 	qnpu_context_put(context);
+}
+
+void qnpu_context_close(struct drm_device *drm, struct drm_file *file)
+{
+	qnpu_context_destroy(file->driver_priv);
 }
 
 static bool qnpu_has_room(struct qnpu_context *context)
@@ -154,6 +166,18 @@ static int qnpu_get_result(struct qnpu_context *context, struct qnpu_wait *args)
 	return err;
 }
 
+/* Accepts a job of a context that only the caller uses, and waits for it. The card is awake. */
+enum qnpu_job_result qnpu_context_run(struct qnpu_job *job)
+{
+	struct qnpu_context *context = job->context;
+	struct qnpu_wait args = { .seqno = context->submitted + 1 };
+
+	qnpu_job_accept(job, args.seqno);
+	qnpu_context_queue(job);
+	wait_event(context->progress, !qnpu_get_result(context, &args));
+	return args.result;
+}
+
 int qnpu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct qnpu_context *context = file->driver_priv;
@@ -202,6 +226,33 @@ int qnpu_set_priority_ioctl(struct drm_device *drm, void *data, struct drm_file 
 	return 0;
 }
 
+/* drm_show_memory_stats() knows only one place. */
+static void qnpu_show_memory(struct drm_printer *printer, struct drm_file *file)
+{
+	struct drm_memory_stats stats[QNPU_PLACES] = {};
+	struct drm_gem_object *gem;
+	int id;
+
+	spin_lock(&file->table_lock);
+	idr_for_each_entry(&file->object_idr, gem, id)
+	{
+		struct drm_memory_stats *place = &stats[to_qnpu_bo(gem)->place];
+
+		if (drm_gem_object_is_shared_for_memory_stats(gem))
+			place->shared += gem->size;
+		else
+			place->private += gem->size;
+		place->resident += gem->size;
+		if (!dma_resv_test_signaled(gem->resv, DMA_RESV_USAGE_READ))
+			place->active += gem->size;
+	}
+	spin_unlock(&file->table_lock);
+
+	/* Which counts there are to choose from depends on the kernel, so all are chosen. */
+	drm_print_memory_stats(printer, &stats[QNPU_IN_HOST], ~0, "memory");
+	drm_print_memory_stats(printer, &stats[QNPU_ON_CARD], ~0, "card");
+}
+
 void qnpu_context_show_fdinfo(struct drm_printer *printer, struct drm_file *file)
 {
 	struct qnpu_context *context = file->driver_priv;
@@ -211,5 +262,5 @@ void qnpu_context_show_fdinfo(struct drm_printer *printer, struct drm_file *file
 	engine_ns = context->engine_ns;
 	spin_unlock(&context->lock);
 	drm_printf(printer, "drm-engine-npu:\t%llu ns\n", engine_ns);
-	drm_show_memory_stats(printer, file);
+	qnpu_show_memory(printer, file);
 }

@@ -7,6 +7,7 @@
 #include <linux/pci.h>
 
 #include <drm/drm_device.h>
+#include <drm/drm_mm.h>
 #include <drm/drm_print.h>
 
 #include "qnpu_accel.h"
@@ -28,7 +29,7 @@
 /* Jobs in the card's ring. A few hide the host's delay; more would only be more to take back. */
 #define QNPU_IN_FLIGHT 4
 
-#define QNPU_JOB_RESULTS (QNPU_JOB_NO_DEVICE + 1)
+#define QNPU_JOB_RESULTS (QNPU_JOB_MEMORY_LOST + 1)
 #define QNPU_FAILURE_SIZE 160
 
 struct qnpu_job;
@@ -109,6 +110,7 @@ struct qnpu_device {
 	u32 max_commands;
 	u32 max_slots;
 	u64 max_work;
+	u64 memory_size; /* of the card's own memory, or zero */
 
 	struct workqueue_struct *wq; /* for the two below, which fences wait for */
 	struct work_struct run_work;
@@ -141,6 +143,8 @@ struct qnpu_device {
 	u32 last_reset; /* (peek) enum qnpu_reset_reason, or zero */
 	u32 boot_failures; /* (peek) */
 	struct qnpu_ring ring;
+	u64 epoch; /* counts the boots that found the card's memory lost, the first included */
+	bool parked; /* the card was told to keep its memory until the next boot */
 	bool stuck; /* the card did not finish its last reset */
 	bool flr_tried; /* since the last good boot or requested reset */
 	ktime_t link_deadline; /* by when the PCI core must have cured a link error, or zero */
@@ -162,6 +166,11 @@ struct qnpu_device {
 	/* Guards @mapped and the DMA mapping of each buffer on it. Taken before a buffer's lock. */
 	struct mutex mapped_lock;
 	struct list_head mapped;
+
+	/* Guards @memory, which shares out the card's own. No lock of ours is taken under it. */
+	struct mutex memory_lock;
+	struct drm_mm memory;
+	struct list_head saved; /* copies of its buffers; only system sleep uses this */
 };
 
 static inline struct qnpu_device *to_qnpu_device(struct drm_device *drm)
@@ -172,6 +181,7 @@ static inline struct qnpu_device *to_qnpu_device(struct drm_device *drm)
 /* qnpu_card.c: the card's registers. All but the first need the device's lock. */
 int qnpu_card_init(struct qnpu_device *qdev);
 int qnpu_card_halt(struct qnpu_device *qdev);
+void qnpu_card_park(struct qnpu_device *qdev);
 int qnpu_card_boot(struct qnpu_device *qdev);
 bool qnpu_card_answers(struct qnpu_device *qdev);
 bool qnpu_card_crashed(struct qnpu_device *qdev);
@@ -219,7 +229,7 @@ void qnpu_lifecycle_fini(struct qnpu_device *qdev);
 bool qnpu_lock(struct qnpu_device *qdev);
 void qnpu_unlock(struct qnpu_device *qdev, bool cookie);
 void qnpu_run_soon(struct qnpu_device *qdev);
-void qnpu_fall_asleep(struct qnpu_device *qdev);
+void qnpu_fall_asleep(struct qnpu_device *qdev, bool keep_memory);
 void qnpu_abort(struct qnpu_device *qdev, enum qnpu_reset_reason reason);
 void qnpu_restart(struct qnpu_device *qdev);
 int qnpu_reset(struct qnpu_device *qdev);
@@ -233,6 +243,10 @@ void qnpu_pm_enable(struct qnpu_device *qdev);
 void qnpu_pm_disable(struct qnpu_device *qdev);
 int qnpu_pm_get(struct qnpu_device *qdev);
 void qnpu_pm_put(struct qnpu_device *qdev);
+
+/* qnpu_save.c */
+int qnpu_save_memory(struct qnpu_device *qdev);
+void qnpu_restore_memory(struct qnpu_device *qdev);
 
 /* qnpu_failure.c */
 extern const struct attribute_group *qnpu_driver_groups[];

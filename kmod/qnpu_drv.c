@@ -66,7 +66,7 @@ static int qnpu_bind(struct qnpu_device *qdev)
 	err = qnpu_lifecycle_start(qdev);
 	if (!err) {
 		qnpu_debugfs_init(qdev);
-		err = qnpu_hwmon_init(qdev);
+		err = qnpu_memory_init(qdev) ?: qnpu_hwmon_init(qdev);
 	}
 	if (!err)
 		err = drm_dev_register(&qdev->drm, 0);
@@ -105,6 +105,8 @@ static void qnpu_remove(struct pci_dev *pdev)
 	/* The card stops first, since a client that is told ENODEV will reuse its memory. */
 	qnpu_lifecycle_fini(qdev);
 	drm_dev_unplug(&qdev->drm);
+	/* For a card that goes while the system sleeps, this only frees the copies. */
+	qnpu_restore_memory(qdev);
 	qnpu_mmu_fini(qdev);
 	qnpu_pm_disable(qdev);
 }

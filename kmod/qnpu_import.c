@@ -31,7 +31,6 @@ static void qnpu_import_free(struct drm_gem_object *gem)
 static const struct drm_gem_object_funcs qnpu_import_funcs = {
 	.free = qnpu_import_free,
 	.open = qnpu_import_open,
-	.status = qnpu_bo_status,
 	.export = qnpu_bo_no_export,
 };
 

@@ -83,9 +83,8 @@ void qnpu_job_settle(struct qnpu_device *qdev)
 }
 
 /* Makes a job with room for @slot_count slots, and none filled. */
-struct qnpu_job *qnpu_job_create(struct drm_file *file, u32 slot_count)
+struct qnpu_job *qnpu_job_create(struct qnpu_context *context, u32 slot_count)
 {
-	struct qnpu_context *context = file->driver_priv;
 	struct qnpu_job *job = kzalloc(struct_size(job, slots, slot_count), GFP_KERNEL_ACCOUNT);
 	struct qnpu_fence *fence = kzalloc(sizeof(*fence), GFP_KERNEL_ACCOUNT);
 
@@ -153,7 +152,7 @@ void qnpu_job_finish(struct qnpu_job *job, const struct qnpu_outcome *outcome)
 	static const int errors[QNPU_JOB_RESULTS] = {
 		[QNPU_JOB_HANG] = -ETIMEDOUT,	[QNPU_JOB_DMA_ERROR] = -EFAULT,
 		[QNPU_JOB_RESET] = -EIO,	[QNPU_JOB_REJECTED] = -EINVAL,
-		[QNPU_JOB_NO_DEVICE] = -ENODEV,
+		[QNPU_JOB_NO_DEVICE] = -ENODEV, [QNPU_JOB_MEMORY_LOST] = -ENODATA,
 	};
 	struct qnpu_device *qdev = job->context->qdev;
 

@@ -27,7 +27,7 @@ struct qnpu_user {
 	unsigned int contexts;
 	unsigned int files; /* of those, the ones that are still open */
 	unsigned int hangs;
-	u64 memory;
+	u64 memory[QNPU_PLACES];
 	struct qnpu_share shares[QNPU_PRIORITIES];
 };
 
@@ -38,8 +38,8 @@ struct qnpu_context {
 	struct qnpu_user *user;
 	u64 client_id;
 	u64 fence_context;
-	u64 max_memory;
-	u64 memory; /* under the users' lock */
+	u64 max_memory[QNPU_PLACES];
+	u64 memory[QNPU_PLACES]; /* under the users' lock */
 	enum qnpu_priority priority; /* of the next job; READ_ONCE */
 	wait_queue_head_t progress; /* a job has finished */
 
@@ -101,12 +101,15 @@ struct qnpu_job {
 };
 
 /* qnpu_context.c */
+struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev);
+void qnpu_context_destroy(struct qnpu_context *context);
 int qnpu_context_open(struct drm_device *drm, struct drm_file *file);
 void qnpu_context_close(struct drm_device *drm, struct drm_file *file);
 struct qnpu_context *qnpu_context_get(struct qnpu_context *context);
 void qnpu_context_put(struct qnpu_context *context);
 int qnpu_context_lock_room(struct qnpu_context *context, bool block);
 void qnpu_context_queue(struct qnpu_job *job);
+enum qnpu_job_result qnpu_context_run(struct qnpu_job *job);
 void qnpu_context_retire(struct qnpu_job *job, const struct qnpu_outcome *outcome);
 void qnpu_context_show_fdinfo(struct drm_printer *printer, struct drm_file *file);
 int qnpu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
@@ -117,7 +120,7 @@ int qnpu_set_priority_ioctl(struct drm_device *drm, void *data, struct drm_file 
 int qnpu_job_module_init(void);
 void qnpu_job_module_exit(void);
 void qnpu_job_device_init(struct qnpu_device *qdev);
-struct qnpu_job *qnpu_job_create(struct drm_file *file, u32 slot_count);
+struct qnpu_job *qnpu_job_create(struct qnpu_context *context, u32 slot_count);
 void qnpu_job_destroy(struct qnpu_job *job);
 int qnpu_job_depend(struct qnpu_job *job, struct dma_fence *fence);
 void qnpu_job_accept(struct qnpu_job *job, u64 seqno);
@@ -140,6 +143,7 @@ void qnpu_sched_close(struct qnpu_context *context);
 /* qnpu_user.c */
 enum qnpu_usage {
 	QNPU_USAGE_MEMORY,
+	QNPU_USAGE_CARD_MEMORY,
 	QNPU_USAGE_CONTEXTS,
 	QNPU_USAGE_USERS,
 };
@@ -148,8 +152,8 @@ struct qnpu_user *qnpu_user_open(struct qnpu_device *qdev);
 void qnpu_user_close(struct qnpu_user *user);
 void qnpu_user_put(struct qnpu_user *user);
 u32 qnpu_user_id(const struct qnpu_user *user);
-bool qnpu_user_charge(struct qnpu_context *context, size_t size);
-void qnpu_user_uncharge(struct qnpu_context *context, size_t size);
+bool qnpu_user_charge(struct qnpu_context *context, enum qnpu_place place, size_t size);
+void qnpu_user_uncharge(struct qnpu_context *context, enum qnpu_place place, size_t size);
 bool qnpu_user_is_banned(const struct qnpu_user *user);
 void qnpu_user_count_hang(struct qnpu_user *user);
 void qnpu_user_forgive_all(struct qnpu_device *qdev);

@@ -79,10 +79,12 @@ static void qnpu_stop(struct qnpu_device *qdev, enum qnpu_phase phase, enum qnpu
 }
 
 /* The card is idle: jobs keep it awake, and system sleep has waited for them. */
-void qnpu_fall_asleep(struct qnpu_device *qdev)
+void qnpu_fall_asleep(struct qnpu_device *qdev, bool keep_memory)
 {
 	bool cookie = qnpu_lock(qdev);
 
+	if (qdev->phase == QNPU_PHASE_RUNNING && keep_memory && qdev->caps & QNPU_CAP_MEMORY)
+		qnpu_card_park(qdev);
 	if (qdev->phase == QNPU_PHASE_RUNNING)
 		qnpu_stop(qdev, QNPU_PHASE_STOPPED, QNPU_JOB_RESET);
 	qnpu_unlock(qdev, cookie);

@@ -76,7 +76,6 @@ static void qnpu_pin_free(struct drm_gem_object *gem)
 
 static const struct drm_gem_object_funcs qnpu_pin_funcs = {
 	.free = qnpu_pin_free,
-	.status = qnpu_bo_status,
 	.export = qnpu_bo_no_export,
 };
 
@@ -106,7 +105,9 @@ int qnpu_bo_pin_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!err)
 		err = qnpu_pin_pages(bo, args->address);
 	if (!err)
-		err = qnpu_bo_publish(bo, bo->pages, file, &args->handle);
+		err = qnpu_mmu_map(bo, bo->pages);
+	if (!err)
+		err = drm_gem_handle_create(file, qnpu_bo_gem(bo), &args->handle);
 	drm_gem_object_put(qnpu_bo_gem(bo));
 	return err;
 }

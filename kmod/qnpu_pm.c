@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Power management, and resets by the PCI core. The card keeps no state. */
+/* Power management, and resets by the PCI core. The card keeps no state but its buffers. */
 #include <linux/pm_runtime.h>
 
 #include <drm/drm_drv.h>
@@ -22,14 +22,26 @@ static int qnpu_prepare(struct device *dev)
 
 	if (wait_event_timeout(qdev->progress, atomic64_read(&qdev->jobs_finished) >= accepted,
 			       msecs_to_jiffies(min_t(u64, limit_ms, INT_MAX))))
-		return 0;
+		return qnpu_save_memory(qdev);
 	pci_warn(qdev->pdev, "cannot sleep: jobs are still queued after %llu ms\n", limit_ms);
 	return -EBUSY;
 }
 
+static void qnpu_complete(struct device *dev)
+{
+	qnpu_restore_memory(dev_get_drvdata(dev));
+}
+
 static int qnpu_suspend(struct device *dev)
 {
-	qnpu_fall_asleep(dev_get_drvdata(dev));
+	qnpu_fall_asleep(dev_get_drvdata(dev), false);
+	return 0;
+}
+
+/* An idle card still has power, so it can keep its own memory. */
+static int qnpu_runtime_suspend(struct device *dev)
+{
+	qnpu_fall_asleep(dev_get_drvdata(dev), true);
 	return 0;
 }
 
@@ -42,9 +54,10 @@ static int qnpu_resume(struct device *dev)
 
 const struct dev_pm_ops qnpu_pm_ops = {
 	.prepare = pm_sleep_ptr(qnpu_prepare),
+	.complete = pm_sleep_ptr(qnpu_complete),
 	/* clang-format off */
 	SYSTEM_SLEEP_PM_OPS(qnpu_suspend, qnpu_resume)
-	RUNTIME_PM_OPS(qnpu_suspend, qnpu_resume, NULL)
+	RUNTIME_PM_OPS(qnpu_runtime_suspend, qnpu_resume, NULL)
 	/* clang-format on */
 };
 
@@ -121,6 +134,8 @@ void qnpu_pm_enable(struct qnpu_device *qdev)
 {
 	/* For qnpu_slot_reset(), which gets no warning. */
 	pci_save_state(qdev->pdev);
+	if (qdev->memory_size)
+		pci_d3cold_disable(qdev->pdev);
 	pm_runtime_set_autosuspend_delay(qdev->drm.dev, QNPU_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(qdev->drm.dev);
 	pm_runtime_allow(qdev->drm.dev);
@@ -133,4 +148,6 @@ void qnpu_pm_disable(struct qnpu_device *qdev)
 	pm_runtime_get_noresume(qdev->drm.dev);
 	pm_runtime_forbid(qdev->drm.dev);
 	pm_runtime_dont_use_autosuspend(qdev->drm.dev);
+	if (qdev->memory_size)
+		pci_d3cold_enable(qdev->pdev);
 }

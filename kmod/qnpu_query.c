@@ -46,7 +46,8 @@ static int qnpu_query_limits(struct qnpu_context *context, struct qnpu_query *ar
 		.result_history = QNPU_RESULT_HISTORY,
 		.max_work = context->qdev->max_work,
 		.max_buffer_size = QNPU_MAX_BUFFER_SIZE,
-		.max_memory = context->max_memory,
+		.max_memory = context->max_memory[QNPU_IN_HOST],
+		.max_card_memory = context->max_memory[QNPU_ON_CARD],
 	};
 
 	return qnpu_answer(args, &limits, sizeof(limits));

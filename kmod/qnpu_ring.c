@@ -26,8 +26,11 @@ bool qnpu_ring_has_room(struct qnpu_device *qdev, const struct qnpu_job *job)
 	return !count || (count < ring->depth && !ring->closed && !job->needs_sync);
 }
 
-static void qnpu_stage(struct qnpu_staging *staging, const struct qnpu_job *job)
+/* Returns whether the card is to zero one of the job's buffers. */
+static bool qnpu_stage(struct qnpu_staging *staging, const struct qnpu_job *job)
 {
+	bool zeroes = false;
+
 	for (u32 i = 0; i < job->slot_count; i++) {
 		struct qnpu_bo *bo = job->slots[i].bo;
 
@@ -37,8 +40,15 @@ static void qnpu_stage(struct qnpu_staging *staging, const struct qnpu_job *job)
 			.levels = bo->levels,
 			.flags = job->slots[i].flags,
 		};
+		if (bo->place == QNPU_ON_CARD) {
+			staging->slots[i].flags |= QNPU_SLOT_LOCAL |
+						   (bo->stale ? QNPU_SLOT_ZERO : 0);
+			WRITE_ONCE(bo->epoch, job->context->qdev->epoch);
+			zeroes |= bo->stale;
+		}
 	}
 	memcpy(staging->commands, job->commands, job->command_count * sizeof(*job->commands));
+	return zeroes;
 }
 
 /* The oldest entry has just become the running one, so its time starts. */
@@ -60,7 +70,11 @@ void qnpu_ring_push(struct qnpu_device *qdev, struct qnpu_job *job)
 	struct qnpu_entry *entry = qnpu_ring_entry(ring, index);
 
 	qnpu_sync_for_card(job);
-	qnpu_stage(entry->staging.cpu, job);
+	/*
+	 * A job must be alone if the CPU syncs its memory before and after it. One that zeroes a
+	 * buffer must be the last, since only its result tells whether the next has to do so again.
+	 */
+	ring->closed = qnpu_stage(entry->staging.cpu, job) || job->needs_sync;
 	entry->job = job;
 	entry->tag = ++ring->tag;
 	entry->pushed = ktime_get();
@@ -74,8 +88,6 @@ void qnpu_ring_push(struct qnpu_device *qdev, struct qnpu_job *job)
 		.command_count = job->command_count,
 	};
 
-	/* The CPU syncs such a job's memory before and after it, so the job must be alone. */
-	ring->closed = job->needs_sync;
 	ring->last++;
 	qdev->idle_crashes = 0;
 	if (!index)
@@ -184,6 +196,8 @@ static void qnpu_pop(struct qnpu_ring *ring)
 
 	ring->done++;
 	if (entry->job) {
+		for (u32 i = 0; i < entry->job->slot_count; i++)
+			entry->job->slots[i].bo->stale &= entry->outcome.result != QNPU_JOB_OK;
 		qnpu_sync_for_cpu(entry->job);
 		qnpu_job_finish(entry->job, &entry->outcome);
 	}

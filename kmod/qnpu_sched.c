@@ -10,17 +10,24 @@ enum qnpu_verdict {
 	QNPU_CANCEL, /* its file is closed */
 	QNPU_NO_CARD,
 	QNPU_BANNED,
+	QNPU_LOST, /* one of its buffers is */
 };
 
-static enum qnpu_verdict qnpu_judge(const struct qnpu_context *context)
+static enum qnpu_verdict qnpu_judge(const struct qnpu_job *job)
 {
+	const struct qnpu_context *context = job->context;
 	enum qnpu_phase phase = context->qdev->phase;
 
 	if (context->closed)
 		return QNPU_CANCEL;
 	if (phase == QNPU_PHASE_FAILED || phase == QNPU_PHASE_GONE)
 		return QNPU_NO_CARD;
-	return qnpu_user_is_banned(context->user) ? QNPU_BANNED : QNPU_RUN;
+	if (qnpu_user_is_banned(context->user))
+		return QNPU_BANNED;
+	for (u32 i = 0; i < job->slot_count; i++)
+		if (qnpu_memory_is_lost(job->slots[i].bo))
+			return QNPU_LOST;
+	return QNPU_RUN;
 }
 
 static void qnpu_kick(struct qnpu_device *qdev)
@@ -103,7 +110,7 @@ static bool qnpu_must_withdraw(struct qnpu_ring *ring, const struct qnpu_job *ne
 	for (u32 i = 1; i < qnpu_ring_count(ring); i++) {
 		const struct qnpu_entry *entry = qnpu_ring_entry(ring, i);
 
-		if (!entry->withdrawn && (qnpu_judge(entry->job->context) != QNPU_RUN ||
+		if (!entry->withdrawn && (qnpu_judge(entry->job) != QNPU_RUN ||
 					  (next && qnpu_displaces(next, entry->job))))
 			return true;
 	}
@@ -124,7 +131,7 @@ static struct qnpu_job *qnpu_choose(struct qnpu_device *qdev, enum qnpu_verdict 
 
 		if (!job || !qnpu_is_ready(job))
 			continue;
-		*verdict = qnpu_judge(context);
+		*verdict = qnpu_judge(job);
 		if (*verdict != QNPU_RUN && !context->share.on_card)
 			return job;
 		if (*verdict == QNPU_RUN && (!best || qnpu_goes_before(job, best)))
@@ -145,9 +152,12 @@ static void qnpu_set_on_card(struct qnpu_job *job, bool on_card)
 
 static void qnpu_drop(struct qnpu_job *job, enum qnpu_verdict verdict)
 {
-	struct qnpu_outcome outcome = {
-		.result = verdict == QNPU_BANNED ? QNPU_JOB_REJECTED : QNPU_JOB_NO_DEVICE,
+	static const enum qnpu_job_result results[] = {
+		[QNPU_NO_CARD] = QNPU_JOB_NO_DEVICE,
+		[QNPU_BANNED] = QNPU_JOB_REJECTED,
+		[QNPU_LOST] = QNPU_JOB_MEMORY_LOST,
 	};
+	struct qnpu_outcome outcome = { .result = results[verdict] };
 
 	if (verdict == QNPU_CANCEL)
 		qnpu_job_cancel(job);

@@ -329,7 +329,7 @@ int qnpu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (err)
 		return err;
 
-	s.job = qnpu_job_create(file, s.args->slots.count);
+	s.job = qnpu_job_create(file->driver_priv, s.args->slots.count);
 	if (!s.job)
 		return -ENOMEM;
 	err = qnpu_prepare(&s) ?: qnpu_enqueue(&s);

@@ -35,6 +35,14 @@ static ssize_t firmware_version_show(struct device *dev, struct device_attribute
 }
 static DEVICE_ATTR_RO(firmware_version);
 
+static ssize_t card_memory_size_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct qnpu_device *qdev = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%llu\n", qdev->memory_size);
+}
+static DEVICE_ATTR_RO(card_memory_size);
+
 static ssize_t state_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	static const char *const names[] = {
@@ -150,6 +158,7 @@ static DEVICE_ATTR_RO(queued_jobs);
 static struct attribute *qnpu_card_attrs[] = {
 	&dev_attr_serial.attr,
 	&dev_attr_firmware_version.attr,
+	&dev_attr_card_memory_size.attr,
 	&dev_attr_state.attr,
 	&dev_attr_failure.attr,
 	&dev_attr_reset_count.attr,
@@ -169,6 +178,7 @@ static struct attribute *qnpu_result_attrs[] = {
 	QNPU_ATTR(reset, qnpu_result_show, QNPU_JOB_RESET),
 	QNPU_ATTR(rejected, qnpu_result_show, QNPU_JOB_REJECTED),
 	QNPU_ATTR(no_device, qnpu_result_show, QNPU_JOB_NO_DEVICE),
+	QNPU_ATTR(memory_lost, qnpu_result_show, QNPU_JOB_MEMORY_LOST),
 	NULL,
 };
 
@@ -183,6 +193,7 @@ static struct attribute *qnpu_event_attrs[] = {
 
 static struct attribute *qnpu_usage_attrs[] = {
 	QNPU_ATTR(memory_bytes, qnpu_usage_show, QNPU_USAGE_MEMORY),
+	QNPU_ATTR(card_memory_bytes, qnpu_usage_show, QNPU_USAGE_CARD_MEMORY),
 	QNPU_ATTR(contexts, qnpu_usage_show, QNPU_USAGE_CONTEXTS),
 	QNPU_ATTR(users, qnpu_usage_show, QNPU_USAGE_USERS),
 	&dev_attr_queued_jobs.attr,

@@ -71,36 +71,36 @@ u32 qnpu_user_id(const struct qnpu_user *user)
 	return from_kuid_munged(&init_user_ns, user->uid);
 }
 
-static u64 qnpu_memory_of(kuid_t uid)
+static u64 qnpu_memory_of(kuid_t uid, enum qnpu_place place)
 {
 	struct qnpu_user *user;
 	u64 total = 0;
 
 	list_for_each_entry(user, &qnpu_users, link)
 		if (uid_eq(user->uid, uid))
-			total += user->memory;
+			total += user->memory[place];
 	return total;
 }
 
 /* Charges a buffer to a context and its user, unless either would be over its limit. */
-bool qnpu_user_charge(struct qnpu_context *context, size_t size)
+bool qnpu_user_charge(struct qnpu_context *context, enum qnpu_place place, size_t size)
 {
 	u64 limit = (u64)qnpu_param(user_memory_mb) << 20;
 
 	guard(mutex)(&qnpu_users_lock);
-	if (context->memory + size > context->max_memory ||
-	    (limit && qnpu_memory_of(context->user->uid) + size > limit))
+	if (context->memory[place] + size > context->max_memory[place] ||
+	    (limit && qnpu_memory_of(context->user->uid, place) + size > limit))
 		return false;
-	context->memory += size;
-	context->user->memory += size;
+	context->memory[place] += size;
+	context->user->memory[place] += size;
 	return true;
 }
 
-void qnpu_user_uncharge(struct qnpu_context *context, size_t size)
+void qnpu_user_uncharge(struct qnpu_context *context, enum qnpu_place place, size_t size)
 {
 	guard(mutex)(&qnpu_users_lock);
-	context->memory -= size;
-	context->user->memory -= size;
+	context->memory[place] -= size;
+	context->user->memory[place] -= size;
 }
 
 bool qnpu_user_is_banned(const struct qnpu_user *user)
@@ -143,7 +143,8 @@ u64 qnpu_usage(struct qnpu_device *qdev, enum qnpu_usage what)
 	guard(mutex)(&qnpu_users_lock);
 	list_for_each_entry(user, &qnpu_users, link) {
 		const u64 values[] = {
-			[QNPU_USAGE_MEMORY] = user->memory,
+			[QNPU_USAGE_MEMORY] = user->memory[QNPU_IN_HOST],
+			[QNPU_USAGE_CARD_MEMORY] = user->memory[QNPU_ON_CARD],
 			[QNPU_USAGE_CONTEXTS] = user->files,
 			[QNPU_USAGE_USERS] = !!user->files,
 		};

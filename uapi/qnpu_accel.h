@@ -41,7 +41,7 @@
 
 /* Refuse a major version that you do not know. The minor version tells which additions exist. */
 #define QNPU_UAPI_MAJOR 1
-#define QNPU_UAPI_MINOR 1
+#define QNPU_UAPI_MINOR 2
 
 enum qnpu_query_type {
 	QNPU_QUERY_DEVICE = 0, /* struct qnpu_device_info */
@@ -102,6 +102,8 @@ struct qnpu_device_info {
  * @max_memory: bytes in the buffers that the context has created, pinned or imported. A buffer
  *	counts until its last handle, dma-buf and job are gone. One that another context of this
  *	card holds already stays on that context's account.
+ * @max_card_memory: bytes in its buffers on the card, which do not count against @max_memory.
+ *	Other contexts share that memory, so less may be free. Zero without QNPU_CAP_MEMORY.
  */
 struct qnpu_limits {
 	__u32 max_commands;
@@ -113,18 +115,28 @@ struct qnpu_limits {
 	__u64 max_work;
 	__u64 max_buffer_size;
 	__u64 max_memory;
+	__u64 max_card_memory;
 };
+
+/*
+ * With QNPU_CAP_MEMORY: the buffer lies in the card's own memory. Only commands reach it, so it
+ * cannot be mapped or exported. It survives sleep and suspend. A reset after the card has first
+ * been given a job with it loses it for good: its jobs then end with QNPU_JOB_MEMORY_LOST.
+ */
+#define QNPU_BO_ON_CARD (1u << 0)
 
 /**
  * struct qnpu_bo_create - argument of DRM_IOCTL_QNPU_BO_CREATE
  * @size: in, at least 1; out, rounded up to whole host pages
- * @flags: zero
+ * @flags: QNPU_BO_*
  * @handle: out
  *
- * Makes a buffer of zeros in host memory.
+ * Makes a buffer of zeros, in host memory unless @flags says otherwise.
  *
- *	E2BIG	@size is over max_buffer_size
- *	ENOSPC	the context would be over max_memory, or its user over the administrator's limit
+ *	E2BIG		@size is over max_buffer_size
+ *	ENOSPC		the context would be over max_memory or max_card_memory, its user would be
+ *			over the administrator's limit, or the card has no room
+ *	EOPNOTSUPP	QNPU_BO_ON_CARD, without QNPU_CAP_MEMORY
  */
 struct qnpu_bo_create {
 	__u64 size;
@@ -168,7 +180,7 @@ struct qnpu_bo_pin {
  * valid after the handle or the file is closed, and after the card is gone.
  *
  *	ENOENT		no such handle
- *	EOPNOTSUPP	the buffer is pinned memory, or imported (map the dma-buf instead)
+ *	EOPNOTSUPP	the buffer is on the card, pinned, or imported (map the dma-buf instead)
  */
 struct qnpu_bo_mmap_offset {
 	__u32 handle;
@@ -286,6 +298,7 @@ enum qnpu_job_result {
 	QNPU_JOB_RESET = 3, /* it was running when the card crashed or was reset */
 	QNPU_JOB_REJECTED = 4, /* the card refused it, or its user was banned while it waited */
 	QNPU_JOB_NO_DEVICE = 5, /* the card has failed, or is gone */
+	QNPU_JOB_MEMORY_LOST = 6, /* it did not run, since a reset has lost one of its buffers */
 };
 
 /* A job that ends with result r, other than QNPU_JOB_OK, sets this bit in the sticky faults. */

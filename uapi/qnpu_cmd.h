@@ -26,6 +26,8 @@
 #define QNPU_CAP_CONV (1u << 6) /* the bfloat16 unit also has CONV and DEPTHWISE */
 #define QNPU_CAP_VECTOR (1u << 7) /* the vector unit */
 #define QNPU_CAP_NARROW (1u << 8) /* the bfloat16 unit also has LINEAR, for narrow weights */
+/* This came with interface 1.2. */
+#define QNPU_CAP_MEMORY (1u << 9) /* buffers can lie in the card's own memory */
 
 /**
  * enum qnpu_opcode - what a command computes, for each row r and column c of its output

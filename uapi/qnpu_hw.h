@@ -25,8 +25,11 @@
  * not run. For any other job the completion tells whether it did.
  *
  * A reset (CONTROL, a function-level reset, or D3hot to D0) abandons all jobs, wipes the card's
- * memory and clears every register that the host or the firmware wrote. Once STATE reads READY,
+ * SRAM and clears every register that the host or the firmware wrote. Once STATE reads READY,
  * the card makes no DMA until the next boot. Only a reset leaves the CRASHED state or ends a hang.
+ *
+ * With QNPU_CAP_MEMORY the card also has memory for buffers, which the host shares out and reaches
+ * only through commands. A reset leaves anything in it, unless the card was parked first.
  */
 #ifndef QNPU_HW_H
 #define QNPU_HW_H
@@ -57,10 +60,10 @@
 
 /* Of the registers and the boot protocol. */
 #define QNPU_HW_MAJOR 1
-#define QNPU_HW_MINOR 0
+#define QNPU_HW_MINOR 1
 /* Of what the firmware implements: the rings and the log. */
 #define QNPU_INTERFACE_MAJOR 1
-#define QNPU_INTERFACE_MINOR 1
+#define QNPU_INTERFACE_MINOR 2
 
 /* The longest that STATE stays RESETTING or BOOTING, and that a valid job runs. */
 #define QNPU_RESET_MS 500
@@ -85,7 +88,9 @@
 	X(SCRATCH,	0x00c, RW, "holds any value, and does nothing")				\
 	X(SERIAL_LO,	0x010, RO, "serial number, low half")					\
 	X(SERIAL_HI,	0x014, RO, "serial number, high half")					\
-	X(CONTROL,	0x020, WO, "1 resets, 2 boots")						\
+	X(MEMORY_PAGES,	0x018, RO, "size of the memory for buffers, in pages of 4096 bytes")	\
+	X(MEMORY_KEPT,	0x01c, RO, "1 while the card is parked, and that memory is intact")	\
+	X(CONTROL,	0x020, WO, "1 resets, 2 boots, 3 parks")				\
 	X(STATE,	0x024, RO, "1 resetting, 2 ready, 3 booting, 4 running, 5 crashed")	\
 	X(IRQ_TEST,	0x028, WO, "any write sends the interrupt, with or without firmware")	\
 	X(DOORBELL,	0x02c, RW, "number of the last job in the ring")			\
@@ -126,6 +131,8 @@ enum qnpu_register { QNPU_REGISTERS(QNPU_REGISTER_OFFSET) };
 enum qnpu_control {
 	QNPU_CONTROL_RESET = 1, /* in any state */
 	QNPU_CONTROL_BOOT = 2, /* ignored unless READY */
+	/* With QNPU_CAP_MEMORY: resets, but keeps that memory through all resets until the next boot. */
+	QNPU_CONTROL_PARK = 3,
 };
 
 enum qnpu_state {
@@ -162,10 +169,15 @@ enum qnpu_crash_cause {
 /* The bytes that a tree of @levels can map: 4 KiB, 2 MiB, 1 GiB, 512 GiB, 256 TiB. */
 #define QNPU_PT_REACH(levels) (1ull << (QNPU_PAGE_SHIFT + QNPU_PT_SHIFT * (levels)))
 
+/* With QNPU_CAP_MEMORY. The buffer is contiguous, at byte @root of the card's memory; no levels. */
+#define QNPU_SLOT_LOCAL (1u << 1)
+/* With QNPU_SLOT_LOCAL: zero the buffer before the first command, even if no command may write. */
+#define QNPU_SLOT_ZERO (1u << 2)
+
 /**
  * struct qnpu_slot - one buffer of a job
  * @root: address of the top table, or with no levels of the buffer's only page; page-aligned
- * @size: bytes that commands may reach, up to QNPU_PT_REACH(@levels)
+ * @size: bytes that commands may reach, up to QNPU_PT_REACH(@levels) in host memory
  * @levels: levels of tables, up to QNPU_PT_MAX_LEVELS
  * @flags: QNPU_SLOT_*
  * @reserved: zero

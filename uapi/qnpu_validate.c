@@ -429,6 +429,23 @@ __u64 qnpu_cmd_work(const struct qnpu_cmd *cmd)
 	return is_batch(cmd) ? mul(add(work, QNPU_WORK_PER_MATRIX), cmd->batch) : work;
 }
 
+struct qnpu_cmd qnpu_cmd_transfer(__u64 offset, __u64 size, __u64 max_work)
+{
+	const __u64 most = 16 << 20; /* so that other clients' jobs get their turns */
+	struct qnpu_cmd cmd = { .opcode = QNPU_OP_COPY, .rows = 1 };
+
+	cmd.cols = (size < most ? size : most) / 4;
+	for (int i = QNPU_OUT; i <= QNPU_IN0; i++) {
+		cmd.operand[i].slot = i;
+		cmd.operand[i].dtype = QNPU_DTYPE_F32;
+		cmd.operand[i].offset = offset;
+		cmd.operand[i].stride[1] = 1;
+	}
+	while (cmd.cols > 1 && qnpu_cmd_work(&cmd) > max_work)
+		cmd.cols /= 2;
+	return cmd;
+}
+
 static enum qnpu_cmd_error check_header(const struct qnpu_validator *v, const struct rule *rule,
 					const struct qnpu_cmd *cmd)
 {

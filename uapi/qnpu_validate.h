@@ -102,4 +102,10 @@ static inline const struct qnpu_sweep *qnpu_cmd_sweep(const struct qnpu_cmd *cmd
 	return cmd->opcode == QNPU_OP_POOL ? &cmd->param.pool.sweep : &cmd->param.layer.sweep;
 }
 
+/*
+ * A COPY from slot 1 to slot 0, of as many of the @size bytes at @offset as one job should take.
+ * It moves `cols` words of 4 bytes, and both arguments are multiples of that.
+ */
+struct qnpu_cmd qnpu_cmd_transfer(__u64 offset, __u64 size, __u64 max_work);
+
 #endif /* QNPU_VALIDATE_H */

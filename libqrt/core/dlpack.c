@@ -108,7 +108,7 @@ enum qrt_status qrt_tensor_from_dlpack_unversioned(struct DLManagedTensor *manag
 static struct dl_tensor describe(const struct qrt_tensor *tensor)
 {
 	return (struct dl_tensor){
-		.data = tensor->data,
+		.data = qrt_tensor_get_data(tensor),
 		.device_type = DL_DEVICE_CPU,
 		.ndim = (int32_t)tensor->rank,
 		.dtype = describe_dtype(tensor->dtype),

@@ -92,7 +92,7 @@ static void after_fork(void)
 
 static void host_init(void)
 {
-	static const struct qrt_allocator allocator = { host_create, host_destroy };
+	static const struct qrt_allocator allocator = { host_create, host_destroy, NULL };
 
 	qrt_pool_init(&host_pool, &allocator);
 	host_pool.generation = 0;
@@ -235,6 +235,10 @@ void qrt_pool_put(struct qrt_block *block)
 	if (pool->generation && pool->generation != qrt_process_generation())
 		return;
 
+	if (block->card_copy.handle)
+		pool->allocator->drop_copy(block);
+	block->card_copy.refused = false;
+	atomic_store_explicit(&block->constant_size, 0, memory_order_relaxed);
 	ASAN_POISON_MEMORY_REGION(block->data, size);
 	pthread_mutex_lock(&pool->lock);
 	/* A card's memory is shared with children, one of which may still be reading this block. */

@@ -22,11 +22,21 @@ enum qrt_place {
 
 struct qrt_pool;
 
+/* A constant block's copy in a card's own memory. It belongs to the pool's allocator. */
+struct qrt_card_copy {
+	uint32_t handle; /* or zero */
+	uint32_t losses; /* how many the context had seen when the copy was made */
+	bool refused; /* the card had no room */
+};
+
 struct qrt_block {
 	void *data;
 	size_t size;
 	uint32_t handle; /* a card's name for it */
 	unsigned int forks; /* how many the process had made when the block was handed out */
+	/* While this is not zero, so many of its first bytes stay as they are. */
+	_Atomic size_t constant_size;
+	struct qrt_card_copy card_copy;
 	struct qrt_pool *pool;
 	LIST_ENTRY(qrt_block) by_class;
 	TAILQ_ENTRY(qrt_block) by_age;
@@ -37,6 +47,8 @@ struct qrt_allocator {
 	enum qrt_status (*create)(struct qrt_block *block);
 	/* May free the pool itself, if that is closed and this was its last block. */
 	void (*destroy)(struct qrt_block *block);
+	/* For a block that is put back with a copy. */
+	void (*drop_copy)(struct qrt_block *block);
 };
 
 struct qrt_pool {

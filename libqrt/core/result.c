@@ -67,6 +67,7 @@ enum qrt_status qrt_result_begin(struct qrt_result *result, enum qrt_dtype dtype
 
 		if (status)
 			return status;
+		qrt_tensor_note_writer(out);
 		if (qrt_tensor_is_dense(out) && !overlaps_input(result, out)) {
 			result->tensor = out;
 			return QRT_OK;

@@ -48,6 +48,12 @@ enum qrt_status qrt_slabs_tensor(struct qrt_slabs *slabs, enum qrt_dtype dtype, 
 			      &tensor->data);
 }
 
+void qrt_slabs_mark_constant(struct qrt_slabs *slabs)
+{
+	for (struct qrt_slab *slab = slabs->first; slab; slab = slab->next)
+		slab->block->constant_size = slab->used;
+}
+
 void qrt_slabs_reset(struct qrt_slabs *slabs)
 {
 	for (struct qrt_slab *slab = slabs->first; slab; slab = slab->next)

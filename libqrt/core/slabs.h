@@ -24,6 +24,9 @@ enum qrt_status qrt_slabs_take(struct qrt_slabs *slabs, size_t size, void **data
 enum qrt_status qrt_slabs_tensor(struct qrt_slabs *slabs, enum qrt_dtype dtype, size_t rank,
 				 const int64_t *shape, struct qrt_tensor *tensor);
 
+/* Promises that nothing more is taken or written, so that a card may keep copies. */
+void qrt_slabs_mark_constant(struct qrt_slabs *slabs);
+
 /* Makes all the memory free for the next allocations. */
 void qrt_slabs_reset(struct qrt_slabs *slabs);
 void qrt_slabs_release(struct qrt_slabs *slabs);

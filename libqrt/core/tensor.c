@@ -291,8 +291,23 @@ size_t qrt_tensor_get_count(const struct qrt_tensor *tensor)
 	return count;
 }
 
+void qrt_tensor_mark_constant(const struct qrt_tensor *tensor)
+{
+	((struct qrt_block *)tensor->owner)->constant_size = qrt_tensor_span(tensor).size;
+}
+
+void qrt_tensor_note_writer(const struct qrt_tensor *tensor)
+{
+	const struct qrt_tensor *base = tensor->release == release_base ? tensor->owner : tensor;
+	struct qrt_block *block = base->release == put_block ? base->owner : NULL;
+
+	if (block && !tensor->read_only && block->constant_size)
+		block->constant_size = 0;
+}
+
 void *qrt_tensor_get_data(const struct qrt_tensor *tensor)
 {
+	qrt_tensor_note_writer(tensor);
 	return tensor->data;
 }
 

@@ -54,6 +54,13 @@ bool qrt_tensor_has_shape(const struct qrt_tensor *tensor, size_t rank, const in
 enum qrt_status qrt_tensor_alloc(struct qrt_pool *pool, enum qrt_dtype dtype, size_t rank,
 				 const int64_t *shape, struct qrt_tensor **tensor);
 
+/*
+ * Lets a card keep a copy of a tensor from qrt_tensor_alloc(). That ends once a way to write it is
+ * handed out, which the second function notes. It takes any tensor.
+ */
+void qrt_tensor_mark_constant(const struct qrt_tensor *tensor);
+void qrt_tensor_note_writer(const struct qrt_tensor *tensor);
+
 /* Fails unless the argument called @name is a tensor of @dtype, in host memory. */
 enum qrt_status qrt_tensor_expect(const struct qrt_tensor *tensor, const char *name,
 				  enum qrt_dtype dtype);

@@ -136,6 +136,7 @@ enum qrt_status qrt_submission_check(const struct qrt_context *context,
 		[QRT_FAULT_RESET] = "the card crashed or was reset while it ran",
 		[QRT_FAULT_REJECTED] = "the card refused it",
 		[QRT_FAULT_NO_DEVICE] = "the card has failed or is gone",
+		[QRT_FAULT_MEMORY_LOST] = "a reset has lost what the card's memory held",
 	};
 	uint64_t fault = job->result.fault;
 	const char *reason = NULL;

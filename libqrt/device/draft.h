@@ -54,7 +54,7 @@ void qrt_stand_in_count(struct qrt_context *context, size_t size);
 
 static inline struct qrt_memory qrt_block_memory(const struct qrt_block *block, size_t size)
 {
-	return (struct qrt_memory){ { block->data, size }, block->handle, true };
+	return (struct qrt_memory){ { block->data, size }, block->handle, true, NULL };
 }
 
 #endif /* QRT_DEVICE_DRAFT_H */

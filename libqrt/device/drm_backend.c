@@ -22,6 +22,7 @@ SAME(QRT_FAULT_DMA, QNPU_JOB_DMA_ERROR);
 SAME(QRT_FAULT_RESET, QNPU_JOB_RESET);
 SAME(QRT_FAULT_REJECTED, QNPU_JOB_REJECTED);
 SAME(QRT_FAULT_NO_DEVICE, QNPU_JOB_NO_DEVICE);
+SAME(QRT_FAULT_MEMORY_LOST, QNPU_JOB_MEMORY_LOST);
 
 enum qrt_status qrt_drm_fail(const struct qrt_drm *drm, const char *action)
 {
@@ -88,7 +89,7 @@ static enum qrt_status drm_read_status(struct qrt_context *context, uint32_t cle
 	if (drmIoctl(to_drm(context)->fd, DRM_IOCTL_QNPU_STATUS, &args))
 		return qrt_drm_fail(to_drm(context), "read the status");
 	status->events = args.events;
-	status->faults = args.faults;
+	status->faults = args.faults & ~QNPU_FAULT(QNPU_JOB_MEMORY_LOST);
 	memcpy(status->counts, args.counts, sizeof(args.counts));
 	return QRT_OK;
 }
@@ -274,6 +275,7 @@ const struct qrt_device_kind qrt_qnpu_kind = {
 	.read_status = drm_read_status,
 	.find = qrt_drm_find,
 	.create = qrt_drm_create,
+	.create_on_card = qrt_drm_create_on_card,
 	.pin = qrt_drm_pin,
 	.import = qrt_drm_import,
 	.export = qrt_drm_export,

@@ -22,7 +22,8 @@ struct qrt_drm {
 	pthread_mutex_t lookup_lock; /* guards reachable */
 	void *reachable; /* a tsearch() tree of struct qrt_memory, by address */
 
-	pthread_mutex_t submit_lock; /* guards the next three, and keeps submits in order */
+	pthread_mutex_t submit_lock; /* guards the next four, and keeps submits in order */
+	uint32_t losses; /* how often a job has found card memory lost */
 	uint32_t timeline; /* a syncobj that asynchronous jobs signal */
 	uint64_t last_point, last_seqno;
 
@@ -33,6 +34,11 @@ struct qrt_drm {
 static inline struct qrt_drm *to_drm(struct qrt_context *context)
 {
 	return container_of(context, struct qrt_drm, context);
+}
+
+static inline struct qrt_drm *drm_of_block(const struct qrt_block *block)
+{
+	return container_of(block->pool, struct qrt_drm, pool);
 }
 
 /* Turns errno into a status and a message. @action is what could not be done. */
@@ -47,6 +53,7 @@ void qrt_drm_remember(struct qrt_context *context, const struct qrt_memory *memo
 void qrt_drm_unlist(struct qrt_drm *drm, const struct qrt_memory *memory);
 
 enum qrt_status qrt_drm_create(struct qrt_context *context, struct qrt_memory *memory);
+bool qrt_drm_create_on_card(struct qrt_context *context, struct qrt_memory *memory);
 bool qrt_drm_pin(struct qrt_context *context, struct qrt_memory *memory);
 enum qrt_status qrt_drm_import(struct qrt_context *context, int fd, struct qrt_memory *memory);
 enum qrt_status qrt_drm_export(struct qrt_context *context, const struct qrt_memory *memory,
@@ -55,6 +62,13 @@ void qrt_drm_forget(struct qrt_context *context, const struct qrt_memory *memory
 enum qrt_status qrt_drm_access(struct qrt_context *context, const struct qrt_memory *memory,
 			       enum qrt_access access);
 
+/* With submit_lock: gives each constant among @slots the handle of its copy on the card, if any. */
+enum qrt_status qrt_drm_use_copies(struct qrt_drm *drm, const struct qrt_submission *job,
+				   struct qrt_memory *slots);
+void qrt_drm_drop_copy(struct qrt_block *block);
+
+/* With submit_lock: submits, waits, and fails if the job met a fault. */
+enum qrt_status qrt_drm_run_locked(struct qrt_drm *drm, struct qrt_submission *job);
 enum qrt_status qrt_drm_run(struct qrt_context *context, struct qrt_submission *job);
 enum qrt_status qrt_drm_submit(struct qrt_context *context, struct qrt_submission *job);
 enum qrt_status qrt_drm_wait(struct qrt_context *context, struct qrt_submission *job,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "device/draft.h"
 #include "device/drm_backend.h"
 #include "device/job_trace.h"
 
@@ -48,7 +49,8 @@ static void make_room(struct qrt_drm *drm)
 }
 
 /* With submit_lock. */
-static enum qrt_status submit(struct qrt_drm *drm, struct qrt_submission *job, bool signal)
+static enum qrt_status submit(struct qrt_drm *drm, struct qrt_submission *job,
+			      const struct qrt_memory *memory, bool signal)
 {
 	struct qnpu_submit_sync sync = { .handle = drm->timeline, .point = drm->last_point + 1 };
 	struct qnpu_submit_slot slots[QNPU_REF_MAX_SLOTS];
@@ -60,7 +62,7 @@ static enum qrt_status submit(struct qrt_drm *drm, struct qrt_submission *job, b
 
 	/* Only what is really written is marked so, since a writer waits for all other users. */
 	for (uint32_t i = 0; i < job->slot_count; i++)
-		slots[i] = (struct qnpu_submit_slot){ .handle = job->slots[i].handle };
+		slots[i] = (struct qnpu_submit_slot){ .handle = memory[i].handle };
 	for (uint32_t i = 0; i < job->cmd_count; i++)
 		slots[job->cmds[i].operand[QNPU_OUT].slot].flags = QNPU_SLOT_WRITE;
 
@@ -92,7 +94,7 @@ enum qrt_status qrt_drm_submit(struct qrt_context *context, struct qrt_submissio
 	if (!drm->timeline && drmSyncobjCreate(drm->fd, 0, &drm->timeline))
 		status = qrt_drm_fail(drm, "create a syncobj");
 	else
-		status = submit(drm, job, true);
+		status = submit(drm, job, job->slots, true);
 	pthread_mutex_unlock(&drm->submit_lock);
 	return status;
 }
@@ -117,15 +119,42 @@ enum qrt_status qrt_drm_wait(struct qrt_context *context, struct qrt_submission 
 	return status;
 }
 
+enum qrt_status qrt_drm_run_locked(struct qrt_drm *drm, struct qrt_submission *job)
+{
+	enum qrt_status status = submit(drm, job, job->slots, false);
+
+	if (!status)
+		status = fetch(drm, job->seqno, QNPU_NO_DEADLINE);
+	return status ? status : qrt_submission_check(&drm->context, job);
+}
+
+/* Another thread may replace a copy as soon as the lock is dropped, but the job holds its own. */
+static enum qrt_status run(struct qrt_drm *drm, struct qrt_submission *job, bool after_loss)
+{
+	struct qrt_memory slots[QNPU_REF_MAX_SLOTS];
+	enum qrt_status status = QRT_OK;
+
+	memcpy(slots, job->slots, job->slot_count * sizeof(*slots));
+	pthread_mutex_lock(&drm->submit_lock);
+	drm->losses += after_loss;
+	if (!after_loss && drm->context.info.caps & QNPU_CAP_MEMORY)
+		status = qrt_drm_use_copies(drm, job, slots);
+	if (!status)
+		status = submit(drm, job, slots, false);
+	pthread_mutex_unlock(&drm->submit_lock);
+	return status ? status : qrt_drm_wait(&drm->context, job, QRT_NO_DEADLINE);
+}
+
+/* A job that finds its weights lost has not run. It reads host memory, and the next uploads them. */
 enum qrt_status qrt_drm_run(struct qrt_context *context, struct qrt_submission *job)
 {
-	struct qrt_drm *drm = to_drm(context);
-	enum qrt_status status;
+	enum qrt_status status = run(to_drm(context), job, false);
 
-	pthread_mutex_lock(&drm->submit_lock);
-	status = submit(drm, job, false);
-	pthread_mutex_unlock(&drm->submit_lock);
-	return status ? status : qrt_drm_wait(context, job, QRT_NO_DEADLINE);
+	if (status || job->result.fault != QRT_FAULT_MEMORY_LOST)
+		return status;
+	job->done = false;
+	job->result.fault = QRT_FAULT_NONE;
+	return run(to_drm(context), job, true);
 }
 
 /* Only a binary syncobj exports a sync file, so the job's point passes through one. */

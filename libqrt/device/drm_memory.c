@@ -86,6 +86,17 @@ enum qrt_status qrt_drm_create(struct qrt_context *context, struct qrt_memory *m
 	return status;
 }
 
+bool qrt_drm_create_on_card(struct qrt_context *context, struct qrt_memory *memory)
+{
+	struct qnpu_bo_create create = { .size = memory->span.size, .flags = QNPU_BO_ON_CARD };
+
+	if (!drmIoctl(to_drm(context)->fd, DRM_IOCTL_QNPU_BO_CREATE, &create))
+		return keep_handle(to_drm(context), create.handle, memory);
+	qrt_log(QRT_LOG_DEBUG, "%s cannot hold %zu more bytes, so they stay in host memory: %s",
+		context->name, memory->span.size, strerror(errno));
+	return false;
+}
+
 bool qrt_drm_pin(struct qrt_context *context, struct qrt_memory *memory)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
@@ -201,13 +212,13 @@ enum qrt_status qrt_drm_access(struct qrt_context *context, const struct qrt_mem
 
 static struct qrt_context *pool_context(const struct qrt_block *block)
 {
-	return &container_of(block->pool, struct qrt_drm, pool)->context;
+	return &drm_of_block(block)->context;
 }
 
 /* Each block holds the context, so that results outlive qrt_context_close(). */
 static enum qrt_status create_block(struct qrt_block *block)
 {
-	struct qrt_memory memory = { .span.size = block->size, .writable = true };
+	struct qrt_memory memory = { .span.size = block->size, .writable = true, .block = block };
 	enum qrt_status status = qrt_drm_create(pool_context(block), &memory);
 
 	if (status)
@@ -220,11 +231,11 @@ static enum qrt_status create_block(struct qrt_block *block)
 
 static void destroy_block(struct qrt_block *block)
 {
-	struct qrt_memory memory = { { block->data, block->size }, block->handle, true };
+	struct qrt_memory memory = { { block->data, block->size }, block->handle, true, block };
 
 	qrt_drm_forget(pool_context(block), &memory);
 	munmap(block->data, block->size);
 	qrt_context_drop(pool_context(block));
 }
 
-const struct qrt_allocator qrt_drm_allocator = { create_block, destroy_block };
+const struct qrt_allocator qrt_drm_allocator = { create_block, destroy_block, qrt_drm_drop_copy };

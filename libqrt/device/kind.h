@@ -16,7 +16,11 @@ struct qrt_memory {
 	struct qrt_span span;
 	uint32_t handle;
 	bool writable;
+	struct qrt_block *block; /* if find() gave a block of the context's pool */
 };
+
+/* A reset has lost card memory that the job needed, so it did not run. No caller sees this fault. */
+#define QRT_FAULT_MEMORY_LOST 6
 
 static inline bool qrt_memory_serves(const struct qrt_memory *memory,
 				     const struct qrt_memory *wanted)
@@ -76,6 +80,8 @@ struct qrt_device_kind {
 	bool (*find)(struct qrt_context *context, struct qrt_memory *memory);
 	/* Maps memory->span.size bytes of zeros, which the caller later unmaps. */
 	enum qrt_status (*create)(struct qrt_context *context, struct qrt_memory *memory);
+	/* With QNPU_CAP_MEMORY: tries to give memory->span.size bytes on the card a handle. */
+	bool (*create_on_card)(struct qrt_context *context, struct qrt_memory *memory);
 	/* Tries to make the caller's memory reachable. */
 	bool (*pin)(struct qrt_context *context, struct qrt_memory *memory);
 	/* Gives a handle to a dma-buf that the caller has mapped. Optional, as are the next three. */

@@ -69,6 +69,7 @@ static enum qrt_status run_job(struct qrt_recording *rec)
 	status = qrt_submission_start(rec->context, &job, true);
 	if (!status)
 		status = qrt_submission_check(rec->context, &job);
+	rec->memory_lost = job.result.fault == QRT_FAULT_MEMORY_LOST;
 	if (start)
 		share_time(rec, &job, times, start);
 	rec->jobs++;
@@ -85,18 +86,26 @@ enum qrt_status qrt_recording_flush(struct qrt_recording *rec)
 		return rec->status;
 	rec->status = run_job(rec);
 	qrt_draft_clear(&rec->draft);
-	SLIST_FOREACH(region, &rec->regions, link)
+	SLIST_FOREACH(region, &rec->regions, link) {
 		region->slot = -1;
+		if (region->on_card)
+			region->on_card->slot = -1;
+	}
 	return rec->status;
 }
 
 static void append(struct qrt_recording *rec, struct qnpu_cmd cmd,
-		   struct qrt_region *const regions[])
+		   struct qrt_region *const recorded[])
 {
 	uint32_t *used = &rec->draft.validator.slot_count, slots = *used;
+	struct qrt_region *regions[QNPU_ALL_OPERANDS];
 
-	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
+	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
+		regions[i] = recorded[i];
+		if (regions[i] && rec->placement)
+			regions[i] = qrt_region_place(rec, regions[i], qnpu_cmd_operand(&cmd, i));
 		slots += regions[i] && regions[i]->slot < 0;
+	}
 	if (slots > rec->context->info.max_slots ||
 	    !qrt_draft_has_room(&rec->draft, qnpu_cmd_work(&cmd)))
 		qrt_recording_flush(rec);

@@ -34,6 +34,8 @@ struct qrt_region {
 		QRT_REGION_SPARE, /* scratch memory that may be handed out again */
 	} kind;
 	struct qrt_block *block; /* if the memory is the recording's own */
+	/* As much of the card's own memory, which does not mirror it; itself if there was no room. */
+	struct qrt_region *on_card;
 	bool busy; /* commands have used it since the recording last settled */
 	bool dirty; /* a stand-in holds results that are not copied out yet */
 	int slot; /* in the draft, or -1 */
@@ -95,12 +97,24 @@ struct qrt_timing {
 	int64_t start_ns, end_ns, busy_ns;
 };
 
+/*
+ * For a replay of steps that are all commands: their scratch memory lies on the card, and so does
+ * each operand at an address that @holds accepts. Those bytes must be neither read nor written in
+ * any other way, since the memory at that address never sees them.
+ */
+struct qrt_placement {
+	bool (*holds)(const void *arg, const char *address);
+	const void *arg;
+};
+
 struct qrt_recording {
 	struct qrt_context *context;
 	enum qrt_status status;
 	uint64_t jobs, events[QRT_MAX_EVENTS]; /* of what has run; valid after the end too */
 	struct qrt_steps *keep;
 	struct qrt_timing *timing; /* if set, the steps that are added now are timed there */
+	const struct qrt_placement *placement; /* if set, for the steps that are replayed now */
+	bool memory_lost; /* the failure is that a reset has lost what was placed on the card */
 	const char *host_reason; /* why the host last did work that another device would do */
 	SLIST_HEAD(, qrt_region) regions;
 	struct qrt_matrix zero, partial; /* for emit.c, made on first use */
@@ -187,6 +201,9 @@ void qrt_recording_add_command(struct qrt_recording *rec, const struct qnpu_cmd 
 
 /* A host step that goes before the draft, whose commands it must not depend on. */
 void qrt_recording_add_step(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size);
+/* Where @operand really lies, which is in @region unless rec->placement says otherwise. */
+struct qrt_region *qrt_region_place(struct qrt_recording *rec, struct qrt_region *region,
+				    const struct qnpu_operand *operand);
 void qrt_regions_copy_out(struct qrt_recording *rec);
 
 #endif /* QRT_DEVICE_RECORDING_H */

@@ -27,6 +27,15 @@ static struct qrt_region *add_region(struct qrt_recording *rec, struct qrt_memor
 	return region;
 }
 
+static void free_region(struct qrt_recording *rec, struct qrt_region *region, bool has_handle)
+{
+	/* After a fork, the handle is the parent's. */
+	if (has_handle && !qrt_context_is_inherited(rec->context))
+		rec->context->kind->forget(rec->context, &region->memory);
+	qrt_pool_put(region->block);
+	free(region);
+}
+
 void qrt_recording_forget(struct qrt_recording *rec, struct qrt_span span)
 {
 	for (struct qrt_region **link = &SLIST_FIRST(&rec->regions), *region; (region = *link);) {
@@ -35,12 +44,35 @@ void qrt_recording_forget(struct qrt_recording *rec, struct qrt_span span)
 			continue;
 		}
 		*link = SLIST_NEXT(region, link);
-		/* After a fork, the pin is the parent's. */
-		if (region->kind == QRT_REGION_PINNED && !qrt_context_is_inherited(rec->context))
-			rec->context->kind->forget(rec->context, &region->memory);
-		qrt_pool_put(region->block);
-		free(region);
+		if (region->on_card && region->on_card != region)
+			free_region(rec, region->on_card, true);
+		free_region(rec, region, region->kind == QRT_REGION_PINNED);
 	}
+}
+
+/* A refusal is final, so that what was written in one place is never looked for in the other. */
+static struct qrt_region *move_to_card(struct qrt_recording *rec, struct qrt_region *region)
+{
+	struct qrt_memory memory = { .span.size = region->span.size, .writable = true };
+	struct qrt_region *moved = malloc(sizeof(*moved));
+
+	if (!moved || !rec->context->kind->create_on_card(rec->context, &memory)) {
+		free(moved);
+		return region;
+	}
+	*moved = (struct qrt_region){ .memory = memory, .slot = -1 };
+	return moved;
+}
+
+struct qrt_region *qrt_region_place(struct qrt_recording *rec, struct qrt_region *region,
+				    const struct qnpu_operand *operand)
+{
+	if (region->kind != QRT_REGION_SCRATCH && region->kind != QRT_REGION_SPARE &&
+	    !rec->placement->holds(rec->placement->arg, region->span.start + operand->offset))
+		return region;
+	if (!region->on_card)
+		region->on_card = move_to_card(rec, region);
+	return region->on_card;
 }
 
 /* Copies the elements of the tensor, and none of the gaps, to the same places in the stand-in. */

@@ -144,6 +144,7 @@ enum qrt_status qrt_model_from_graph(struct qrt_context *context, struct qrt_gra
 	TAILQ_INIT(&model->idle);
 
 	status = load(model);
+	qrt_slabs_mark_constant(&model->weights);
 	if (status)
 		qrt_model_release(model);
 	else

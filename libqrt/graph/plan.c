@@ -246,7 +246,9 @@ static enum qrt_status update(struct qrt_planner *plan, const struct qrt_node *n
 
 enum qrt_status qrt_planner_run(struct qrt_planner *plan)
 {
+	const struct qrt_placement placement = { qrt_planner_holds, plan };
 	const struct qrt_graph *graph = plan->graph;
+	bool placed;
 
 	for (plan->at = 0; plan->at < (int)graph->node_count; plan->at++) {
 		enum qrt_status status = update(plan, &graph->nodes[plan->at]);
@@ -255,11 +257,16 @@ enum qrt_status qrt_planner_run(struct qrt_planner *plan)
 			return qrt_node_blame(&graph->nodes[plan->at], status);
 	}
 	plan->fresh = false;
+	placed = qrt_planner_place(plan);
 
 	for (size_t n = 0; n < graph->node_count; n++) {
 		plan->nodes[n].timing = (struct qrt_timing){ 0 };
 		plan->rec.timing = &plan->nodes[n].timing;
+		plan->at = (int)n;
+		plan->rec.placement = placed && !plan->nodes[n].steps.host_steps ? &placement :
+										   NULL;
 		qrt_recording_replay(&plan->rec, &plan->nodes[n].steps);
+		plan->rec.placement = NULL;
 		if (plan->rec.status)
 			return qrt_node_blame(&graph->nodes[n], plan->rec.status);
 	}

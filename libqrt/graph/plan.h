@@ -30,6 +30,7 @@ struct qrt_planned_value {
 	bool changed; /* since the last run */
 	bool made; /* by the node that is being lowered */
 	bool viewing; /* as a view of its base */
+	bool on_card; /* in this run only commands touch it, so it lies in the card's own memory */
 	struct qrt_lease *lease; /* that it lies in; NULL if it is known */
 	struct qrt_lease
 		*home; /* that the first lowering gave it, or that holds it if it is known */
@@ -68,6 +69,7 @@ struct qrt_planner {
 	struct qrt_recording rec;
 
 	bool fresh; /* nothing has been lowered yet */
+	bool shuns_card; /* this run keeps its values out of the card's own memory */
 	bool folding; /* the node that is being lowered runs at once */
 	int at; /* its number */
 	struct qrt_model_state *state; /* of this run, or NULL */
@@ -98,6 +100,11 @@ enum qrt_status qrt_planner_add_lease(struct qrt_planner *plan, size_t size,
 
 /* Makes @size bytes one region of the plan's recording, so that all within them shares a slot. */
 void qrt_planner_declare(struct qrt_planner *plan, void *data, size_t size, bool written);
+
+/* placement.c. Once all nodes are lowered: chooses the values that lie on the card, if it can. */
+bool qrt_planner_place(struct qrt_planner *plan);
+/* A qrt_placement's function, for the node that the planner @arg is at. */
+bool qrt_planner_holds(const void *arg, const char *address);
 
 /* fold.c: qrt_site_output() and qrt_site_view() at load. They fail with QRT_ERR_LIMIT past the budget. */
 enum qrt_status qrt_fold_output(struct qrt_planner *plan, int value,

@@ -243,16 +243,25 @@ enum qrt_status qrt_model_run(struct qrt_model *model, const struct qrt_tensor *
 	status = qrt_context_check_analog(model->context);
 	if (!status)
 		status = check_inputs(model->graph, inputs, state, &key, &first);
-	if (!status)
-		status = take_plan(model, &key, &plan);
-	if (!status) {
-		qrt_planner_begin(plan, state);
-		status = run(plan, inputs, first, outputs);
-	}
-	/* A plan that failed may be half lowered. */
-	if (status) {
-		qrt_planner_release(plan);
+	if (status)
 		return status;
+	/* If a reset has lost the values on the card, the run starts again and keeps none there. */
+	for (bool again = false;; again = true) {
+		bool lost;
+
+		status = take_plan(model, &key, &plan);
+		if (!status) {
+			plan->shuns_card = again;
+			qrt_planner_begin(plan, state);
+			status = run(plan, inputs, first, outputs);
+		}
+		if (!status)
+			break;
+		lost = plan && plan->rec.memory_lost;
+		/* A plan that failed may be half lowered. */
+		qrt_planner_release(plan);
+		if (!lost || again)
+			return status;
 	}
 	if (traced.start)
 		qrt_plan_trace(plan);

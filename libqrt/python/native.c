@@ -133,8 +133,12 @@ QPY_FUNCTION(upload, 3)
 	if (read_weights(args[0], "data", &data) || qpy_bool(args[1], &transposed) ||
 	    qpy_context(args[2], &context))
 		return NULL;
-	return RESULT_OF(qrt_nn_upload(
-		context, data, transposed ? QRT_LAYOUT_CONV_TRANSPOSE : QRT_LAYOUT_DENSE, &out));
+	if (QPY_RUN(qrt_nn_upload(context, data,
+				  transposed ? QRT_LAYOUT_CONV_TRANSPOSE : QRT_LAYOUT_DENSE, &out)))
+		return NULL;
+	/* A card keeps no copy of what a program could change. */
+	out->read_only = true;
+	return qpy_array(out);
 }
 
 /*

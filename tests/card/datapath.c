@@ -91,7 +91,8 @@ START_TEST(analog_card_matches_the_engine_under_the_same_model)
 	card_bus_reset(rig.card);
 	rig_enable();
 	ck_assert_uint_eq(rig_boot(), QNPU_STATE_RUNNING);
-	ck_assert_uint_eq(rig_read(QNPU_REG_CAPS), QRT_ENGINE_CAPS & ~QNPU_CAP_EXACT_COS);
+	ck_assert_uint_eq(rig_read(QNPU_REG_CAPS),
+			  (QRT_ENGINE_CAPS | QNPU_CAP_MEMORY) & ~QNPU_CAP_EXACT_COS);
 	ck_assert_uint_gt(run_random_jobs(7), 0);
 	qrt_analog_release(config.analog);
 }

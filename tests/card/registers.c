@@ -21,7 +21,7 @@ START_TEST(identifies_itself)
 	ck_assert_uint_eq(card_config_read(rig.card, 254, 4), ~0u);
 
 	ck_assert_uint_eq(rig_read(QNPU_REG_ID), QNPU_ID);
-	ck_assert_uint_eq(rig_read(QNPU_REG_CAPS), QRT_ENGINE_CAPS);
+	ck_assert_uint_eq(rig_read(QNPU_REG_CAPS), QRT_ENGINE_CAPS | QNPU_CAP_MEMORY);
 	ck_assert_uint_eq(rig_read(QNPU_REG_SERIAL_HI), 0x11223344);
 	ck_assert_uint_eq(rig_read(QNPU_REG_STATE), QNPU_STATE_READY);
 	ck_assert_uint_eq(rig_read(QNPU_REG_FW_VERSION), 0);

@@ -123,6 +123,25 @@ TEST_F(injection, a_failed_import_leaves_nothing_behind)
 	EXPECT_LT(5, injector.nth);
 }
 
+TEST_F(injection, a_failed_buffer_on_the_card_leaves_nothing_behind)
+{
+	struct injector injector = injector_open();
+
+	for (bool struck = true; struck;) {
+		struct buffer buffer;
+		int error;
+
+		arm(&injector);
+		error = buffer_try_on_card(self->fd, PAGE, &buffer);
+		struck = disarm(&injector);
+		ASSERT_TRUE(!error || struck);
+		close_handle(self->fd, 1);
+		ASSERT_EQ(0, read_number(card_file(0, "usage/card_memory_bytes")));
+	}
+	EXPECT_LT(2, injector.nth);
+	buffer_on_card(self->fd, query_limits(self->fd).max_card_memory);
+}
+
 TEST_F(injection, a_failed_open_leaves_nothing_behind)
 {
 	struct injector injector = injector_open();

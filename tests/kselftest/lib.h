@@ -119,6 +119,8 @@ int set_priority(int fd, uint32_t priority);
 
 uint64_t mmap_offset(int fd, uint32_t handle);
 struct buffer buffer_create(int fd, size_t size);
+int buffer_try_on_card(int fd, size_t size, struct buffer *buffer); /* zero or errno */
+struct buffer buffer_on_card(int fd, size_t size); /* it has no data */
 int buffer_pin(int fd, void *data, size_t size, uint32_t flags, struct buffer *buffer);
 void buffer_close(int fd, const struct buffer *buffer); /* the mapping stays */
 int buffer_export(int fd, const struct buffer *buffer);
@@ -148,6 +150,8 @@ int poll_job(int fd, uint64_t seqno); /* the ioctl's errno */
 bool works(int fd);
 bool card_works(int card);
 bool copies_right(int fd, const struct buffer *out, const struct buffer *in);
+/* Whether a copy of @on_card succeeds, and equals @wanted. */
+bool card_holds(int fd, const struct buffer *on_card, const struct buffer *wanted);
 
 /* Starts a job that runs until release(), or that hangs and soon times out. */
 uint64_t hold(int card, int fd, struct job *job);

@@ -206,6 +206,7 @@ static void restore_card(int card)
 		SIM_FAIL_BOOT,
 		SIM_HANG_BOOT,
 		SIM_NO_EVENTS,
+		SIM_LOSE_MEMORY,
 		SIM_HOLD,
 	};
 	const char *critical;

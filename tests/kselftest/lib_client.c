@@ -78,6 +78,23 @@ struct buffer buffer_create(int fd, size_t size)
 				map_shared(fd, args.size, mmap_offset(fd, args.handle)) };
 }
 
+int buffer_try_on_card(int fd, size_t size, struct buffer *buffer)
+{
+	struct qnpu_bo_create args = { .size = size, .flags = QNPU_BO_ON_CARD };
+	int error = call(fd, DRM_IOCTL_QNPU_BO_CREATE, &args);
+
+	*buffer = (struct buffer){ args.handle, args.size, NULL };
+	return error;
+}
+
+struct buffer buffer_on_card(int fd, size_t size)
+{
+	struct buffer buffer;
+
+	require(!buffer_try_on_card(fd, size, &buffer));
+	return buffer;
+}
+
 int buffer_pin(int fd, void *data, size_t size, uint32_t flags, struct buffer *buffer)
 {
 	struct qnpu_bo_pin args = { .address = (uintptr_t)data, .size = size, .flags = flags };
@@ -301,6 +318,19 @@ bool copies_right(int fd, const struct buffer *out, const struct buffer *in)
 	buffer_scramble(in, ++seed);
 	return result_of(fd, submit_copy(fd, out, in)) == QNPU_JOB_OK &&
 	       !memcmp(out->data, in->data, out->size) && !buffer_is(out, 0);
+}
+
+bool card_holds(int fd, const struct buffer *on_card, const struct buffer *wanted)
+{
+	struct buffer copy = buffer_create(fd, wanted->size);
+	bool right;
+
+	copy.data[0] = ~wanted->data[0];
+	right = result_of(fd, submit_copy(fd, &copy, on_card)) == QNPU_JOB_OK &&
+		!memcmp(copy.data, wanted->data, copy.size);
+	buffer_close(fd, &copy);
+	munmap(copy.data, copy.size);
+	return right;
 }
 
 bool card_works(int card)

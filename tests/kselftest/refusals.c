@@ -35,7 +35,7 @@ REFUSE(query_size, QUERY, query.size, 4097, EINVAL);
 REFUSE(query_pointer, QUERY, query.data, UNMAPPED, EFAULT);
 REFUSE(query_kernel_pointer, QUERY, query.data, KERNEL_ADDRESS, EFAULT);
 
-REFUSE(create_flags, BO_CREATE, create.flags, 1, EINVAL);
+REFUSE(create_flags, BO_CREATE, create.flags, 2, EINVAL);
 REFUSE(create_empty, BO_CREATE, create.size, 0, EINVAL);
 REFUSE(create_size_wraps, BO_CREATE, create.size, UINT64_MAX, E2BIG);
 REFUSE(create_over_memory, BO_CREATE, create.size, 1ull << 35, ENOSPC);

@@ -50,4 +50,26 @@ TEST_F(sleep, files_buffers_status_and_queued_jobs_survive)
 	EXPECT_TRUE(works(self->fd) && works(second));
 }
 
+/* The card loses its memory in either kind of sleep. The large buffer takes two jobs to move. */
+TEST_F(sleep, card_memory_survives_unless_it_was_lost_before)
+{
+	struct buffer large = buffer_on_card(self->fd, 16 * MIB + PAGE);
+	struct buffer values = buffer_create(self->fd, large.size);
+	struct buffer lost = buffer_on_card(self->fd, PAGE),
+		      unused = buffer_on_card(self->fd, PAGE);
+	struct buffer zeros = buffer_create(self->fd, PAGE);
+
+	wait_job(self->fd, submit_fill(self->fd, &lost, 1));
+	ASSERT_EQ(0, write_text(card_file(0, "reset_card"), "1"));
+	for (size_t i = 0; i < values.size / 2; i += 509)
+		values.data[i] = i | 1;
+	wait_job(self->fd, submit_copy(self->fd, &large, &values));
+
+	ASSERT_EQ(0, system(text("qnpu-vm suspend %s", variant->mode)));
+	EXPECT_EQ(2, card_buffers(0));
+	EXPECT_TRUE(card_holds(self->fd, &large, &values));
+	EXPECT_TRUE(card_holds(self->fd, &unused, &zeros));
+	EXPECT_EQ(QNPU_JOB_MEMORY_LOST, result_of(self->fd, submit_copy(self->fd, &zeros, &lost)));
+}
+
 TEST_HARNESS_MAIN

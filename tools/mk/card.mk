@@ -38,7 +38,7 @@ $(FIRMWARE): $(BUILD)/firmware/qnpu.elf $(BUILD)/firmware/pack
 	$(Q)$(BUILD)/firmware/pack <$(<:.elf=.payload) >$@
 
 # The card without QEMU, which tests drive directly.
-MODEL_OBJECTS := $(call objects,$(patsubst %,tools/sim/%.c,board card cpu datapath dma faults pci stage))
+MODEL_OBJECTS := $(call objects,$(patsubst %,tools/sim/%.c,board card cpu datapath dma dram faults pci stage))
 CARD_OBJECTS := $(MODEL_OBJECTS) $(call objects,uapi/qnpu_fw.c)
 CARD_LIBS = $(call pkg_libs,unicorn) $(LIBQRT_LIBS)
 

@@ -32,7 +32,7 @@ kselftest = 'driver, $1: tools/vm/run --build $(BUILD) --cards 2 --cpus 2 --time
 	--standalone $(addprefix --copy ,$(KSELFTESTS) tests/kmod/firmware-3389bd0.bin) $2 \
 	-- tests/kselftest/run $(KSELFTEST_DIR) $3'
 KSELFTEST_IOCTLS := refusals arguments buffers dmabuf jobs sharing
-KSELFTEST_ALL := $(KSELFTEST_IOCTLS) library ring recovery dumps link removal probe admin suspend/idle
+KSELFTEST_ALL := $(KSELFTEST_IOCTLS) memory library ring recovery dumps link removal probe admin suspend/idle
 
 # Two tests load a module of Debian's kernel. The errors that one injects are logged by the port.
 # $(call lend,VARIABLE,MODULE)

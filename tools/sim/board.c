@@ -51,6 +51,18 @@ static enum qnpu_fault run_unit(struct card *card, uint32_t unit)
 	return fault;
 }
 
+static void zero_slot(struct card *card, uint32_t index)
+{
+	struct qnpu_slot slot;
+	uint8_t *data;
+
+	memcpy(&slot, &REG(card, BOARD_SLOT_TABLE + index % BOARD_SLOTS * sizeof(slot)),
+	       sizeof(slot));
+	data = dram_at(card, &slot, 0, slot.size);
+	if (data)
+		memset(data, 0, slot.size);
+}
+
 static bool firmware_may_write(uint32_t offset)
 {
 	return offset == QNPU_REG_CRASH_DETAIL ||
@@ -87,6 +99,9 @@ void local_write(struct card *card, uint32_t offset, uint32_t value, uint32_t pc
 		break;
 	case BOARD_DMA_START:
 		REG(card, BOARD_DMA_RESULT) = run_dma(card, value);
+		break;
+	case BOARD_SLOT_ZERO:
+		zero_slot(card, value);
 		break;
 	case BOARD_UNIT_START:
 		REG(card, BOARD_UNIT_RESULT) = run_unit(card, value);

@@ -56,10 +56,15 @@ static void clear_core(struct card *card)
 	memset(&card->core, 0, sizeof(card->core));
 	REG(card, QNPU_REG_ID) = QNPU_ID;
 	REG(card, QNPU_REG_HW_VERSION) = QNPU_VERSION(QNPU_HW_MAJOR, QNPU_HW_MINOR);
-	REG(card, QNPU_REG_CAPS) = datapath_caps();
+	REG(card, QNPU_REG_CAPS) = datapath_caps() | QNPU_CAP_MEMORY;
 	if (card->controls[SIM_NO_EVENTS])
 		REG(card, QNPU_REG_CAPS) &= ~QNPU_CAP_EVENTS;
 	REG(card, QNPU_REG_CAPS) &= ~card->controls[SIM_NO_CAPS];
+	if (REG(card, QNPU_REG_CAPS) & QNPU_CAP_MEMORY)
+		REG(card, QNPU_REG_MEMORY_PAGES) = card->dram_size / QNPU_PAGE_SIZE;
+	if (!card->parked)
+		dram_lose(card);
+	REG(card, QNPU_REG_MEMORY_KEPT) = card->parked;
 	REG(card, QNPU_REG_STATE) = QNPU_STATE_READY;
 	card->core.state_seen = true;
 
@@ -84,6 +89,8 @@ void card_reset(struct card *card)
 static void boot(struct card *card)
 {
 	card->controls[SIM_BOOTS]++;
+	card->parked = false;
+	REG(card, QNPU_REG_MEMORY_KEPT) = 0;
 	REG(card, QNPU_REG_STATE) = QNPU_STATE_BOOTING;
 	card->halted = false;
 	card->core.stuck = fault_strikes(card, SIM_HANG_BOOT);
@@ -182,7 +189,10 @@ static uint32_t read_register(struct card *card, uint32_t offset)
 
 static void write_control(struct card *card, uint32_t value)
 {
-	if (value == QNPU_CONTROL_RESET)
+	bool parks = value == QNPU_CONTROL_PARK && REG(card, QNPU_REG_CAPS) & QNPU_CAP_MEMORY;
+
+	card->parked |= parks;
+	if (value == QNPU_CONTROL_RESET || parks)
 		card_reset(card);
 	else if (value == QNPU_CONTROL_BOOT && REG(card, QNPU_REG_STATE) == QNPU_STATE_READY)
 		boot(card);
@@ -251,6 +261,7 @@ void card_bus_reset(struct card *card)
 {
 	card_lock(card);
 	stop_cpu(card);
+	card->parked = false;
 	clear_core(card);
 	pci_reset(card);
 	card_unlock(card);
@@ -263,10 +274,14 @@ struct card *card_create(struct host *host, const uint64_t controls[SIM_CONTROL_
 	if (!card)
 		return NULL;
 	memset(card, 0, sizeof(*card));
+	memcpy(card->controls, controls, sizeof(card->controls));
+	if (!dram_create(card)) {
+		free(card);
+		return NULL;
+	}
 	card->host = host;
 	pthread_mutex_init(&card->lock, NULL);
 	pthread_cond_init(&card->changed, NULL);
-	memcpy(card->controls, controls, sizeof(card->controls));
 	card->power_on_ns = qrt_now_ns();
 	plugins_open(card);
 	card_bus_reset(card);
@@ -279,6 +294,7 @@ void card_destroy(struct card *card, uint64_t controls[SIM_CONTROL_COUNT])
 	stop_cpu(card);
 	card_unlock(card);
 	plugins_close(card);
+	dram_destroy(card);
 	memcpy(controls, card->controls, sizeof(card->controls));
 	pthread_cond_destroy(&card->changed);
 	pthread_mutex_destroy(&card->lock);

@@ -75,3 +75,23 @@ enum qnpu_fault dma_translate(struct card *card, const struct qnpu_slot *slot, u
 	}
 	return QNPU_FAULT_NONE;
 }
+
+enum qnpu_fault slot_copy(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
+			  void *data, size_t size, bool write)
+{
+	enum qnpu_fault fault;
+	uint64_t page;
+
+	if (slot->flags & QNPU_SLOT_LOCAL) {
+		uint8_t *local = dram_at(card, slot, offset, size);
+
+		if (!local)
+			return QNPU_FAULT_PAGE;
+		memcpy(write ? local : data, write ? data : local, size);
+		return QNPU_FAULT_NONE;
+	}
+	fault = dma_translate(card, slot, offset, &page);
+	if (!fault && !dma_copy(card, data, page + offset % QNPU_PAGE_SIZE, size, write))
+		fault = QNPU_FAULT_BUS;
+	return fault;
+}

@@ -29,6 +29,8 @@ void log_access(struct card *card, enum log_kind kind, uint64_t address, uint64_
 	};
 	const char *name = NULL;
 
+	if (kind == LOG_DMA_READ || kind == LOG_DMA_WRITE || kind == LOG_TABLE_READ)
+		card->controls[SIM_BUS_BYTES] += kind == LOG_TABLE_READ ? sizeof(value) : value;
 	if (!file)
 		return;
 	if ((kind == LOG_BAR_READ || kind == LOG_BAR_WRITE) && address < QNPU_REGISTERS_END)

@@ -69,6 +69,10 @@ struct card {
 	uint64_t busy_ns; /* of finished commands */
 	uint64_t busy_since_ns; /* 0 between commands */
 
+	uint8_t *dram; /* the memory for buffers */
+	uint64_t dram_size;
+	bool parked; /* resets keep it */
+
 	pthread_t cpu; /* runs the firmware, or steps a plug-in that is the whole card */
 	bool cpu_started;
 	_Atomic bool halted; /* by a crash or a reset; may be read without the lock */
@@ -92,6 +96,16 @@ bool dma_copy(struct card *card, void *local, uint64_t address, size_t size, boo
 bool dma_write_shared(struct card *card, uint32_t offset, void *data, size_t size);
 enum qnpu_fault dma_translate(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
 			      uint64_t *page);
+/* Reads or writes bytes of a slot, wherever it lies. They must not cross a page. */
+enum qnpu_fault slot_copy(struct card *card, const struct qnpu_slot *slot, uint64_t offset,
+			  void *data, size_t size, bool write);
+
+/* dram.c */
+bool dram_create(struct card *card);
+void dram_destroy(struct card *card);
+void dram_lose(struct card *card);
+/* Byte @offset of a local slot, or NULL unless @size bytes from there lie in the memory. */
+uint8_t *dram_at(struct card *card, const struct qnpu_slot *slot, uint64_t offset, uint64_t size);
 
 /* log.c. For DMA, @value is the number of bytes. */
 enum log_kind {

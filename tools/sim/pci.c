@@ -193,6 +193,8 @@ static void write_config(struct card *card, uint32_t offset, unsigned int size, 
 		pci_reset(card);
 	} else if (asleep(card) && !was_asleep) {
 		card->controls[SIM_SLEEPS]++;
+		if (card->parked && fault_strikes(card, SIM_LOSE_MEMORY))
+			card->parked = false;
 		card_halt(card);
 	}
 	access_control(card, offset);

@@ -71,12 +71,10 @@ static enum qnpu_fault access_slot(struct card *card, uint32_t index, uint64_t o
 		fault = QNPU_FAULT_NONE;
 
 	for (size_t done = 0, part; done < size && !fault; done += part) {
-		uint64_t at = offset + done, page;
+		uint64_t at = offset + done;
 
 		part = MIN(size - done, QNPU_PAGE_SIZE - at % QNPU_PAGE_SIZE);
-		fault = dma_translate(card, &slot, at, &page);
-		if (!fault && !dma_copy(card, data + done, page + at % QNPU_PAGE_SIZE, part, write))
-			fault = QNPU_FAULT_BUS;
+		fault = slot_copy(card, &slot, at, data + done, part, write);
 	}
 	card_unlock(card);
 	return fault;

@@ -112,17 +112,12 @@ static enum qnpu_fault load_pages(struct stage *stage, uint64_t offset, uint64_t
 	enum qnpu_fault fault = QNPU_FAULT_NONE;
 
 	for (uint64_t i = (offset - stage->base) / QNPU_PAGE_SIZE; i <= last && !fault; i++) {
-		uint64_t page;
-
 		if (stage->loaded[i])
 			continue;
 		stage->loaded[i] = true;
 		card_lock(stage->card);
-		fault = dma_translate(stage->card, &stage->slot, stage->base + i * QNPU_PAGE_SIZE,
-				      &page);
-		if (!fault && !dma_copy(stage->card, stage->data + i * QNPU_PAGE_SIZE, page,
-					QNPU_PAGE_SIZE, false))
-			fault = QNPU_FAULT_BUS;
+		fault = slot_copy(stage->card, &stage->slot, stage->base + i * QNPU_PAGE_SIZE,
+				  stage->data + i * QNPU_PAGE_SIZE, QNPU_PAGE_SIZE, false);
 		card_unlock(stage->card);
 	}
 	return fault;
@@ -233,6 +228,22 @@ enum qnpu_fault stage_load(struct stage *stage, const struct qnpu_cmd *cmd, unsi
 	return fault;
 }
 
+/* The page that takes byte @offset of an output. Unless the slot is local, also its bus address. */
+static enum qnpu_fault find_page(struct stage *stage, uint64_t offset, uint8_t **page,
+				 uint64_t *address)
+{
+	enum qnpu_fault fault;
+
+	if (stage->slot.flags & QNPU_SLOT_LOCAL) {
+		*page = dram_at(stage->card, &stage->slot, offset & QNPU_PTE_ADDRESS,
+				QNPU_PAGE_SIZE);
+		return *page ? QNPU_FAULT_NONE : QNPU_FAULT_PAGE;
+	}
+	fault = dma_translate(stage->card, &stage->slot, offset, address);
+	*page = fault ? NULL : dma_page(stage->card, *address, true);
+	return fault || *page ? fault : QNPU_FAULT_BUS;
+}
+
 /* An output's runs rise through memory, so each page is translated once. */
 enum qnpu_fault stage_store(struct stage *stage)
 {
@@ -242,20 +253,18 @@ enum qnpu_fault stage_store(struct stage *stage)
 	bool more = true;
 
 	while (more && !fault) {
-		uint64_t page_end = (at & QNPU_PTE_ADDRESS) + QNPU_PAGE_SIZE, address;
+		uint64_t page_end = (at & QNPU_PTE_ADDRESS) + QNPU_PAGE_SIZE, address = 0;
 		uint8_t *page;
 
 		card_lock(stage->card);
-		fault = dma_translate(stage->card, &stage->slot, at, &address);
-		page = fault ? NULL : dma_page(stage->card, address, true);
-		if (!fault && !page)
-			fault = QNPU_FAULT_BUS;
+		fault = find_page(stage, at, &page, &address);
 		while (!fault && more && at < page_end) {
 			uint64_t run_end = runs.offset + runs.size;
 			uint64_t end = MIN(run_end, page_end);
 
-			log_access(stage->card, LOG_DMA_WRITE, address + at % QNPU_PAGE_SIZE,
-				   end - at);
+			if (!(stage->slot.flags & QNPU_SLOT_LOCAL))
+				log_access(stage->card, LOG_DMA_WRITE,
+					   address + at % QNPU_PAGE_SIZE, end - at);
 			memcpy(page + at % QNPU_PAGE_SIZE, stage->data + (at - stage->base),
 			       end - at);
 			at = end;

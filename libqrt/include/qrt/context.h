@@ -77,6 +77,7 @@ QRT_API enum qrt_status qrt_context_create_tensor(struct qrt_context *context, e
 #define QRT_CAP_CONV (1u << 6) /* it convolves with no patches in memory */
 #define QRT_CAP_VECTOR (1u << 7) /* it has sums, activations, softmax, norms and pooling */
 #define QRT_CAP_NARROW (1u << 8) /* it reads weights of 8 and 4 bits */
+#define QRT_CAP_MEMORY (1u << 9) /* it has memory of its own, for weights and scratch */
 
 struct qrt_device_info {
 	size_t size;

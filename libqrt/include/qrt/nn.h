@@ -131,6 +131,10 @@ enum qrt_layout {
  * Prepares weights once, for use in many calls. *@uploaded is a bfloat16 copy of @data that the
  * context's layers read with no pinning, copying or rearranging. @data has a type that
  * qrt_nn_linear() takes as weights. The copy is an ordinary tensor, which the caller releases.
+ *
+ * A card with room in its own memory gets the weights at their first use, and again after a reset.
+ * It goes back to reading host memory once they could change: after qrt_tensor_get_data(), an
+ * export, or their use as an output.
  */
 QRT_API enum qrt_status qrt_nn_upload(struct qrt_context *context, const struct qrt_tensor *data,
 				      enum qrt_layout layout, struct qrt_tensor **uploaded);

@@ -3,6 +3,17 @@
 #include "ops/cast.h"
 #include "ops/nn/conv.h"
 
+static enum qrt_status upload_dense(struct qrt_context *context, const struct qrt_tensor *data,
+				    struct qrt_tensor **uploaded)
+{
+	enum qrt_status status =
+		qrt_cast_into_pool(context->pool, data, QRT_BFLOAT16, NULL, NULL, uploaded);
+
+	if (!status)
+		qrt_tensor_mark_constant(*uploaded);
+	return status;
+}
+
 static enum qrt_status upload_transposed(struct qrt_context *context, const struct qrt_tensor *data,
 					 struct qrt_tensor **uploaded)
 {
@@ -14,7 +25,7 @@ static enum qrt_status upload_transposed(struct qrt_context *context, const stru
 				"data has shape %s, but must be (C_in, C_out / groups, kh, kw)",
 				qrt_tensor_text(data));
 	swapped = qrt_conv_swap_channels(data);
-	status = qrt_cast_into_pool(context->pool, &swapped, QRT_BFLOAT16, NULL, NULL, &dense);
+	status = upload_dense(context, &swapped, &dense);
 	if (status)
 		return status;
 	swapped = qrt_conv_swap_channels(dense);
@@ -39,7 +50,7 @@ enum qrt_status qrt_nn_upload(struct qrt_context *context, const struct qrt_tens
 	*uploaded = NULL;
 	switch (layout) {
 	case QRT_LAYOUT_DENSE:
-		return qrt_cast_into_pool(context->pool, data, QRT_BFLOAT16, NULL, NULL, uploaded);
+		return upload_dense(context, data, uploaded);
 	case QRT_LAYOUT_CONV_TRANSPOSE:
 		return upload_transposed(context, data, uploaded);
 	}

@@ -65,7 +65,6 @@ class DeviceArray:
         self, data: ArrayLike, role: DataRole, device_id: int, transposed: bool = False
     ) -> None:
         self._array: Array = _qrt.upload(data, transposed, device_id)
-        self._array.flags.writeable = False
         self._transposed = transposed
         self.role = role
         #: The device's name. Other devices can use the array too, but not as cheaply.

@@ -36,13 +36,59 @@ def test_so_does_each_token_of_a_language_model():
             assert_same_bits(*(models.feed(*runner, *span) for runner in runners))
 
 
+def bus_bytes(call):
+    def count():
+        return int(subprocess.check_output(["qnpu-simctl", "0", "bus-bytes"]))
+
+    before = count()
+    return call(), count() - before
+
+
+@needs_card
+def test_weights_and_scratch_stay_on_the_card_and_come_back_after_a_reset():
+    g = models.Graph()
+    x = np.random.default_rng(1).standard_normal((64, 16), np.float32)
+    y = g.input("x", x, x.shape)
+    for n_in, n_out in (16, 512), (512, 512), (512, 16):
+        y = g.Tanh(models.linear(g, y, n_in, n_out))
+    g.output("y", y)
+    model, emulated = load(g)
+
+    def run():
+        with qrt.config(rounding="stepwise"):
+            return bus_bytes(lambda: model.run(g.sample)["y"])
+
+    with qrt.config(rounding="stepwise"):
+        first = emulated.run(g.sample)["y"]
+    assert run()[1] > 512 * 512 * 2
+    again, moved = run()
+    assert_same_bits(again, first)
+    # The rest is commands, and the whole pages that the card reads. One hidden layer is 64 KiB.
+    assert moved < x.nbytes + first.nbytes + 4 * 4096
+
+    tool("reset", "-d", "npu0").text()
+    for _ in range(2):
+        assert_same_bits(run()[0], first)
+    assert run()[1] == moved
+
+
+@needs_card
+def test_a_state_outlasts_a_reset():
+    g = models.llama_int4()
+    runners = [(model, model.state(), g.sample["input_ids"]) for model in load(g)]
+    with qrt.config(rounding="stepwise"):
+        for span in (0, 4), (4, 5):
+            assert_same_bits(*(models.feed(*runner, *span) for runner in runners))
+            tool("reset", "-d", "npu0").text()
+
+
 @needs_card
 def test_a_card_of_interface_1_0_runs_them_through_host_steps(tmp_path):
     def take_away(caps):
         subprocess.run(["qnpu-simctl", "1", f"no-caps={caps}"], check=True)
         tool("reset", "-d", "npu1").text()
 
-    take_away(0x1E0)
+    take_away(0x3E0)
     try:
         for family in models.resnet, models.mobilenet, models.bert:
             g = family()
