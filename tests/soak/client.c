@@ -8,10 +8,10 @@
 
 #define DEPTH 4 /* jobs in flight */
 #define MAX_CHAIN 4
+#define SHORT_COLS 40
 #define MAX_COLS 1200
 #define ELEMENTS (3 * PAGE / sizeof(int16_t))
 #define BYTES (ELEMENTS * sizeof(int16_t))
-#define WAIT_MS (6 * JOB_TIMEOUT_MS)
 
 /* A buffer, and the job that is writing to it. */
 struct lane {
@@ -23,8 +23,7 @@ struct lane {
 };
 
 struct visit {
-	int card;
-	unsigned int epoch[CARDS];
+	struct watch watch;
 	bool over;
 	struct qrt_context *context;
 	struct lane input, lanes[DEPTH];
@@ -32,15 +31,10 @@ struct visit {
 	uint32_t faults;
 };
 
-static bool disturbed(const struct visit *s, int card)
-{
-	return s->epoch[card] % 2 || s->epoch[card] != ledger->epoch[card];
-}
-
 /* A call may fail only because @card was unplugged. That ends the visit. */
 static bool ok_on(struct visit *s, int card, enum qrt_status status)
 {
-	if (status && !disturbed(s, card))
+	if (status && !disturbed(&s->watch, card))
 		offend(STRAY_FAILURE, "card %d: %s", card, qrt_error_message());
 	s->over |= !!status;
 	return !status;
@@ -48,7 +42,7 @@ static bool ok_on(struct visit *s, int card, enum qrt_status status)
 
 static bool ok(struct visit *s, enum qrt_status status)
 {
-	return ok_on(s, s->card, status);
+	return ok_on(s, s->watch.card, status);
 }
 
 /* While one card is out the other is npu0, so any unplug can spoil an attempt. */
@@ -65,7 +59,7 @@ static struct qrt_context *open_card(struct visit *s, int card)
 		qrt_context_close(context);
 		context = NULL;
 	}
-	if (!disturbed(s, 0) && !disturbed(s, 1))
+	if (!disturbed(&s->watch, 0) && !disturbed(&s->watch, 1))
 		offend(STRAY_FAILURE, "cannot open card %d: %s", card, qrt_error_message());
 	s->over = true;
 	return NULL;
@@ -74,7 +68,7 @@ static struct qrt_context *open_card(struct visit *s, int card)
 /* The other card's buffer, which must stay usable whatever becomes of that card. */
 static void borrow(struct visit *s, struct lane *lane)
 {
-	int other = !s->card, fd = -1;
+	int other = !s->watch.card, fd = -1;
 	struct qrt_context *context = open_card(s, other);
 	struct qrt_buffer *lent = NULL;
 
@@ -82,7 +76,7 @@ static void borrow(struct visit *s, struct lane *lane)
 	    ok_on(s, other, qrt_buffer_export(lent, &fd))) {
 		enum qrt_status status = qrt_buffer_import(s->context, fd, 0, &lane->buffer);
 
-		ok_on(s, disturbed(s, other) ? other : s->card, status);
+		ok_on(s, disturbed(&s->watch, other) ? other : s->watch.card, status);
 		close(fd);
 	}
 	qrt_buffer_release(lent);
@@ -140,7 +134,9 @@ static void start_job(struct visit *s, struct lane *lane)
 	require(!qrt_cmdlist_bind(list, lane->buffer, &out));
 	lane->saturated = 0;
 	for (unsigned long n = 1 + random_below(MAX_CHAIN); n--;) {
-		size_t cols = 1 + random_below(MAX_COLS), to = random_below(ELEMENTS - cols + 1);
+		/* The guest predicts each element slowly, so most rows are short. */
+		size_t cols = 1 + random_below(random_below(16) ? SHORT_COLS : MAX_COLS);
+		size_t to = random_below(ELEMENTS - cols + 1);
 		size_t from = random_below(ELEMENTS - cols + 1);
 		bool add = random_below(2);
 		struct qnpu_cmd cmd = {
@@ -169,7 +165,8 @@ static struct qrt_job_result await_job(struct visit *s, struct qrt_job *job)
 		close(fd);
 	}
 	if (lost || qrt_job_wait(job, WAIT_MS * 1000000ll, &result) == QRT_ERR_TIMEOUT) {
-		offend(LOST_COMPLETION, "card %d: a job has not ended in %d ms", s->card, WAIT_MS);
+		offend(LOST_COMPLETION, "card %d: a job has not ended in %d ms", s->watch.card,
+		       WAIT_MS);
 		_exit(0);
 	}
 	return result;
@@ -187,11 +184,11 @@ static void finish_job(struct visit *s, struct lane *lane)
 		s->faults |= 1u << QRT_FAULT_HANG;
 		memcpy(lane->want, data, BYTES);
 	} else if (result.fault) {
-		ledger->cut_off += disturbed(s, s->card);
+		ledger->cut_off += disturbed(&s->watch, s->watch.card);
 		ok(s, QRT_ERR_DEVICE);
 	} else if (memcmp(data, lane->want, BYTES) != 0 ||
 		   result.events[QRT_EVENT_SATURATED] != lane->saturated) {
-		offend(WRONG_RESULT, "card %d: a job gave wrong values or counts", s->card);
+		offend(WRONG_RESULT, "card %d: a job gave wrong values or counts", s->watch.card);
 	} else {
 		s->saturated += lane->saturated;
 		ledger->checked++;
@@ -200,7 +197,7 @@ static void finish_job(struct visit *s, struct lane *lane)
 
 static void run_jobs(struct visit *s)
 {
-	for (unsigned long n = random_below(500); n-- && !s->over && !ledger->stop;) {
+	for (unsigned long n = random_below(VISIT_JOBS); n-- && !s->over && !ledger->stop;) {
 		struct lane *lane = &s->lanes[n % DEPTH];
 
 		if (lane->job)
@@ -224,7 +221,8 @@ static void check_status(struct visit *s)
 	    !ok(s, qrt_context_read_status(s->context, 0, 0, &status)))
 		return;
 	if (status.faults != s->faults || status.counts[QRT_EVENT_SATURATED] != s->saturated)
-		offend(WRONG_RESULT, "card %d: the sticky status is not that of the jobs", s->card);
+		offend(WRONG_RESULT, "card %d: the sticky status is not that of the jobs",
+		       s->watch.card);
 }
 
 /* Every job has been reported over, so a card that has gone must leave this memory alone. */
@@ -240,17 +238,25 @@ static void check_canary(struct visit *s)
 		if (lane->buffer &&
 		    memcmp(qrt_buffer_get_data(lane->buffer), lane->want, BYTES) != 0)
 			offend(WRONG_RESULT, "card %d wrote to memory after its job ended",
-			       s->card);
+			       s->watch.card);
 }
 
 static void run_visit(int card)
 {
-	struct visit s = { .card = card, .epoch = { ledger->epoch[0], ledger->epoch[1] } };
+	struct visit s = { .watch = { card, { ledger->epoch[0], ledger->epoch[1] } } };
+	struct qrt_device_info info = { .size = sizeof(info) };
+	unsigned long kind = random_below(4);
 
 	s.context = open_card(&s, card);
-	if (s.context && lane_open(&s, &s.input)) {
-		for (size_t i = 0; i < ELEMENTS; i++)
-			s.input.want[i] = (int16_t)mrand48();
+	if (s.context && kind == 0) {
+		if (ok(&s, qrt_context_get_info(s.context, &info)))
+			memory_visit(&s.watch, info.node);
+	} else if (s.context && kind == 1) {
+		weights_visit(&s.watch, s.context);
+	} else if (s.context && lane_open(&s, &s.input)) {
+		struct buffer values = { .size = BYTES, .data = (uint16_t *)s.input.want };
+
+		buffer_scramble(&values, lrand48());
 		memcpy(qrt_buffer_get_data(s.input.buffer), s.input.want, BYTES);
 		run_jobs(&s);
 		check_status(&s);

@@ -9,6 +9,12 @@ static long long buffers(void)
 	return card_buffers(0) + card_buffers(1);
 }
 
+static long long card_memory(void)
+{
+	return read_number(card_file(0, "usage/card_memory_bytes")) +
+	       read_number(card_file(1, "usage/card_memory_bytes"));
+}
+
 static long long module_users(void)
 {
 	return read_number("/sys/module/qnpu/refcnt");
@@ -47,6 +53,7 @@ static struct gauge {
 	long long slack, baseline;
 } gauges[] = {
 	{ .name = "buffers", .read = buffers },
+	{ .name = "bytes of card memory", .read = card_memory },
 	{ .name = "users of the module", .read = module_users },
 	{ .name = "dma-bufs", .read = dma_bufs },
 	{ .name = "pinned pages", .read = pins },

@@ -27,6 +27,7 @@ struct child {
 
 static struct child clients[CLIENTS];
 static unsigned long kills;
+static int64_t start;
 
 void offend(enum offence offence, const char *format, ...)
 {
@@ -84,7 +85,8 @@ static void check_progress(void)
 	unsigned long now = ledger->checked + ledger->hangs + ledger->unplugs;
 
 	if (ledger->checked / JOBS_PER_LINE > shown)
-		printf("%lu jobs so far\n", ++shown * JOBS_PER_LINE);
+		printf("%lu jobs in %lld s\n", ++shown * JOBS_PER_LINE,
+		       (now_ns() - start) / SECOND);
 	if (now != last || !since) {
 		last = now;
 		since = now_ns();
@@ -120,7 +122,7 @@ static void supervise(const struct plan *plan)
 	}
 }
 
-static int report(int64_t start)
+static int report(void)
 {
 	static const char *const checks[OFFENCES] = {
 		[WRONG_RESULT] = "wrong results",
@@ -132,6 +134,7 @@ static int report(int64_t start)
 
 	printf("%lu jobs checked in %lld s; %lu clients killed\n", ledger->checked,
 	       (now_ns() - start) / SECOND, kills);
+	printf("%lu used card memory; %lu more found it lost\n", ledger->on_card, ledger->lost);
 	printf("%lu hangs, of which clients lived to see %lu\n", ledger->hangs, ledger->hung);
 	printf("%lu unplugs, which cut off %lu jobs\n", ledger->unplugs, ledger->cut_off);
 	for (int i = 0; i < OFFENCES; i++) {
@@ -154,7 +157,6 @@ static unsigned long count(const char *word)
 
 int main(int argc, char **argv)
 {
-	int64_t start = now_ns();
 	struct plan plan;
 
 	if (argc != 4 && argc != 5)
@@ -163,6 +165,7 @@ int main(int argc, char **argv)
 			      argc == 5 ? count(argv[4]) : 1 };
 	if (!plan.jobs)
 		errx(2, "JOBS must be at least 1");
+	start = now_ns();
 	setlinebuf(stdout);
 	srand48(plan.seed);
 	ledger = map_anonymous(sizeof(*ledger), MAP_SHARED);
@@ -176,5 +179,5 @@ int main(int argc, char **argv)
 	/* Only now are the jobs of killed clients sure to have ended. */
 	for (int card = 0; card < CARDS; card++)
 		chaos_audit(card);
-	return report(start);
+	return report();
 }
