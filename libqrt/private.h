@@ -2,13 +2,15 @@
 /*
  * All that this tree's own programs may use of libqrt's insides. It is not installed.
  *
- * The qrt command links the shared library, so it gets only what needs nothing from there. The
- * Python extension holds its own copy of the library, and defines QRT_LINKED_STATICALLY.
+ * The qrt command and libqrt/qant link the shared library, so they get only what needs nothing from
+ * there. The Python extension holds its own copy of the library, and defines QRT_LINKED_STATICALLY.
  */
 #ifndef QRT_PRIVATE_H
 #define QRT_PRIVATE_H
 
 #include "core/util.h"
+#include "device/qant_abi.h"
+#include "device/rounded.h"
 #include "io/posix_file.h"
 #include "kernels/bf16.h"
 

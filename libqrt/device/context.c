@@ -83,6 +83,9 @@ enum qrt_status qrt_context_require(const struct qrt_context *context, uint32_t 
 {
 	enum qrt_status status = qrt_context_check(context);
 
+	/* A recording leaves to the host what such a device lacks of these two; see emit.c. */
+	if (!status && context->info.caps & QRT_CAP_BF16_ROUNDED)
+		caps &= ~(QNPU_CAP_BF16 | QNPU_CAP_DMA);
 	if (!status && (caps & ~context->info.caps))
 		return qrt_fail(QRT_ERR_UNSUPPORTED, "%s has no unit for %s; emu has",
 				context->name, what);

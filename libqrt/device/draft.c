@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "device/job_trace.h"
+#include "device/rounded.h"
 
 void qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context)
 {
@@ -12,7 +13,7 @@ void qrt_draft_init(struct qrt_draft *draft, struct qrt_context *context)
 	draft->block = NULL;
 	draft->validator = (struct qnpu_validator){
 		.slots = draft->slot_info,
-		.caps = context->info.caps,
+		.caps = qrt_caps_units(context->info.caps),
 	};
 	qrt_draft_clear(draft);
 }
@@ -84,6 +85,11 @@ enum qrt_status qrt_draft_append(struct qrt_draft *draft, const struct qnpu_cmd 
 	if (!qrt_draft_has_room(draft, 0))
 		return qrt_fail(QRT_ERR_LIMIT, "a job on %s can hold at most %u commands",
 				draft->context->name, draft->cmd_count);
+	if (qrt_cmd_needs_wide_sum(draft->context->info.caps, cmd))
+		return qrt_fail(
+			QRT_ERR_UNSUPPORTED,
+			"%s rounds each sum to bfloat16, so its MATVEC has no float32 result, scale, addend or activation",
+			draft->context->name);
 	status = draft->block ? QRT_OK : qrt_pool_get(qrt_host_pool(), room, &draft->block);
 	if (status)
 		return status;

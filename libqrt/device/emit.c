@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
  * Turns work into commands: as many matrices of a batch in each as the device takes, or one matrix
- * halved until it fits in a job. Where the device has no vector unit, the host runs its commands.
+ * halved until it fits in a job. Where the device has no vector or DMA unit, the host runs its
+ * commands. Where it gives only rounded sums, the host finishes each MATVEC.
  */
 #include "core/error.h"
 #include "device/recording.h"
+#include "device/rounded.h"
 #include "engine/engine.h"
+#include "kernels/bf16.h"
 
 /* Cuts fall on multiples of this where they can, which keeps the engine's tiles whole. */
 #define CUT_ALIGNMENT 96
+/* The most sums that wait for the host to finish them. */
+#define MAX_ROUNDED_SUMS ((size_t)4 << 20)
+#define ROUNDED_SUMS "the device gives only rounded sums"
 
 /* A command for the host, with a slot for each operand. */
 struct host_command {
@@ -57,6 +63,10 @@ static bool is_for_host(const struct qrt_recording *rec, const struct qnpu_cmd *
 	const struct qrt_device_info *info = &rec->context->info;
 	struct qnpu_cmd least = *cmd;
 
+	if (rec->exact_sums && qrt_cmd_needs_wide_sum(info->caps, cmd))
+		return true;
+	if (qnpu_cmd_unit(cmd) == QNPU_CAP_DMA)
+		return !(info->caps & QNPU_CAP_DMA);
 	if (qnpu_cmd_unit(cmd) != QNPU_CAP_VECTOR)
 		return false;
 	least.flags = 0;
@@ -84,9 +94,14 @@ static void append_for_host(struct qrt_recording *rec, const struct qrt_work *wo
 		qrt_cmd_operand(&h.cmd, i)->slot = i;
 		h.slots[i] = work->operand[i].region->span.start;
 	}
-	rec->host_reason = rec->context->info.caps & QNPU_CAP_VECTOR ?
-				   "one result is more work than a job may hold" :
-				   "the device has no vector unit";
+	if (qnpu_cmd_unit(cmd) == QNPU_CAP_DMA)
+		rec->host_reason = "the device has no DMA unit";
+	else if (cmd->opcode == QNPU_OP_MATVEC)
+		rec->host_reason = ROUNDED_SUMS;
+	else if (rec->context->info.caps & QNPU_CAP_VECTOR)
+		rec->host_reason = "one result is more work than a job may hold";
+	else
+		rec->host_reason = "the device has no vector unit";
 	qrt_record_host(rec, run_on_host, &h, sizeof(h));
 }
 
@@ -102,6 +117,63 @@ static void append(struct qrt_recording *rec, const struct qrt_work *work,
 	for (int i = 0; i < QNPU_ALL_OPERANDS; i++)
 		regions[i] = work->operand[i].plane.data ? work->operand[i].region : NULL;
 	qrt_recording_add_command(rec, cmd, regions);
+}
+
+static float read_real(const struct qrt_matrix *m, size_t row, size_t col)
+{
+	void *at = qrt_plane_at(m->plane, row, col, qnpu_dtype_size(m->dtype)).data;
+
+	return m->dtype == QNPU_DTYPE_F32 ? *(float *)at : bf16_to_f32(*(uint16_t *)at);
+}
+
+/* Takes a MATVEC's work, whose in0 has been replaced by its sums. */
+static enum qrt_status finish_sums(void *arg)
+{
+	const struct qrt_work *work = arg;
+	const struct qrt_matrix *out = &work->operand[QNPU_OUT], *addend = &work->operand[QNPU_IN2];
+	struct qnpu_matvec param = work->param.matvec;
+
+	for (size_t row = 0; row < work->rows; row++) {
+		for (size_t col = 0; col < work->cols; col++) {
+			void *at = qrt_plane_at(out->plane, row, col, qnpu_dtype_size(out->dtype))
+					   .data;
+			float y = read_real(&work->operand[QNPU_IN0], row, col) *
+				  f32_from_bits(param.scale);
+
+			if (addend->plane.data)
+				y += read_real(addend, row, col);
+			if (param.activation == QNPU_ACTIVATION_SIGMOID)
+				y = 1 / (1 + expf(-y));
+			else if (param.activation && y < 0)
+				y = 0;
+			if (out->dtype == QNPU_DTYPE_F32)
+				*(float *)at = y;
+			else
+				*(uint16_t *)at = bf16_from_f32(y);
+		}
+	}
+	return QRT_OK;
+}
+
+/* The device makes the rounded sums of a MATVEC, and the host does the rest of it. */
+static void append_in_two(struct qrt_recording *rec, const struct qrt_work *work)
+{
+	size_t count = work->rows * work->cols;
+	struct qrt_work first = *work, rest = *work;
+	struct qnpu_cmd cmd;
+
+	if (!rec->rounded.region || rec->rounded.region->span.size < count * sizeof(uint16_t))
+		rec->rounded = qrt_record_lasting(rec, QNPU_DTYPE_BF16, 2 * count);
+	if (rec->status)
+		return;
+	first.operand[QNPU_OUT] = qrt_matrix_at(rec->rounded, 0, work->cols, 1);
+	first.operand[QNPU_IN2] = (struct qrt_matrix){ 0 };
+	first.param.matvec = (struct qnpu_matvec){ .scale = QNPU_SCALE_ONE };
+	cmd = to_command(&first);
+	append(rec, &first, &cmd);
+	rest.operand[QNPU_IN0] = first.operand[QNPU_OUT];
+	rec->host_reason = ROUNDED_SUMS;
+	qrt_record_host(rec, finish_sums, &rest, sizeof(rest));
 }
 
 /* Drops the first rows, columns and terms of @work, which @cmd describes. */
@@ -192,14 +264,21 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 	struct qrt_work first, second;
 	struct qnpu_cmd cmd;
 	uint64_t cost;
+	bool in_two;
 
 	if (rec->status)
 		return;
 	cmd = to_command(work);
 	cost = qnpu_cmd_work(&cmd);
+	in_two = !rec->exact_sums && qrt_cmd_needs_wide_sum(rec->context->info.caps, &cmd);
+	if (in_two && (uint64_t)cmd.rows * cmd.cols > MAX_ROUNDED_SUMS)
+		cost = UINT64_MAX;
 	if ((cost <= rec->context->info.max_work || is_for_host(rec, &cmd)) &&
 	    MAX(work->rows, MAX(work->cols, work->depth)) <= UINT32_MAX) {
-		append(rec, work, &cmd);
+		if (in_two)
+			append_in_two(rec, work);
+		else
+			append(rec, work, &cmd);
 		return;
 	}
 
@@ -276,6 +355,10 @@ static void emit_batch(struct qrt_recording *rec, const struct qrt_work *work)
 	size_t most;
 
 	if (!work->batch_rank) {
+		if (!rec->status && rec->context->info.caps & QRT_CAP_BF16_ROUNDED &&
+		    !rec->exact_sums && work->opcode >= QNPU_OP_MUL &&
+		    work->opcode <= QNPU_OP_MATVEC)
+			part.flags |= QNPU_CMD_STEPWISE;
 		if (sums(work) && !work->depth) {
 			part.depth = 1;
 			part.operand[QNPU_IN0] = zero(rec, work);

@@ -7,7 +7,8 @@
 #include "device/context.h"
 
 /* In the order in which devices are listed, and in which "auto" tries them. */
-static const struct qrt_device_kind *const kinds[] = { &qrt_qnpu_kind, &qrt_emulator_kind };
+static const struct qrt_device_kind *const kinds[] = { &qrt_qnpu_kind, &qrt_emulator_kind,
+						       &qrt_qant_kind };
 
 enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE])
 {
@@ -39,9 +40,9 @@ static enum qrt_status open_named(const char *name, const char *source,
 			return status;
 	}
 	qrt_error_set("%s is '%s', which is no device; choose auto", source, name);
-	for (size_t i = ARRAY_SIZE(kinds); i--;)
-		qrt_error_set("%s, %s%s", qrt_error_message(), i ? "" : "or ", kinds[i]->choices);
-	return QRT_ERR_NO_DEVICE;
+	for (size_t i = 1; i < ARRAY_SIZE(kinds); i++)
+		qrt_error_set("%s, %s", qrt_error_message(), kinds[i]->choices);
+	return qrt_fail(QRT_ERR_NO_DEVICE, "%s, or %s", qrt_error_message(), kinds[0]->choices);
 }
 
 enum qrt_status qrt_context_open(const char *device, const struct qrt_context_options *options,

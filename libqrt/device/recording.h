@@ -115,9 +115,10 @@ struct qrt_recording {
 	struct qrt_timing *timing; /* if set, the steps that are added now are timed there */
 	const struct qrt_placement *placement; /* if set, for the steps that are replayed now */
 	bool memory_lost; /* the failure is that a reset has lost what was placed on the card */
+	bool exact_sums; /* while set, the host computes the products that the device would round */
 	const char *host_reason; /* why the host last did work that another device would do */
 	SLIST_HEAD(, qrt_region) regions;
-	struct qrt_matrix zero, partial; /* for emit.c, made on first use */
+	struct qrt_matrix zero, partial, rounded; /* for emit.c, made on first use */
 	struct qrt_context *host; /* opened for this recording alone, if it was given none */
 	struct qrt_draft draft; /* the next job */
 	struct qrt_timing *timings[QNPU_REF_MAX_COMMANDS]; /* of its commands */

@@ -327,6 +327,11 @@ void qrt_bf16x3_begin(struct qrt_bf16x3 *x3, struct qrt_recording *rec)
 {
 	if (rec->keep && !rec->status)
 		rec->status = qrt_fail(QRT_ERR_UNSUPPORTED, "a bf16x3 product cannot be run again");
+	if (!rec->status && rec->context->info.caps & QRT_CAP_BF16_ROUNDED)
+		rec->status = qrt_fail(
+			QRT_ERR_UNSUPPORTED,
+			"%s rounds each sum to bfloat16, but bf16x3 needs float32 sums; choose another device, or the host",
+			rec->context->name);
 	*x3 = (struct qrt_bf16x3){
 		.rec = rec,
 		.scratch = qrt_record_scratch(rec, QNPU_DTYPE_BF16, 1, SCRATCH_ELEMENTS),

@@ -49,6 +49,9 @@ static int case_count(void)
 	return testing_card() ? 6 : 30;
 }
 
+/* What a device that rounds each step adds to an error, for each step and each unit of magnitude. */
+static double step_error;
+
 static struct qrt_tensor *any(size_t rank, const int64_t *shape)
 {
 	return tensor_random(QRT_BFLOAT16, rank, shape, random_between(0, LAYOUT_COUNT - 1));
@@ -88,6 +91,7 @@ static struct qrt_tensor *run(struct qrt_context *context, const struct call *ca
 	struct qrt_tensor *y = NULL, *twin;
 
 	emu->info.caps = context->info.caps;
+	step_error = context->info.caps & QRT_CAP_BF16_ROUNDED ? HALF_ULP : 0;
 	for (int rounding = QRT_ROUNDING_STEPWISE; rounding; rounding--) {
 		uint64_t jobs = counters_of(context).jobs;
 
@@ -150,7 +154,7 @@ START_TEST(elementwise_layers)
 			expect_near(y, i,
 				    (double[]){ u * v, cos(u) * v, u + v, u + v, fmax(u, 0),
 						1 / (1 + exp(-u)), exp(u) / sum }[n],
-				    1e-7);
+				    1e-7 + (c->layer == periodic) * step_error * fabs(v));
 		}
 		finish(c, y);
 	}
@@ -183,7 +187,8 @@ START_TEST(linear_takes_any_shape)
 				sum += term;
 				magnitude += fabs(term);
 			}
-			expect_near(y, i, activate(n % 3, sum), (n_in + 1) * 0x1p-24 * magnitude);
+			expect_near(y, i, activate(n % 3, sum),
+				    ((n_in + 1) * 0x1p-24 + 2 * step_error) * magnitude);
 		}
 		finish(&c, y);
 	}
@@ -224,7 +229,8 @@ static void check_conv_element(const struct call *c, const struct qrt_tensor *y,
 		sum += term;
 		magnitude += fabs(term);
 	}
-	expect_near(y, i, activate(c->conv.activation, sum), (terms + 1) * 0x1p-24 * magnitude);
+	expect_near(y, i, activate(c->conv.activation, sum),
+		    ((terms + 1) * 0x1p-24 + 2 * step_error) * magnitude);
 }
 
 /* Also gives the shape that the result must have. */

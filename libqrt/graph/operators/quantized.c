@@ -85,8 +85,10 @@ enum qrt_status qrt_lower_matmul_integer(struct qrt_site *site)
 
 	if (!status && has_b)
 		status = centre(site, 1, &b);
+	site->rec->exact_sums = true;
 	if (!status)
 		status = qrt_site_matmul(site, &a, has_b ? &b : NULL, 1, NULL, &sums);
+	site->rec->exact_sums = false;
 	if (!status)
 		status = qrt_site_output(site, 0, QRT_INT32, sums.rank, sums.shape, NULL, &out);
 	if (!status)

@@ -4,7 +4,8 @@
  *
  * The devices are "npu0", "npu1" and so on, for the cards in the order of their PCI addresses;
  * "emu", the emulator; "emu-noflags", an emulated card that counts no events; and "host", which
- * runs no commands and serves the operations that can be computed directly.
+ * runs no commands and serves the operations that can be computed directly. "qant0",
+ * "qant1" and so on are Q.ANT's cards, which are used only when they are named.
  *
  * A card can also be named by its PCI address, such as "0000:01:00.0", or by the 16 hexadecimal
  * digits of its serial. Unlike its number, these do not change when another card is lost.
@@ -20,8 +21,8 @@
 #define QRT_NAME_SIZE 64
 
 /*
- * Gives the name of the device at @index. Cards come first, whether they are usable or not. Past
- * the last device, the status is QRT_ERR_NO_DEVICE.
+ * Gives the name of the device at @index. Cards come first, whether they are usable or not, but
+ * Q.ANT's come last. Past the last device, the status is QRT_ERR_NO_DEVICE.
  */
 QRT_API enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE]);
 
@@ -78,6 +79,11 @@ QRT_API enum qrt_status qrt_context_create_tensor(struct qrt_context *context, e
 #define QRT_CAP_VECTOR (1u << 7) /* it has sums, activations, softmax, norms and pooling */
 #define QRT_CAP_NARROW (1u << 8) /* it reads weights of 8 and 4 bits */
 #define QRT_CAP_MEMORY (1u << 9) /* it has memory of its own, for weights and scratch */
+/*
+ * In place of QRT_CAP_BF16: it rounds each product and each sum to bfloat16, as QNPU_CMD_STEPWISE
+ * does. Its MATVEC has no float32 result, scale, addend or activation.
+ */
+#define QRT_CAP_BF16_ROUNDED (1u << 24)
 
 struct qrt_device_info {
 	size_t size;

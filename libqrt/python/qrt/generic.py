@@ -27,8 +27,9 @@ EMULATOR_SERIAL = "cpu_backend"
 def get_available_npus() -> dict[int, str]:
     """Each device's serial number, by id. The emulator is `{0: "cpu_backend"}`."""
     names = _config.devices()
-    from_default = names[names.index(_qrt.device_name(0)) :]
-    cards = [name for name in from_default if re.fullmatch(r"npu\d+", name)]
+    default = _qrt.device_name(0)
+    pattern = r"qant\d+" if default.startswith("qant") else r"npu\d+"
+    cards = [name for name in names[names.index(default) :] if re.fullmatch(pattern, name)]
     serials = {id: _qrt.device_info(id)["serial"] for id in range(len(cards))}
     return serials or {0: EMULATOR_SERIAL}
 

@@ -25,6 +25,8 @@ _counter_starts: dict[str, tuple[float, float]] = {}
 def get_driver_info() -> str:
     """One line on the default device and the software that drives it."""
     device = _qrt.device_info(0)
+    if device["name"].startswith("qant"):
+        return f"qant; qrt {_qrt.version}; {device['name']}; firmware {device['firmware_version']}"
     if not device["pci_address"]:
         return f"cpu-backend; qrt {_qrt.version}; {device['name']} on {_qrt.get_isa()}"
     return (

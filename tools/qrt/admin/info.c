@@ -15,6 +15,7 @@ const char *const capability_names[32] = {
 	[__builtin_ctz(QRT_CAP_VECTOR)] = "vector",
 	[__builtin_ctz(QRT_CAP_NARROW)] = "narrow",
 	[__builtin_ctz(QRT_CAP_MEMORY)] = "memory",
+	[__builtin_ctz(QRT_CAP_BF16_ROUNDED)] = "bf16_rounded",
 };
 
 static struct json_object *describe(const char *name, const struct qrt_device_info *info,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands.h"
 #include "common/bus.h"
@@ -28,12 +29,16 @@ static int run(const struct cli_args *args)
 {
 	struct json_object *report = json_object_new_object();
 	struct json_object *devices = report_array(report, "devices");
+	char name[QRT_NAME_SIZE];
 	struct bus bus;
 
 	bus_scan(&bus);
 	for (size_t i = 0; i < bus.count; i++)
 		add_device(devices, bus.cards[i].name, bus.cards[i].address);
 	bus_close(&bus);
+	for (size_t i = 0; !qrt_device_get_name(i, name); i++)
+		if (!strncmp(name, "qant", 4))
+			add_device(devices, name, NULL);
 	add_device(devices, "emu", NULL);
 	add_device(devices, "emu-noflags", NULL);
 	report_print(args, report);

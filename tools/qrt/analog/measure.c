@@ -69,11 +69,12 @@ static int multiply(struct qrt_context *context, struct measurement *m, double s
 	bool finite = true;
 	uint16_t *u, *v;
 	struct job job;
-	float *out;
+	void *out;
 
 	job_begin(&job, context, QNPU_OP_MATVEC, FACTORS, FACTORS);
 	job.cmd.depth = 1;
-	out = job_add(&job, QNPU_OUT, QNPU_DTYPE_F32, FACTORS, FACTORS);
+	out = job_add(&job, QNPU_OUT, m->rounded ? QNPU_DTYPE_BF16 : QNPU_DTYPE_F32, FACTORS,
+		      FACTORS);
 	u = job_add(&job, QNPU_IN0, QNPU_DTYPE_BF16, FACTORS, 1);
 	v = job_add(&job, QNPU_IN1, QNPU_DTYPE_BF16, FACTORS, 1);
 	for (int i = 0; i < FACTORS && !job.status; i++) {
@@ -82,7 +83,11 @@ static int multiply(struct qrt_context *context, struct measurement *m, double s
 	}
 	for (int pass = 0; pass < 2 && !job_run(&job); pass++) {
 		for_each_pair(row, col) {
-			m->products[pass][row][col] = out[row * FACTORS + col] / (scale * scale);
+			int at = row * FACTORS + col;
+			float y = m->rounded ? bf16_to_f32(((uint16_t *)out)[at]) :
+					       ((float *)out)[at];
+
+			m->products[pass][row][col] = y / (scale * scale);
 			finite &= isfinite(m->products[pass][row][col]) != 0;
 		}
 	}
@@ -156,7 +161,8 @@ static bool lies_on_steps(const struct measurement *m, uint32_t bits)
 	for_each_pair(row, col) {
 		double code = m->products[0][row][col] * levels(bits);
 
-		if (fabs(code - rint(code)) > 0.0625)
+		/* In bfloat16, only small codes are exact enough to tell. */
+		if (fabs(code - rint(code)) > 0.0625 && (!m->rounded || fabs(code) < 8))
 			return false;
 	}
 	return true;
@@ -278,6 +284,7 @@ static int fit_tcos(struct qrt_context *context, uint32_t caps, struct measureme
 int measure_device(struct qrt_context *context, uint32_t caps, struct measurement *m)
 {
 	m->params.size = sizeof(m->params);
+	m->rounded = caps & QRT_CAP_BF16_ROUNDED;
 	if (find_range(context, m) || sweep(context, m))
 		return EXIT_FAILURE;
 	m->params.noise = fit_noise(m);

@@ -14,6 +14,8 @@ struct measurement {
 	float tcos[TCOS_POINTS];
 	double tcos_deviation; /* the farthest that it lies from the cosine */
 
+	bool rounded; /* the device gives its products only as bfloat16 */
+
 	/* All as fractions of full scale. */
 	double u[FACTORS], v[FACTORS];
 	double products[2][FACTORS][FACTORS];

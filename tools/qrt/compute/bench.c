@@ -149,7 +149,8 @@ static int run(const struct cli_args *args)
 	rows = report_array(report, "workloads");
 	/* A workload that was asked for by name is tried, so that the refusal is shown. */
 	for (size_t i = 0; i < ARRAY_SIZE(workloads) && !status; i++)
-		if (chosen[i] && (args->operand_count || info.caps & workloads[i].caps))
+		if (chosen[i] &&
+		    (args->operand_count || qrt_caps_units(info.caps) & workloads[i].caps))
 			status = add_row(rows, context, &workloads[i], budget_ms * NSEC_PER_MSEC);
 	if (status)
 		json_object_put(report);

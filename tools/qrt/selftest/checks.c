@@ -16,6 +16,16 @@ static bool applies(const struct check_run *run, const struct recipe *recipe)
 	return !run->analog || !unbounded || !(recipe_caps(recipe) & QRT_CAP_BF16);
 }
 
+static bool can_run(uint32_t caps, const struct recipe *recipe)
+{
+	struct qnpu_cmd cmd = recipe->cmd;
+
+	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
+		cmd.operand[i].dtype = recipe->operand[i].dtype;
+	return !(recipe_caps(recipe) & ~qrt_caps_units(caps)) &&
+	       !qrt_cmd_needs_wide_sum(caps, &cmd);
+}
+
 static bool run_vector(struct check_run *run, const struct vector *v, struct job *job, uint8_t *got)
 {
 	uint8_t *buffers[QNPU_ALL_OPERANDS];
@@ -58,7 +68,7 @@ bool check_vectors(struct check_run *run)
 
 	for (const struct recipe *recipe = recipes; recipe->name; recipe++) {
 		if (strcmp(recipe->stage, run->stage) || !applies(run, recipe) ||
-		    recipe_caps(recipe) & ~run->info.caps)
+		    !can_run(run->info.caps, recipe))
 			continue;
 		if (!follow(run, recipe, events))
 			return false;

@@ -114,7 +114,7 @@ static bool run_stage(struct check_run *run, const struct check *check, struct j
 	run->skipped = false;
 	*run->seen = '\0';
 	passed = (check->early || check_open(run)) &&
-		 (check->caps & ~run->info.caps ?
+		 (check->caps & ~qrt_caps_units(run->info.caps) ?
 			  check_skip(run, "the device lacks the capability") :
 			  check->passes(run));
 	report_text(row, "stage", check->name);
