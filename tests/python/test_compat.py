@@ -24,7 +24,7 @@ import neighbour
 
 x = np.full(1, 1000, ml_dtypes.bfloat16)
 print(__name__, sys.argv[1:], toolkit.__version__, generic.get_available_npus())
-print(info.get_driver_info().split()[:2], toolkit.native is native)
+print(info.get_driver_info(), toolkit.native is native)
 print(float(softmax_fprop(x)[0]), float(ThreadPoolExecutor().submit(softmax_fprop, x).result()[0]))
 sys.exit(3)
 """
@@ -46,7 +46,7 @@ def test_a_script_runs_unchanged_and_stepwise_on_every_thread(tmp_path, as_modul
     assert (done.returncode, done.stderr) == (3, "")
     assert done.stdout.splitlines() == [
         "__main__ ['-h', 'two'] 2.3.1 {0: 'cpu_backend'}",
-        "['cpu-backend;', 'qrt'] True",
+        "cpu-backend;commit:none; True",
         "nan nan",
     ]
 
@@ -64,15 +64,15 @@ class Answer(str):
     pass
 
 def work():
-    return Answer(qrt.config()["rounding"])
+    return Answer(qrt.config()["rounding"] + qant_native_computing_toolkit.__version__)
 
 if __name__ == "__main__":
     context = multiprocessing.get_context("{method}")
     with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
         print(pool.submit(work).result())
 """)
-    done = compat(tmp_path / "script.py")
-    assert (done.stdout, done.stderr) == ("stepwise\n", "")
+    done = compat("--toolkit", "2.5", tmp_path / "script.py")
+    assert (done.stdout, done.stderr) == ("stepwise2.5.0\n", "")
 
 
 def test_install_leaves_the_rounding_to_be_chosen():
@@ -94,7 +94,13 @@ def test_nothing_has_the_other_name_until_then():
 
 
 @pytest.mark.parametrize(
-    ("words", "cause"), [([], "name a script"), (["-m"], "name a script"), (["no.py"], "no file")]
+    ("words", "cause"),
+    [
+        ([], "name a script"),
+        (["-m"], "name a script"),
+        (["no.py"], "no file"),
+        (["--toolkit=3", "a.py"], "2.3 or 2.5"),
+    ],
 )
 def test_wrong_usage_is_named(words, cause):
     done = compat(*words)
