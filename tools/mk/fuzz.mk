@@ -17,6 +17,13 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/draw.c
 		tests/fuzz/oracle.c) $(LIBQRT_A)
 	$(call link,$(LIBQRT_A) -fsanitize=fuzzer $(FUZZ_LDFLAGS) $(LIBQRT_LIBS))
 
+# The vector kernels keep ASan, which guards the ends of their buffers. With UBSan they would take
+# three times as long to compile, and the unit suites run them under it.
+ifneq ($(findstring fuzzer,$(SANITIZE)),)
+$(foreach isa,$(ISAS),$(BUILD)/obj/%_$(isa).o): private SANITIZE_FLAGS += \
+	-fno-sanitize=undefined,fuzzer-no-link -gline-tables-only
+endif
+
 FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
 
 .PHONY: fuzz
