@@ -186,6 +186,23 @@ def test_the_mean_of_a_large_image_does_not_drift(size):
     assert ai.adaptive_avgpool2d_fprop(x, 1).item() == 1.1015625
 
 
+@pytest.mark.parametrize("kind", ["bfloat16", "float8_e4m3fn", "float4_e2m1fn_x4"])
+def test_long_sums_of_like_terms_do_not_drift(kind):
+    terms = 2_000_004
+    x = np.broadcast_to(bf16(1.1015625), (3, terms))
+    w = np.ones((2, terms), np.float32)
+    w[1, : terms // 4] = -1  # a relu of the early parts would lose them
+    weights = dtype.static_cast(w, kind)
+    want = np.tile(1.1015625 * np.array([terms, terms // 2]) - 2**19, (3, 1))
+    bound = HALF_ULP * want + 2**-10 * 1.1015625 * terms
+    bias = bf16([-(2**19)] * 2)
+    assert_within(ai.linear_fprop(x, weights, bias=bias, activation="relu"), want, bound)
+    if kind == "bfloat16":
+        images, kernels = x.T.reshape(terms, 1, 3), weights.reshape(2, terms, 1, 1)
+        got = ai.conv_fprop(images, kernels, 0, 1, 1, bias=bias, activation="relu")
+        assert_within(got[:, 0].T, want, bound)
+
+
 def test_tall_windows(rng):
     for height in (255, 256, 257, 1300):
         x = awkward(rng, (35, 2 * height, 3))

@@ -275,7 +275,7 @@ static void emit_tile(struct plan *p, const struct tile *t)
 	operand[QNPU_IN2] =
 		qrt_matrix_at(operand[QNPU_IN2], first_filter * bias_stride, bias_stride, 0);
 	put_filters_second(&work);
-	qrt_record_work(p->rec, &work);
+	qrt_record_sums(p->rec, &work);
 	if (p->results.plane.data)
 		scatter(p, t);
 }

@@ -94,7 +94,7 @@ static void linear_record(struct qrt_recording *rec, const struct qrt_layer *lay
 	work.operand[QNPU_IN1] = qrt_record_read(rec, weights);
 	if (weights->dtype != QRT_BFLOAT16)
 		use_narrow(&work, weights);
-	qrt_record_work(rec, &work);
+	qrt_record_sums(rec, &work);
 	qrt_epilogue_finish(rec, layer->in[QRT_BIAS], layer->activation, out, 0);
 }
 
