@@ -124,7 +124,9 @@ enum qrt_status qrt_graph_fold(struct qrt_graph *graph)
 
 	for (size_t i = 0; i < graph->value_count; i++)
 		in_file += graph->values[i].constant ? bytes_of(graph->values[i].constant) : 0;
-	for (size_t n = 0; n < graph->node_count && !status; n++)
+	for (size_t n = 0; n < graph->node_count && !status; n++) {
 		status = qrt_node_blame(&graph->nodes[n], fold(&plan, &graph->nodes[n], in_file));
+		status = qrt_store_end_round(graph->store, status);
+	}
 	return status;
 }

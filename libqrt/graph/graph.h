@@ -8,13 +8,15 @@
 
 #include <qrt/model.h>
 
+#include "graph/store.h"
 #include "ops/net/net.h"
 
 #define QRT_NO_VALUE (-1) /* an optional input or output that is left out */
 
 struct qrt_value {
 	const char *name;
-	struct qrt_tensor *constant; /* owned; NULL unless the value is known at load */
+	/* Owned; NULL unless the value is known at load. Read its elements by qrt_graph_constant(). */
+	struct qrt_tensor *constant;
 	bool four_bits; /* the file's type has 4 bits, which the constant holds in an int8 or uint8 */
 
 	/* The front end leaves the rest alone. */
@@ -74,6 +76,7 @@ struct qrt_graph {
 	struct qrt_port *inputs, *outputs;
 	size_t value_count, node_count, input_count, output_count;
 	struct qrt_slabs small; /* names, lists and attributes */
+	struct qrt_store *store; /* the front end's, while it loads; may be NULL */
 };
 
 enum qrt_status qrt_graph_create(struct qrt_graph **graph);
@@ -116,10 +119,15 @@ static inline int qrt_node_input(const struct qrt_node *node, size_t index)
 	return index < node->input_count ? node->inputs[index] : QRT_NO_VALUE;
 }
 
-/* The contents of @value if they are known at load, or else NULL. */
+/* The contents of @value if they are known at load, or else NULL. They must not be changed. */
 static inline const struct qrt_tensor *qrt_graph_constant(const struct qrt_graph *graph, int value)
 {
-	return value == QRT_NO_VALUE ? NULL : graph->values[value].constant;
+	const struct qrt_tensor *constant = value == QRT_NO_VALUE ? NULL :
+								    graph->values[value].constant;
+
+	if (constant && graph->store)
+		qrt_store_fetch(graph->store, constant);
+	return constant;
 }
 
 /* ONNX's number for an element type as ours, or 0 if we have none. */

@@ -8,6 +8,8 @@
 
 /* A table with this many elements, that only Gather reads, is kept in bfloat16 as weights are. */
 #define LARGE_TABLE (1 << 22)
+/* Weights of this many bytes are converted first, while little else is in memory. */
+#define HUGE_WEIGHTS ((size_t)32 << 20)
 
 static enum qrt_status widen_constants(struct qrt_graph *graph)
 {
@@ -28,16 +30,26 @@ static enum qrt_status widen_constants(struct qrt_graph *graph)
 	return status;
 }
 
-static enum qrt_status prepare_nodes(struct qrt_model *model)
+static bool has_huge_weights(const struct qrt_graph *graph, const struct qrt_node *node)
+{
+	int value = qrt_node_input(node, 1);
+	const struct qrt_tensor *w = value == QRT_NO_VALUE ? NULL : graph->values[value].constant;
+
+	return w && qrt_tensor_span(w).size >= HUGE_WEIGHTS;
+}
+
+static enum qrt_status prepare_nodes(struct qrt_model *model, bool huge)
 {
 	struct qrt_graph *graph = model->graph;
 	enum qrt_status status = QRT_OK;
 
 	for (struct qrt_node *node = graph->nodes;
-	     node < graph->nodes + graph->node_count && !status; node++)
-		if (node->op->prepare)
-			status = qrt_node_blame(node, node->op->prepare(graph, node, model->context,
-									&model->weights));
+	     node < graph->nodes + graph->node_count && !status; node++) {
+		if (!node->op->prepare || node->weights || has_huge_weights(graph, node) != huge)
+			continue;
+		status = node->op->prepare(graph, node, model->context, &model->weights);
+		status = qrt_store_end_round(graph->store, qrt_node_blame(node, status));
+	}
 	return status;
 }
 
@@ -86,7 +98,7 @@ static enum qrt_status upload_constants(struct qrt_model *model)
 						  narrow ? QRT_BFLOAT16 : old->dtype, old->rank,
 						  old->shape, &moved);
 		if (v->users && !status)
-			status = qrt_convert_tensor(&moved, old, false);
+			status = qrt_store_convert(graph->store, &moved, old);
 		if (v->users && !status)
 			status = qrt_tensor_wrap(moved.data, moved.dtype, moved.rank, moved.shape,
 						 NULL, &v->constant);
@@ -107,12 +119,12 @@ static enum qrt_status load(struct qrt_model *model)
 	enum qrt_status status;
 
 	for (size_t i = 0; i < ARRAY_SIZE(passes); i++) {
-		status = passes[i](graph);
+		status = qrt_store_end_round(graph->store, passes[i](graph));
 		if (status)
 			return status;
 		qrt_graph_compact(graph);
 	}
-	status = prepare_nodes(model);
+	status = prepare_nodes(model, true) ?: prepare_nodes(model, false);
 	if (!status)
 		status = qrt_model_find_pairs(model);
 	if (status)
@@ -143,7 +155,8 @@ enum qrt_status qrt_model_from_graph(struct qrt_context *context, struct qrt_gra
 	pthread_mutex_init(&model->lock, NULL);
 	TAILQ_INIT(&model->idle);
 
-	status = load(model);
+	status = qrt_store_end_round(graph->store, load(model));
+	graph->store = NULL;
 	qrt_slabs_mark_constant(&model->weights);
 	if (status)
 		qrt_model_release(model);

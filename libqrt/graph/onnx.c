@@ -29,7 +29,7 @@ static enum qrt_status bad_field(const struct qrt_onnx *r, const uint8_t *at)
 {
 	return qrt_fail(QRT_ERR_FORMAT,
 			"it is cut short, damaged or not ONNX: bad field at byte %td of %zu",
-			at - (const uint8_t *)r->file.data, r->file.size);
+			at - r->file.start, r->input.size);
 }
 
 enum qrt_status qrt_onnx_open(struct qrt_onnx *r, struct qrt_pb_bytes bytes,
@@ -45,6 +45,7 @@ enum qrt_status qrt_onnx_text(struct qrt_onnx *r, struct qrt_pb_bytes bytes, con
 {
 	size_t length = qrt_pb_length(bytes);
 
+	qrt_mirror_fetch(&r->file, bytes.at, length);
 	if (length && memchr(bytes.at, 0, length))
 		return bad_field(r, bytes.at);
 	*text = length ? qrt_graph_text(r->graph, (const char *)bytes.at, length) : "";
@@ -97,6 +98,7 @@ enum qrt_status qrt_onnx_value(struct qrt_onnx *r, struct qrt_pb_bytes name, int
 	*value = QRT_NO_VALUE;
 	if (status || !qrt_pb_length(name))
 		return status;
+	qrt_mirror_fetch(&r->file, name.at, qrt_pb_length(name));
 	slot = find_slot(r, (const char *)name.at, qrt_pb_length(name));
 	if (*slot) {
 		*value = *slot - 1;
@@ -155,7 +157,6 @@ static enum qrt_status read_graph(struct qrt_onnx *r, struct qrt_pb_bytes bytes)
 	while (!status && qrt_pb_find(&bytes, GRAPH_INITIALIZER, &f))
 		status = qrt_onnx_read_tensor(r, f.payload, QRT_NO_VALUE);
 	for (bytes = m.all; !status && qrt_pb_take_field(&bytes, &f);) {
-		qrt_input_touch(&r->file, qrt_pb_length(f.payload));
 		if (f.number == GRAPH_NODE)
 			status = qrt_onnx_read_node(r, f.payload);
 		else if (f.number == GRAPH_INPUT || f.number == GRAPH_OUTPUT)
@@ -165,7 +166,7 @@ static enum qrt_status read_graph(struct qrt_onnx *r, struct qrt_pb_bytes bytes)
 }
 
 /* Names the kinds of file that people take for a model. */
-static enum qrt_status check_kind(const struct qrt_input *file)
+static enum qrt_status check_kind(const struct qrt_mirror *file)
 {
 	static const struct {
 		size_t offset;
@@ -190,8 +191,8 @@ static enum qrt_status check_kind(const struct qrt_input *file)
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		size_t length = strlen(kinds[i].start);
 
-		if (file->size >= kinds[i].offset + length &&
-		    !memcmp((const char *)file->data + kinds[i].offset, kinds[i].start, length))
+		if (file->input->size >= kinds[i].offset + length &&
+		    !memcmp(file->start + kinds[i].offset, kinds[i].start, length))
 			return qrt_fail(QRT_ERR_FORMAT, "it is not ONNX, but %s", kinds[i].kind);
 	}
 	return QRT_OK;
@@ -204,14 +205,13 @@ static enum qrt_status read_model(struct qrt_onnx *r)
 		[MODEL_GRAPH] = QRT_PB_ITEM,
 		[MODEL_IMPORT] = QRT_PB_ITEMS,
 	};
-	struct qrt_pb_bytes all = { r->file.data, r->file.data };
+	struct qrt_pb_bytes all = { r->file.start, r->file.end };
 	struct qrt_pb_message m;
 	enum qrt_status status;
 	struct qrt_pb_field f;
 
-	if (!r->file.size)
+	if (!r->input.size)
 		return qrt_fail(QRT_ERR_FORMAT, "it is empty");
-	all.end += r->file.size;
 	status = qrt_onnx_open(r, all, schema, &m);
 	if (!status && !(m.count[MODEL_GRAPH] && m.count[MODEL_IMPORT]))
 		status = qrt_fail(QRT_ERR_FORMAT,
@@ -225,11 +225,11 @@ static enum qrt_status read_model(struct qrt_onnx *r)
 }
 
 /* Loads the file at @path, or, if that is NULL, the bytes in @file. */
-static enum qrt_status load(struct qrt_context *context, const char *path, struct qrt_input file,
+static enum qrt_status load(struct qrt_context *context, const char *path, struct qrt_input input,
 			    const struct qrt_model_options *options, struct qrt_model **model)
 {
 	/* With a seed that changes, no file can hold names that all share a slot. */
-	struct qrt_onnx r = { .file = file, .path = path, .seed = qrt_now_ns() };
+	struct qrt_onnx r = { .input = input, .path = path, .seed = qrt_now_ns() };
 	struct qrt_model_options known;
 	enum qrt_status status;
 
@@ -238,19 +238,25 @@ static enum qrt_status load(struct qrt_context *context, const char *path, struc
 	*model = NULL;
 	status = qrt_struct_read(&known, sizeof(known), options, "options");
 	if (!status && path)
-		status = qrt_input_open(&r.file, path);
+		status = qrt_input_open(&r.input, path);
 	if (status)
 		return status;
 
-	status = qrt_graph_create(&r.graph) ?: read_model(&r);
-	qrt_onnx_close_data(&r);
+	r.store.read = qrt_onnx_read_stored;
+	status = qrt_mirror_open(&r.file, &r.input) ?: qrt_graph_create(&r.graph);
+	if (!status) {
+		r.graph->store = &r.store;
+		status = qrt_mirror_check(&r.file, read_model(&r));
+	}
+	qrt_mirror_close(&r.file);
 	free(r.slots);
-	if (path)
-		qrt_input_close(&r.file);
 	if (status)
 		qrt_graph_release(r.graph);
 	else
 		status = qrt_model_from_graph(context, r.graph, model);
+	qrt_onnx_close_data(&r);
+	if (path)
+		qrt_input_close(&r.input);
 	return status ? qrt_fail(status, "%s: %s", path ?: "the model", qrt_error_message()) :
 			QRT_OK;
 }

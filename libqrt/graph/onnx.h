@@ -13,7 +13,9 @@
 #define QRT_ONNX_CHUNK ((size_t)4 << 20) /* bytes that are read between looks for an interrupt */
 
 struct qrt_onnx {
-	struct qrt_input file;
+	struct qrt_input input;
+	struct qrt_mirror file;
+	struct qrt_store store;
 	const char *path; /* NULL for a model in memory */
 	struct qrt_graph *graph;
 
@@ -31,8 +33,7 @@ struct qrt_onnx {
 	/* The file of external data that was used last, if `location` is set. */
 	struct {
 		const char *location;
-		int fd;
-		uint64_t size;
+		struct qrt_input input;
 	} data;
 };
 
@@ -62,7 +63,10 @@ enum qrt_status qrt_onnx_read_port(struct qrt_onnx *r, struct qrt_pb_bytes bytes
 
 /* Makes @location the current file of external data, if it lies in the model's folder. */
 enum qrt_status qrt_onnx_open_data(struct qrt_onnx *r, const char *location);
-enum qrt_status qrt_onnx_read_data(struct qrt_onnx *r, uint64_t offset, void *data, size_t size);
 void qrt_onnx_close_data(struct qrt_onnx *r);
+
+/* The `read` of the reader's store. A file is a location of external data, or NULL for the model. */
+enum qrt_status qrt_onnx_read_stored(struct qrt_store *store, struct qrt_stored from, void *data,
+				     size_t size);
 
 #endif /* QRT_GRAPH_ONNX_H */

@@ -11,9 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "core/config.h"
 #include "graph/onnx.h"
 
 static enum qrt_status fail_io(const char *location)
@@ -72,6 +70,7 @@ enum qrt_status qrt_onnx_open_data(struct qrt_onnx *r, const char *location)
 	enum qrt_status status;
 	char path[PATH_MAX];
 	struct stat info;
+	int fd;
 
 	if (!r->path)
 		return qrt_fail(QRT_ERR_ARGUMENT,
@@ -84,40 +83,21 @@ enum qrt_status qrt_onnx_open_data(struct qrt_onnx *r, const char *location)
 	if (status)
 		return status;
 	/* Without O_NONBLOCK, to open a pipe would wait for a writer. */
-	r->data.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	if (r->data.fd < 0)
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	if (fd < 0)
 		return fail_io(location);
 	r->data.location = location;
-	if (fstat(r->data.fd, &info) || !S_ISREG(info.st_mode))
+	r->data.input = (struct qrt_input){ .on_disk = true, .fd = fd };
+	if (fstat(fd, &info) || !S_ISREG(info.st_mode))
 		return qrt_fail(QRT_ERR_FORMAT, "its external data '%s' is not a regular file",
 				location);
-	r->data.size = info.st_size;
+	r->data.input.size = info.st_size;
 	return QRT_OK;
-}
-
-enum qrt_status qrt_onnx_read_data(struct qrt_onnx *r, uint64_t offset, void *data, size_t size)
-{
-	enum qrt_status status = QRT_OK;
-
-	for (size_t done = 0; done < size && !status;) {
-		ssize_t count =
-			TEMP_FAILURE_RETRY(pread(r->data.fd, (char *)data + done,
-						 MIN(size - done, QRT_ONNX_CHUNK), offset + done));
-
-		if (count < 0)
-			return fail_io(r->data.location);
-		if (!count)
-			return qrt_fail(QRT_ERR_IO, "'%s' shrank while it was read",
-					r->data.location);
-		done += count;
-		status = qrt_poll_interrupt();
-	}
-	return status;
 }
 
 void qrt_onnx_close_data(struct qrt_onnx *r)
 {
 	if (r->data.location)
-		close(r->data.fd);
+		qrt_input_close(&r->data.input);
 	r->data.location = NULL;
 }

@@ -85,6 +85,7 @@ static enum qrt_status read_attribute(struct qrt_onnx *r, struct qrt_pb_bytes by
 		return read_numbers(r, &m, field, a);
 	case ATTRIBUTE_TEXT:
 		/* Some operators from outside the standard keep binary data here. */
+		qrt_mirror_fetch(&r->file, text.at, qrt_pb_length(text));
 		if (text.at && memchr(text.at, 0, qrt_pb_length(text)))
 			return QRT_OK;
 		a->kind = QRT_ATTRIBUTE_TEXT;
@@ -269,7 +270,7 @@ enum qrt_status qrt_onnx_read_port(struct qrt_onnx *r, struct qrt_pb_bytes bytes
 		return status;
 	if (port.value == QRT_NO_VALUE)
 		return qrt_fail(QRT_ERR_FORMAT, "an %s has no name", kind);
-	if (!output && qrt_graph_constant(r->graph, port.value))
+	if (!output && r->graph->values[port.value].constant)
 		return QRT_OK;
 	port.about.name = r->graph->values[port.value].name;
 	if (m.count[PORT_TYPE])

@@ -97,12 +97,28 @@ enum qrt_status qrt_onnx_copy(struct qrt_onnx *r, const struct qrt_pb_message *m
 		if (!qrt_pb_length(f.payload) && !qrt_pb_find(&rest, field, &f))
 			break;
 		count = MIN(MIN(size - done, QRT_ONNX_CHUNK), qrt_pb_length(f.payload));
-		qrt_input_touch(&r->file, count);
-		memcpy((char *)data + done, f.payload.at, count);
+		status = qrt_mirror_copy(&r->file, f.payload.at, (char *)data + done, count) ?:
+				 qrt_poll_interrupt();
 		f.payload.at += count;
-		status = qrt_poll_interrupt();
 	}
 	to_host_order(data, size, dtype);
+	return status;
+}
+
+enum qrt_status qrt_onnx_read_stored(struct qrt_store *store, struct qrt_stored from, void *data,
+				     size_t size)
+{
+	struct qrt_onnx *r = container_of(store, struct qrt_onnx, store);
+	enum qrt_status status = from.file ? qrt_onnx_open_data(r, from.file) : QRT_OK;
+
+	for (size_t done = 0; done < size && !status; done += QRT_ONNX_CHUNK) {
+		status = qrt_input_read(from.file ? &r->data.input : &r->input, from.offset + done,
+					(char *)data + done, MIN(size - done, QRT_ONNX_CHUNK));
+		if (status && from.file)
+			qrt_error_set("its external data '%s': %s", from.file, qrt_error_message());
+		status = status ?: qrt_poll_interrupt();
+	}
+	to_host_order(data, size, from.dtype);
 	return status;
 }
 
@@ -145,11 +161,11 @@ static enum qrt_status find_external(struct qrt_onnx *r, const struct qrt_pb_mes
 			status = parse_size(key, text, size);
 	}
 	status = status ?: qrt_onnx_open_data(r, location);
-	if (!status && (*offset > r->data.size || *size > r->data.size - *offset))
+	if (!status && (*offset > r->data.input.size || *size > r->data.input.size - *offset))
 		return qrt_fail(QRT_ERR_FORMAT,
 				"it needs %" PRIu64 " bytes from byte %" PRIu64
 				" of '%s', which is cut short at %" PRIu64,
-				*size, *offset, location, r->data.size);
+				*size, *offset, location, r->data.input.size);
 	return status;
 }
 
@@ -171,11 +187,13 @@ static enum qrt_status read_values(struct qrt_onnx *r, const struct qrt_pb_messa
 	int field = m->count[TENSOR_RAW] ? TENSOR_RAW : type->field;
 	bool external = m->last[TENSOR_IS_EXTERNAL].value;
 	enum qrt_status status = QRT_OK;
-	uint64_t offset = 0, held = size;
+	bool as_bytes = field == TENSOR_RAW || field == TENSOR_FLOATS || field == TENSOR_DOUBLES;
+	struct qrt_stored from = { .dtype = type->dtype };
+	uint64_t held = size;
 	uint8_t *data;
 
 	if (external)
-		status = find_external(r, m, &offset, &held);
+		status = find_external(r, m, &from.offset, &held);
 	else if (field == TENSOR_RAW)
 		held = qrt_pb_length(m->last[field].payload);
 	else
@@ -184,21 +202,27 @@ static enum qrt_status read_values(struct qrt_onnx *r, const struct qrt_pb_messa
 		return qrt_fail(QRT_ERR_FORMAT,
 				"its shape %s takes %" PRIu64 " bytes, but the file holds %" PRIu64,
 				qrt_tensor_text(layout), size, held);
-	if (!status)
-		status = qrt_graph_make_constant(r->graph, value, type->dtype, layout->rank,
-						 layout->shape);
+	if (status)
+		return status;
+
+	from.file = external ? r->data.location : NULL;
+	if (size >= QRT_STORE_LEAST && !type->four_bits && type->dtype != QRT_BOOL &&
+	    (external || (as_bytes && qrt_pb_length(m->last[field].payload) == size))) {
+		if (!external)
+			from.offset = m->last[field].payload.at - r->file.start;
+		return qrt_graph_defer(r->graph, value, from, layout->rank, layout->shape);
+	}
+	status = qrt_graph_make_constant(r->graph, value, type->dtype, layout->rank, layout->shape);
 	if (status)
 		return status;
 
 	data = r->graph->values[value].constant->data;
-	if (external) {
-		status = qrt_onnx_read_data(r, offset, data, size);
-		to_host_order(data, size, type->dtype);
-	} else if (field == TENSOR_RAW || field == TENSOR_FLOATS || field == TENSOR_DOUBLES) {
+	if (external)
+		status = qrt_onnx_read_stored(&r->store, from, data, size);
+	else if (as_bytes)
 		status = qrt_onnx_copy(r, m, field, data, size, type->dtype);
-	} else {
+	else
 		qrt_pb_get_numbers(m, field, data, width, size / width);
-	}
 	if (type->four_bits)
 		unpack(data, count, type->dtype == QRT_INT8);
 	r->graph->values[value].four_bits = type->four_bits && type->name;
@@ -214,7 +238,7 @@ static enum qrt_status read_constant(struct qrt_onnx *r, const struct qrt_pb_mes
 	int64_t shape[QRT_MAX_RANK] = { 0 };
 	struct qrt_tensor layout;
 
-	if (qrt_graph_constant(r->graph, value))
+	if (r->graph->values[value].constant)
 		return qrt_fail(QRT_ERR_FORMAT, "the file holds it twice");
 	if (!type->dtype)
 		return qrt_onnx_check_type(m->last[TENSOR_TYPE].value);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -17,7 +16,7 @@ enum qrt_status qrt_input_open(struct qrt_input *input, const char *path)
 
 	if (!path)
 		return qrt_fail_null("path");
-	failed = qrt_file_map(input, path);
+	failed = qrt_file_open(input, path);
 	return failed ? fail_io(failed, path) : QRT_OK;
 }
 
@@ -31,9 +30,9 @@ enum qrt_status qrt_input_load(struct qrt_input *input, const char *path)
 enum qrt_status qrt_input_read(const struct qrt_input *input, size_t offset, void *data,
 			       size_t size)
 {
-	if (!input->mapped && size)
+	if (!input->on_disk && size)
 		memcpy(data, (const char *)input->data + offset, size);
-	for (size_t done = 0; input->mapped && done < size;) {
+	for (size_t done = 0; input->on_disk && done < size;) {
 		ssize_t count = TEMP_FAILURE_RETRY(
 			pread(input->fd, (char *)data + done, size - done, (off_t)(offset + done)));
 
@@ -47,21 +46,19 @@ enum qrt_status qrt_input_read(const struct qrt_input *input, size_t offset, voi
 	return QRT_OK;
 }
 
-enum qrt_status qrt_input_check(const struct qrt_input *input)
-{
-	struct stat info;
-
-	if (input->mapped && !fstat(input->fd, &info) && (size_t)info.st_size < input->size)
-		return qrt_fail(QRT_ERR_IO, "it shrank from %zu to %zu bytes while it was read",
-				input->size, (size_t)info.st_size);
-	return QRT_OK;
-}
-
 enum qrt_status qrt_output_open(struct qrt_output *output, const char *path)
 {
 	if (!path)
 		return qrt_fail_null("path");
 	return qrt_file_create(output, path) ? QRT_OK : fail_io("write", path);
+}
+
+enum qrt_status qrt_output_open_npy(struct qrt_output *output, const char *path)
+{
+	const char *ending = path ? qrt_file_foreign_ending(path) : NULL;
+
+	return ending ? qrt_fail(QRT_ERR_ARGUMENT, QRT_FOREIGN_ENDING, path, ending) :
+			qrt_output_open(output, path);
 }
 
 enum qrt_status qrt_output_write(struct qrt_output *output, const void *data, size_t size)

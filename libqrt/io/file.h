@@ -15,10 +15,9 @@ enum qrt_status qrt_input_load(struct qrt_input *input, const char *path);
 enum qrt_status qrt_input_read(const struct qrt_input *input, size_t offset, void *data,
 			       size_t size);
 
-/* Fails if the file has been cut short since it was mapped, when to read it would be a crash. */
-enum qrt_status qrt_input_check(const struct qrt_input *input);
-
 enum qrt_status qrt_output_open(struct qrt_output *output, const char *path);
+/* The same for a .npy file, whose name must not promise another format. */
+enum qrt_status qrt_output_open_npy(struct qrt_output *output, const char *path);
 enum qrt_status qrt_output_write(struct qrt_output *output, const void *data, size_t size);
 /* The same for all of a tensor's elements, in row-major order. */
 enum qrt_status qrt_output_write_tensor(struct qrt_output *output, const struct qrt_tensor *tensor);

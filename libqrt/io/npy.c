@@ -59,7 +59,7 @@ enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor)
 		return qrt_fail_null("tensor");
 	status = qrt_npy_format(header, tensor->dtype, tensor->rank, tensor->shape, &length);
 	if (!status)
-		status = qrt_output_open(&output, path);
+		status = qrt_output_open_npy(&output, path);
 	if (status)
 		return status;
 

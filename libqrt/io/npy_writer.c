@@ -67,7 +67,7 @@ enum qrt_status qrt_npy_writer_open(const char *path, enum qrt_dtype dtype, int6
 	*w = (struct qrt_npy_writer){ .dtype = dtype, .shape = { 0, columns } };
 	memcpy(w->path, path, path_size);
 
-	status = qrt_output_open(&w->output, w->path);
+	status = qrt_output_open_npy(&w->output, w->path);
 	w->open = !status;
 	if (!status)
 		status = write_header(w);

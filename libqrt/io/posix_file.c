@@ -8,13 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/util.h"
-
-#define MAX_TOUCHED ((size_t)32 << 20)
 
 static bool read_stream(struct qrt_input *input, int fd)
 {
@@ -38,7 +35,7 @@ static bool read_stream(struct qrt_input *input, int fd)
 	return !count;
 }
 
-static const char *open_input(struct qrt_input *input, const char *path, bool map)
+static const char *open_input(struct qrt_input *input, const char *path, bool leave_on_disk)
 {
 	bool whole;
 	struct stat info;
@@ -49,13 +46,9 @@ static const char *open_input(struct qrt_input *input, const char *path, bool ma
 	if (fd < 0)
 		return "open";
 
-	if (map && !fstat(fd, &info) && S_ISREG(info.st_mode)) {
-		void *data = mmap(NULL, info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-		if (data != MAP_FAILED) {
-			*input = (struct qrt_input){ data, info.st_size, .mapped = true, .fd = fd };
-			return NULL;
-		}
+	if (leave_on_disk && !fstat(fd, &info) && S_ISREG(info.st_mode) && info.st_size) {
+		*input = (struct qrt_input){ .size = info.st_size, .on_disk = true, .fd = fd };
+		return NULL;
 	}
 	whole = read_stream(input, fd);
 	if (!whole)
@@ -69,29 +62,17 @@ const char *qrt_file_load(struct qrt_input *input, const char *path)
 	return open_input(input, path, false);
 }
 
-const char *qrt_file_map(struct qrt_input *input, const char *path)
+const char *qrt_file_open(struct qrt_input *input, const char *path)
 {
 	return open_input(input, path, true);
 }
 
 void qrt_input_close(struct qrt_input *input)
 {
-	if (input->mapped) {
-		munmap(input->data, input->size);
+	if (input->on_disk)
 		close(input->fd);
-	} else {
-		free(input->data);
-	}
+	free(input->data);
 	*input = (struct qrt_input){ 0 };
-}
-
-void qrt_input_touch(struct qrt_input *input, size_t size)
-{
-	if (input->mapped && input->touched > MAX_TOUCHED) {
-		madvise(input->data, input->size, MADV_DONTNEED);
-		input->touched = 0;
-	}
-	input->touched += size;
 }
 
 /* With no name at all where the file system allows, so that not even a kill leaves a part behind. */

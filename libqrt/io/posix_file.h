@@ -6,25 +6,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* No file is ever mapped: one that another process cut short would raise SIGBUS. */
 struct qrt_input {
-	void *data;
+	void *data; /* all of it, unless it is on disk */
 	size_t size;
-	bool mapped;
-	int fd; /* if mapped */
-	size_t touched; /* bytes read since the mapping's pages were last let go */
+	bool on_disk;
+	int fd; /* if on disk */
 };
 
 /* Reads a whole file into memory. Gives NULL, or the verb that failed. */
 const char *qrt_file_load(struct qrt_input *input, const char *path);
-/*
- * The same, but a regular file is mapped. Reading through @data then raises SIGBUS if another
- * process cuts the file short, which qrt_input_read() avoids.
- */
-const char *qrt_file_map(struct qrt_input *input, const char *path);
+/* The same, but a regular file stays on disk, for qrt_input_read(). */
+const char *qrt_file_open(struct qrt_input *input, const char *path);
 void qrt_input_close(struct qrt_input *input);
-
-/* Call it before reading @size more bytes, and a mapping of any size holds little memory. */
-void qrt_input_touch(struct qrt_input *input, size_t size);
 
 /* A file that takes its name only once it is complete. */
 struct qrt_output {

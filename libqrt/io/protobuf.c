@@ -4,6 +4,11 @@
 #include <endian.h>
 #include <string.h>
 
+#include "core/util.h"
+
+/* A tag, and a value or a length. */
+#define MAX_HEAD 20
+
 bool qrt_pb_take_varint(struct qrt_pb_bytes *b, uint64_t *value)
 {
 	*value = 0;
@@ -39,6 +44,12 @@ bool qrt_pb_take_field(struct qrt_pb_bytes *b, struct qrt_pb_field *f)
 	f->payload = (struct qrt_pb_bytes){ b->at, b->at + size };
 	b->at += size;
 	return true;
+}
+
+bool qrt_pb_fetch_field(struct qrt_mirror *file, struct qrt_pb_bytes *b, struct qrt_pb_field *f)
+{
+	qrt_mirror_fetch(file, b->at, MIN(qrt_pb_length(*b), MAX_HEAD));
+	return qrt_pb_take_field(b, f);
 }
 
 bool qrt_pb_find(struct qrt_pb_bytes *b, uint64_t number, struct qrt_pb_field *f)
@@ -80,7 +91,7 @@ static bool count_values(const struct qrt_pb_field *f, enum qrt_pb_form form, si
 	}
 }
 
-const uint8_t *qrt_pb_scan(struct qrt_input *file, struct qrt_pb_bytes bytes,
+const uint8_t *qrt_pb_scan(struct qrt_mirror *file, struct qrt_pb_bytes bytes,
 			   const enum qrt_pb_form schema[QRT_PB_MAX_FIELDS],
 			   struct qrt_pb_message *message)
 {
@@ -89,11 +100,12 @@ const uint8_t *qrt_pb_scan(struct qrt_input *file, struct qrt_pb_bytes bytes,
 		const uint8_t *start = bytes.at;
 		struct qrt_pb_field f;
 
-		if (!qrt_pb_take_field(&bytes, &f))
+		if (!qrt_pb_fetch_field(file, &bytes, &f))
 			return start;
-		qrt_input_touch(file, bytes.at - start);
 		if (f.number >= QRT_PB_MAX_FIELDS)
 			continue;
+		if (schema[f.number] == QRT_PB_NUMBERS)
+			qrt_mirror_fetch(file, f.payload.at, qrt_pb_length(f.payload));
 		if (!count_values(&f, schema[f.number], &message->count[f.number]))
 			return start;
 		message->last[f.number] = f;

@@ -6,7 +6,7 @@
 #ifndef QRT_IO_PROTOBUF_H
 #define QRT_IO_PROTOBUF_H
 
-#include "io/posix_file.h"
+#include "io/mirror.h"
 
 #include <stdint.h>
 
@@ -37,6 +37,9 @@ static inline size_t qrt_pb_length(struct qrt_pb_bytes b)
 bool qrt_pb_take_varint(struct qrt_pb_bytes *b, uint64_t *value);
 bool qrt_pb_take_field(struct qrt_pb_bytes *b, struct qrt_pb_field *f);
 
+/* qrt_pb_take_field(), for bytes that may not have been fetched. It leaves the payload alone. */
+bool qrt_pb_fetch_field(struct qrt_mirror *file, struct qrt_pb_bytes *b, struct qrt_pb_field *f);
+
 /* Takes fields until it has taken one with this @number. */
 bool qrt_pb_find(struct qrt_pb_bytes *b, uint64_t number, struct qrt_pb_field *f);
 
@@ -62,9 +65,10 @@ struct qrt_pb_message {
 
 /*
  * Checks the fields of a message in @file against @schema, and counts them. It does not look into
- * nested messages. Gives NULL, or the first field that is wrong.
+ * nested messages. Gives NULL, or the first field that is wrong. It fetches each field's head, and
+ * all varints, so the functions that take no file can go over the message afterwards.
  */
-const uint8_t *qrt_pb_scan(struct qrt_input *file, struct qrt_pb_bytes bytes,
+const uint8_t *qrt_pb_scan(struct qrt_mirror *file, struct qrt_pb_bytes bytes,
 			   const enum qrt_pb_form schema[QRT_PB_MAX_FIELDS],
 			   struct qrt_pb_message *message);
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Rows of a TensorFlow TensorProto, read where they lie in the mapped file. */
+/* Rows of a TensorFlow TensorProto. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/error.h"
 #include "io/npy_header.h"
@@ -26,7 +25,8 @@ enum {
 
 struct pb_source {
 	struct qrt_source source;
-	struct qrt_input file;
+	struct qrt_input input;
+	struct qrt_mirror file;
 	size_t rank;
 	int64_t shape[QRT_MAX_RANK];
 	enum qrt_dtype dtype;
@@ -37,7 +37,16 @@ struct pb_source {
 static enum qrt_status damaged(const struct pb_source *s, const uint8_t *at)
 {
 	return qrt_fail(QRT_ERR_FORMAT, "it is truncated or no TensorProto: bad field at byte %td",
-			at - (const uint8_t *)s->file.data);
+			at - s->file.start);
+}
+
+static bool find(struct pb_source *s, struct qrt_pb_bytes *rest, uint64_t number,
+		 struct qrt_pb_field *f)
+{
+	while (qrt_pb_fetch_field(&s->file, rest, f))
+		if (f->number == number)
+			return true;
+	return false;
 }
 
 static enum qrt_status read_shape(struct pb_source *s, struct qrt_pb_bytes rest)
@@ -49,7 +58,7 @@ static enum qrt_status read_shape(struct pb_source *s, struct qrt_pb_bytes rest)
 	const uint8_t *bad = qrt_pb_scan(&s->file, rest, schema, &message);
 	struct qrt_pb_field f;
 
-	while (!bad && qrt_pb_find(&rest, SHAPE_DIM, &f)) {
+	while (!bad && find(s, &rest, SHAPE_DIM, &f)) {
 		if (s->rank == QRT_MAX_RANK)
 			return damaged(s, f.payload.at);
 		bad = qrt_pb_scan(&s->file, f.payload, dim_schema, &message);
@@ -77,45 +86,49 @@ static enum qrt_status check_size(const struct pb_source *s, size_t present)
 static enum qrt_status take_values(struct pb_source *s, char *dst, size_t size)
 {
 	uint64_t wanted = s->dtype == QRT_FLOAT64 ? TENSOR_DOUBLES : TENSOR_FLOATS;
+	enum qrt_status status = QRT_OK;
 
-	qrt_input_touch(&s->file, size);
-	for (size_t done = 0; done < size;) {
+	for (size_t done = 0; done < size && !status;) {
 		size_t count = MIN(size - done, qrt_pb_length(s->run));
 		struct qrt_pb_field f;
 
 		if (!count) {
-			if (!qrt_pb_find(&s->rest, wanted, &f))
+			if (!find(s, &s->rest, wanted, &f))
 				return damaged(s, s->rest.at);
 			s->run = f.payload;
 			continue;
 		}
 		if (dst)
-			memcpy(dst + done, s->run.at, count);
+			status = qrt_mirror_copy(&s->file, s->run.at, dst + done, count);
 		s->run.at += count;
 		done += count;
 	}
 	if (dst && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
 		qrt_npy_swap(dst, size, s->dtype);
-	return QRT_OK;
+	return status;
 }
 
 static enum qrt_status pb_next(struct qrt_source *source, size_t count, struct qrt_tensor **rows)
 {
 	struct pb_source *s = (struct pb_source *)source;
-	enum qrt_status status = qrt_input_check(&s->file);
+	enum qrt_status status = QRT_OK;
 
 	source->position += count;
-	if (!status && rows)
+	if (rows)
 		status = qrt_tensor_create(s->dtype, 2, (int64_t[]){ count, source->width }, rows);
 	if (status)
 		return status;
-	return take_values(s, rows ? (*rows)->data : NULL,
-			   count * source->width * qrt_dtype_get_size(s->dtype));
+	status = take_values(s, rows ? (*rows)->data : NULL,
+			     count * source->width * qrt_dtype_get_size(s->dtype));
+	return qrt_mirror_check(&s->file, status);
 }
 
 static void pb_close(struct qrt_source *source)
 {
-	qrt_input_close(&((struct pb_source *)source)->file);
+	struct pb_source *s = (struct pb_source *)source;
+
+	qrt_mirror_close(&s->file);
+	qrt_input_close(&s->input);
 }
 
 static enum qrt_status describe(struct pb_source *s)
@@ -125,7 +138,7 @@ static enum qrt_status describe(struct pb_source *s)
 		[TENSOR_CONTENT] = QRT_PB_ITEMS,   [TENSOR_FLOATS] = QRT_PB_FLOATS,
 		[TENSOR_DOUBLES] = QRT_PB_DOUBLES,
 	};
-	struct qrt_pb_bytes all = { s->file.data, (const uint8_t *)s->file.data + s->file.size };
+	struct qrt_pb_bytes all = { s->file.start, s->file.end };
 	struct qrt_pb_message m;
 	const uint8_t *bad = qrt_pb_scan(&s->file, all, schema, &m);
 	uint64_t dtype = m.last[TENSOR_DTYPE].value;
@@ -136,7 +149,7 @@ static enum qrt_status describe(struct pb_source *s)
 	if (bad)
 		return damaged(s, bad);
 	/* Protobuf merges the parts of a message that is given more than once. */
-	for (size_t i = 0; i < m.count[TENSOR_SHAPE] && qrt_pb_find(&all, TENSOR_SHAPE, &f); i++) {
+	for (size_t i = 0; i < m.count[TENSOR_SHAPE] && find(s, &all, TENSOR_SHAPE, &f); i++) {
 		status = read_shape(s, f.payload);
 		if (status)
 			return status;
@@ -165,6 +178,10 @@ enum qrt_status qrt_source_open_pb(const struct qrt_encoder *encoder, struct qrt
 		qrt_input_close(file);
 		return status;
 	}
-	s->file = *file;
-	return file->size ? describe(s) : qrt_fail(QRT_ERR_FORMAT, "the file is empty");
+	s->input = *file;
+	if (!file->size)
+		return qrt_fail(QRT_ERR_FORMAT, "the file is empty");
+	status = qrt_mirror_open(&s->file, &s->input);
+	s->file.forgets = true;
+	return status ?: qrt_mirror_check(&s->file, describe(s));
 }

@@ -182,13 +182,6 @@ QPY_FUNCTION(qdp_close, 1)
 	Py_RETURN_NONE;
 }
 
-static enum qrt_status check_ending(const char *path)
-{
-	const char *ending = qrt_file_foreign_ending(path);
-
-	return ending ? qrt_fail(QRT_ERR_ARGUMENT, QRT_FOREIGN_ENDING, path, ending) : QRT_OK;
-}
-
 static int append_all(struct qrt_npy_writer *writer, PyObject *batches)
 {
 	for (;;) {
@@ -216,7 +209,6 @@ QPY_FUNCTION(qdp_save, 4)
 	failed = !batches || PyBytes_AsStringAndSize(args[0], &path, NULL) ||
 		 qpy_dtype(args[1], &dtype) ||
 		 qpy_int(args[2], "columns", 0, INT64_MAX, &columns) ||
-		 qpy_check(check_ending(path)) ||
 		 QPY_RUN(qrt_npy_writer_open(path, dtype, columns, &writer)) ||
 		 append_all(writer, batches) || QPY_RUN(qrt_npy_writer_finish(writer));
 	qrt_npy_writer_close(writer);

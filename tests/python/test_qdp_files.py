@@ -2,6 +2,7 @@
 """Every format, as other libraries write it; and the same files when they are damaged."""
 
 import io
+import os
 import re
 
 import numpy as np
@@ -249,6 +250,24 @@ def test_a_file_that_is_cut_short_in_a_batch_is_an_error(tmp_path):
         print("alive")
     """
     assert run_python(source) == "alive\n"
+
+
+@pytest.mark.parametrize("style", ["raw", "packed", "single"])
+def test_a_tensor_proto_that_is_cut_short_is_an_error(tmp_path, rng, style):
+    """With a field for each value, the file is larger than the reader's window on it."""
+    x, path = rng.random((1000, 1024)), tmp_path / "x.pb"
+    content = tensor_proto(x[:0], "raw", x.shape)[:-2]
+    if style == "single":
+        fields = np.empty(x.size, [("tag", "u1"), ("value", "<f8")])
+        fields["tag"], fields["value"] = 6 << 3 | 1, x.ravel()
+        path.write_bytes(content + fields.tobytes())
+    else:
+        path.write_bytes(tensor_proto(x, style))
+    batches = iter(loader(10, 100).source_file(path))
+    assert_states(next(batches).value, formula(x[:100], 10, "amplitude"))
+    os.truncate(path, 20000)
+    with pytest.raises(QdpError, match="shrank"):
+        list(batches)
 
 
 def test_a_vector_is_one_sample_or_one_index_each(tmp_path):

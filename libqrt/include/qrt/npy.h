@@ -14,7 +14,8 @@ QRT_API enum qrt_status qrt_npy_load(const char *path, struct qrt_tensor **tenso
 
 /*
  * Writes a tensor to a .npy file. Its type must be one that qrt_npy_load() reads. If the call
- * fails, any older file of that name stays as it was.
+ * fails, any older file of that name stays as it was. A name that ends like another format, such as
+ * .csv or .parquet, is refused.
  */
 QRT_API enum qrt_status qrt_npy_save(const char *path, const struct qrt_tensor *tensor);
 
@@ -22,8 +23,9 @@ struct qrt_npy_writer;
 
 /*
  * Starts a .npy file that is written some rows at a time. It will hold a matrix of @dtype with
- * @columns columns, which need not fit in memory. @path cannot be a pipe. Add rows with
- * qrt_npy_writer_append(), and then call qrt_npy_writer_finish() and qrt_npy_writer_close().
+ * @columns columns, which need not fit in memory. @path is as for qrt_npy_save(), but cannot be a
+ * pipe. Add rows with qrt_npy_writer_append(), and then call qrt_npy_writer_finish() and
+ * qrt_npy_writer_close().
  */
 QRT_API enum qrt_status qrt_npy_writer_open(const char *path, enum qrt_dtype dtype, int64_t columns,
 					    struct qrt_npy_writer **writer);

@@ -32,7 +32,7 @@ static int check_firmware(const struct card *card)
 		problem = "it is not under /lib/firmware";
 	} else if (firmware_is_compressed(path)) {
 		cli_fail(EXIT_SUCCESS, "%s is compressed, so only the driver can check it", path);
-	} else if (qrt_file_map(&file, path)) {
+	} else if (qrt_file_load(&file, path)) {
 		problem = strerror(errno);
 	} else {
 		enum qnpu_fw_error error = qnpu_fw_parse(file.data, file.size, &header);

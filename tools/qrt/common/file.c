@@ -7,7 +7,7 @@
 
 int file_load(struct qrt_input *input, const char *path)
 {
-	const char *failed = qrt_file_map(input, path);
+	const char *failed = qrt_file_load(input, path);
 
 	return failed ? cli_fail(EXIT_FAILURE, "cannot %s %s: %m", failed, path) : EXIT_SUCCESS;
 }

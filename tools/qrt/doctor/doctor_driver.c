@@ -62,7 +62,7 @@ void examine_firmware(struct finding *f, const struct card *card)
 	card_failure(card, failure);
 	if (!firmware_find(path)) {
 		blame(f, "firmware-missing", QNPU_FW_NAME " is not under /lib/firmware");
-	} else if (firmware_is_compressed(path) || qrt_file_map(&file, path)) {
+	} else if (firmware_is_compressed(path) || qrt_file_load(&file, path)) {
 		if (has_cause(failure, "firmware-invalid"))
 			blame(f, "firmware-invalid", "the driver says: %s", failure);
 		else

@@ -114,7 +114,7 @@ static bool parse(struct reader *r, const char *path, const struct hexfile *file
 bool hexfile_load(const char *path, const struct hexfile *file, char problem[VERDICT_SIZE])
 {
 	struct qrt_input input;
-	const char *failed = qrt_file_map(&input, path);
+	const char *failed = qrt_file_load(&input, path);
 	bool good;
 
 	if (failed) {
