@@ -7,9 +7,6 @@
 #include "engine/command.h"
 #include "kernels/analog.h"
 
-/* Products that share a key. Part of the noise's definition, so it never changes. */
-#define QRT_ANALOG_RUN 256
-
 /* The keys that a seed gives rise to. */
 enum {
 	QRT_KEY_COMMANDS,

@@ -9,6 +9,7 @@
 
 #define STRIDE QRT_ANALOG_STRIDE
 #define BLOCK_ROWS 192
+#define FEW_ROWS 8
 #define SLAB_LINES 128
 
 /* Products in a block. The most keeps a block that is made product by product interruptible. */
@@ -67,11 +68,14 @@ static void find_scales(const struct product *p, struct factor *f, int which, si
 static void convert(const struct product *p, struct block *b, struct factor *f, size_t k,
 		    size_t lines)
 {
-	struct qrt_plane from = qrt_plane_transpose(qrt_plane_at(f->plane, 0, k, 2));
+	struct qrt_plane rows = qrt_plane_at(f->plane, 0, k, 2);
 	uint32_t clipped;
 
-	qrt_plane_copy(qrt_plane_dense(b->gathered, STRIDE), from, lines, f->lanes, 2);
-	clipped = p->kernels->convert_slab(f->slab, b->gathered, f->lanes, lines, f->scales,
+	if (rows.stride[1] != 1) {
+		qrt_plane_copy(qrt_plane_dense(b->gathered, SLAB_LINES), rows, f->lanes, lines, 2);
+		rows = qrt_plane_dense(b->gathered, SLAB_LINES);
+	}
+	clipped = p->kernels->convert_slab(f->slab, rows, f->lanes, lines, f->scales,
 					   p->run->dac_levels);
 	b->clipped += f->first ? clipped : 0;
 }
@@ -238,7 +242,8 @@ static size_t plan_blocks(struct product *p, size_t rows, size_t cols)
 	bool slow = p->one_by_one || qrt_settings()->isa == QRT_ISA_REF;
 
 	p->block_rows = MIN(rows, BLOCK_ROWS);
-	p->block_cols = QRT_ANALOG_RUN;
+	/* With few rows the time goes to converting weights, whose slab should then stay in L1. */
+	p->block_cols = rows < FEW_ROWS && !p->one_by_one ? QRT_ANALOG_PADDING : QRT_ANALOG_RUN;
 	for (;;) {
 		size_t width = MIN(cols, p->block_cols);
 		size_t products = p->block_rows * width * p->depth, blocks;
@@ -277,7 +282,6 @@ enum qrt_status qrt_analog_multiply(const struct qrt_analog_run *run)
 								  sqrt((double)tile)),
 			.noise = (float)params->sum_noise,
 			.levels = qrt_analog_levels(params->sum_adc_bits),
-			.present = params->sum_adc_bits || params->sum_range != 0,
 			.widens = params->sum_range == 0,
 		},
 		.seen = run->model->seen,

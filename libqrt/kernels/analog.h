@@ -3,7 +3,14 @@
 #ifndef QRT_KERNELS_ANALOG_H
 #define QRT_KERNELS_ANALOG_H
 
+#include "core/plane.h"
 #include "kernels/dispatch.h"
+
+/*
+ * Products that share a key, and the most floats that a kernel takes in one line. Part of the noise's
+ * definition, so it never changes.
+ */
+#define QRT_ANALOG_RUN 256
 
 struct qrt_multiplier {
 	float noise;
@@ -15,7 +22,6 @@ struct qrt_multiplier {
 /* What reads a partial sum. */
 struct qrt_sum_converter {
 	float range, noise, levels;
-	bool present; /* if not, a sum passes as it is */
 	bool widens; /* the range doubles until it holds the sum */
 };
 
@@ -28,8 +34,8 @@ struct qrt_weight_errors {
  * A slab holds some terms of a factor: a line for each term, and in it a lane for each of the
  * factor's rows. Lines of slabs and of sums are this far apart, which is no power of two.
  */
-#define QRT_ANALOG_STRIDE (256 + 16)
-/* multiply() may use a multiple of this many lanes. */
+#define QRT_ANALOG_STRIDE (QRT_ANALOG_RUN + 16)
+/* A kernel may use a multiple of this many lanes and lines. */
 #define QRT_ANALOG_PADDING 64
 
 /* Those that take levels, a multiplier or a converter return how many values were clipped. */
@@ -40,8 +46,8 @@ struct qrt_analog_kernels {
 	uint32_t (*digest)(const uint16_t *values, ptrdiff_t step, size_t count);
 	/* Divides by @scale unless that is 0, clips and rounds, in place. */
 	uint32_t (*convert)(float *values, size_t count, float scale, float levels);
-	/* The same for a slab of bfloat16 values, with a scale for each lane. */
-	uint32_t (*convert_slab)(float *out, const uint16_t *in, size_t lanes, size_t lines,
+	/* The same into a slab, from a dense row of bfloat16 values and a scale for each lane. */
+	uint32_t (*convert_slab)(float *slab, struct qrt_plane rows, size_t lanes, size_t lines,
 				 const float *scales, float levels);
 	/* Adds noise to converted weights and lets them drift, as their digests and a key for each say. */
 	void (*disturb)(float *weights, const uint32_t *digests, size_t count,

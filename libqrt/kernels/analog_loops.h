@@ -3,6 +3,8 @@
 #ifndef QRT_KERNELS_ANALOG_LOOPS_H
 #define QRT_KERNELS_ANALOG_LOOPS_H
 
+#include <string.h>
+
 #include "kernels/analog.h"
 #include "kernels/bf16.h"
 
@@ -34,16 +36,37 @@ static ALWAYS_INLINE float decay(float y)
 	       (1 + x * (1 + x * (0.5f + x * (1.0f / 6 + x * tail))));
 }
 
-/* Box and Muller's method, whose values reach 5.9 here. */
-static ALWAYS_INLINE float normal(uint64_t key, uint32_t index)
+/* sin(angle) / angle, up to a right angle. */
+static ALWAYS_INLINE float sine_ratio(float angle)
 {
-	uint32_t first = scramble(scramble(index + (uint32_t)key) ^ (uint32_t)(key >> 32));
-	uint32_t second = scramble(first + 0x9e3779b9);
-	float radius = sqrtf(-2 * logarithm((float)(int32_t)(first >> 7 | 1) * 0x1p-25f));
-	float angle = (float)(int32_t)second * (float)(M_PI * 0x1p-32), z = angle * angle;
-	float sine = -1.0f / 5040 + z * (1.0f / 362880);
+	float z = angle * angle, tail = -1.0f / 5040 + z * (1.0f / 362880);
 
-	return radius * angle * (1 + z * (-1.0f / 6 + z * (1.0f / 120 + z * sine)));
+	return 1 + z * (-1.0f / 6 + z * (1.0f / 120 + z * tail));
+}
+
+/*
+ * A standard normal value for each index, or else for @first and those after it, by Box and
+ * Muller's method. They reach 5.9. As one loop, its chain of steps would be too long to overlap.
+ */
+static ALWAYS_INLINE void draw(float *out, uint64_t key, const uint32_t *indices, uint32_t first,
+			       size_t count)
+{
+	float angles[QRT_ANALOG_RUN];
+
+#pragma omp simd
+	for (size_t i = 0; i < count; i++) {
+		uint32_t index = indices ? indices[i] : first + (uint32_t)i;
+		uint32_t bits = scramble(scramble(index + (uint32_t)key) ^ (uint32_t)(key >> 32));
+
+		out[i] = (float)(int32_t)(bits >> 7 | 1) * 0x1p-25f;
+		angles[i] = (float)(int32_t)scramble(bits + 0x9e3779b9) * (float)(M_PI * 0x1p-32);
+	}
+#pragma omp simd
+	for (size_t i = 0; i < count; i++)
+		out[i] = -2 * logarithm(out[i]);
+#pragma omp simd
+	for (size_t i = 0; i < count; i++)
+		out[i] = sqrtf(out[i]) * angles[i] * sine_ratio(angles[i]);
 }
 
 /* A NaN passes. Adding 2^23 rounds a magnitude to an integer, ties to even. */
@@ -55,24 +78,17 @@ static ALWAYS_INLINE float quantize(float x, float levels)
 	return copysignf(levels != 0 ? rounded : magnitude, x);
 }
 
-static ALWAYS_INLINE uint16_t find_peak(const uint16_t *values, ptrdiff_t step, ptrdiff_t count)
+static uint16_t strided_peak(const uint16_t *values, ptrdiff_t step, size_t count)
 {
-	/* Adding this makes the infinities and NaNs negative. */
-	const int16_t offset = BF16_MAGNITUDE + 1 - BF16_INFINITY;
-	int16_t top = offset;
+	uint16_t top = 0;
 
-#pragma omp simd reduction(max : top)
-	for (ptrdiff_t i = 0; i < count; i++) {
-		int16_t magnitude = (int16_t)((values[i * step] & BF16_MAGNITUDE) + offset);
+	for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+		uint16_t magnitude = values[i * step] & BF16_MAGNITUDE;
 
-		top = (int16_t)(magnitude > top ? magnitude : top);
+		if (magnitude > top && magnitude < BF16_INFINITY)
+			top = magnitude;
 	}
-	return top - offset;
-}
-
-static uint16_t peak(const uint16_t *values, ptrdiff_t step, size_t count)
-{
-	return step == 1 ? find_peak(values, 1, count) : find_peak(values, step, count);
+	return top;
 }
 
 static ALWAYS_INLINE uint32_t find_digest(const uint16_t *values, ptrdiff_t step, ptrdiff_t count)
@@ -110,48 +126,23 @@ static uint32_t convert(float *values, size_t count, float scale, float levels)
 	return clipped;
 }
 
-static ALWAYS_INLINE uint32_t convert_line(float *out, const uint16_t *in, size_t lanes,
-					   const float *scales, float levels)
-{
-	uint32_t clipped = 0;
-
-#pragma omp simd reduction(+ : clipped)
-	for (size_t i = 0; i < lanes; i++) {
-		float x = normalize(bf16_to_f32(in[i]), scales[i]);
-
-		clipped += fabsf(x) > 1;
-		out[i] = quantize(x, levels);
-	}
-	return clipped;
-}
-
-static uint32_t convert_slab(float *out, const uint16_t *in, size_t lanes, size_t lines,
-			     const float *scales, float levels)
-{
-	uint32_t clipped = 0;
-
-	for (size_t at = 0; at < lines * QRT_ANALOG_STRIDE; at += QRT_ANALOG_STRIDE)
-		clipped += levels != 0 ? convert_line(out + at, in + at, lanes, scales, levels) :
-					 convert_line(out + at, in + at, lanes, scales, 0);
-	return clipped;
-}
-
 static void disturb(float *weights, const uint32_t *digests, size_t count,
 		    const struct qrt_weight_errors *errors, const uint64_t keys[2])
 {
 	struct qrt_weight_errors e = *errors;
-	uint64_t noise_key = keys[0], drift_key = keys[1];
-	float factor = decay(e.drift * e.octaves);
+	float factor = decay(e.drift * e.octaves), g[QRT_ANALOG_RUN];
 
 	if (e.noise != 0) {
+		draw(g, keys[0], digests, 0, count);
 #pragma omp simd
 		for (size_t i = 0; i < count; i++)
-			weights[i] += e.noise * normal(noise_key, digests[i]);
+			weights[i] += e.noise * g[i];
 	}
 	if (e.spread != 0 && e.octaves != 0) {
+		draw(g, keys[1], digests, 0, count);
 #pragma omp simd
 		for (size_t i = 0; i < count; i++) {
-			float exponent = e.drift + e.spread * normal(drift_key, digests[i]);
+			float exponent = e.drift + e.spread * g[i];
 
 			weights[i] *= decay((exponent > 0 ? exponent : 0) * e.octaves);
 		}
@@ -166,10 +157,13 @@ static ALWAYS_INLINE uint32_t add_products(bool noisy, float *sums, const float 
 					   uint32_t count, struct qrt_multiplier m, uint64_t key)
 {
 	uint32_t clipped = 0, round = m.stepwise ? UINT32_MAX : 0;
+	float g[QRT_ANALOG_RUN];
 
+	if (noisy)
+		draw(g, key, NULL, 0, count);
 #pragma omp simd reduction(+ : clipped)
 	for (size_t i = 0; i < count; i++) {
-		float x = noisy ? u[i] * v[i] + m.noise * normal(key, i) : u[i] * v[i];
+		float x = noisy ? u[i] * v[i] + m.noise * g[i] : u[i] * v[i];
 		uint32_t bits = f32_to_bits(quantize(x, m.levels) * m.scale[0] * m.scale[1]);
 
 		clipped += fabsf(x) > 1;
@@ -186,8 +180,9 @@ static uint32_t accumulate(float *sums, const float *u, const float *v, size_t c
 					add_products(false, sums, u, v, count, *multiplier, key);
 }
 
-static ALWAYS_INLINE uint32_t read_sums(bool noisy, float *sums, size_t count,
-					struct qrt_sum_converter c, uint64_t key, uint32_t first)
+/* @g holds the noise, or zeros. */
+static ALWAYS_INLINE uint32_t read_sums(float *sums, const float *g, size_t count,
+					struct qrt_sum_converter c, float levels)
 {
 	float widening = c.widens ? 2 : 0, share = 1 / c.range;
 	uint32_t clipped = 0;
@@ -198,10 +193,9 @@ static ALWAYS_INLINE uint32_t read_sums(bool noisy, float *sums, size_t count,
 		/* A power of two, whose reciprocal is therefore a matter of bits. */
 		uint32_t gain = f32_to_bits(reach > 1 ? reach : 1) & 0x7f800000;
 
-		x *= f32_from_bits(0x7f000000 - gain);
-		x = noisy ? x + c.noise * normal(key, first + i) : x;
+		x = x * f32_from_bits(0x7f000000 - gain) + c.noise * g[i];
 		clipped += fabsf(x) > 1;
-		sums[i] = quantize(x, c.levels) * f32_from_bits(gain) * c.range;
+		sums[i] = quantize(x, levels) * (f32_from_bits(gain) * c.range);
 	}
 	return clipped;
 }
@@ -209,12 +203,17 @@ static ALWAYS_INLINE uint32_t read_sums(bool noisy, float *sums, size_t count,
 static uint32_t collect(float *totals, float *sums, size_t count, float scale, const float *scales,
 			const struct qrt_sum_converter *converter, uint64_t key, uint32_t first)
 {
+	float g[QRT_ANALOG_RUN];
 	uint32_t clipped = 0;
 
 	if (converter->noise != 0)
-		clipped = read_sums(true, sums, count, *converter, key, first);
-	else if (converter->present)
-		clipped = read_sums(false, sums, count, *converter, key, first);
+		draw(g, key, NULL, first, count);
+	else
+		memset(g, 0, count * sizeof(*g));
+	if (converter->levels != 0)
+		clipped = read_sums(sums, g, count, *converter, converter->levels);
+	else if (converter->noise != 0 || !converter->widens)
+		clipped = read_sums(sums, g, count, *converter, 0);
 #pragma omp simd
 	for (size_t i = 0; i < count; i++) {
 		totals[i] += sums[i] * scale * scales[i];
@@ -223,7 +222,7 @@ static uint32_t collect(float *totals, float *sums, size_t count, float scale, c
 	return clipped;
 }
 
-/* Each version brings its own multiply(). */
-#define ANALOG_KERNELS peak, digest, convert, convert_slab, disturb, accumulate, multiply, collect
+/* Each version brings its own convert_slab() and multiply(). */
+#define ANALOG_KERNELS digest, convert, convert_slab, disturb, accumulate, multiply, collect
 
 #endif /* QRT_KERNELS_ANALOG_LOOPS_H */

@@ -1,6 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/analog_loops.h"
 
+static uint32_t convert_slab(float *slab, struct qrt_plane rows, size_t lanes, size_t lines,
+			     const float *scales, float levels)
+{
+	uint32_t clipped = 0;
+
+	for (size_t i = 0; i < lanes; i++) {
+		const uint16_t *row = qrt_plane_at(rows, i, 0, 2).data;
+
+		for (size_t k = 0; k < lines; k++) {
+			float x = normalize(bf16_to_f32(row[k]), scales[i]);
+
+			clipped += fabsf(x) > 1;
+			slab[k * QRT_ANALOG_STRIDE + i] = quantize(x, levels);
+		}
+	}
+	return clipped;
+}
+
 static void multiply(float *sums, const float *u, const float *v, size_t rows, size_t cols,
 		     size_t lines)
 {
@@ -10,4 +28,4 @@ static void multiply(float *sums, const float *u, const float *v, size_t rows, s
 				sums[j] = fmaf(u[at + i], v[at + j], sums[j]);
 }
 
-const struct qrt_analog_kernels qrt_analog_kernels_ref = { ANALOG_KERNELS };
+const struct qrt_analog_kernels qrt_analog_kernels_ref = { strided_peak, ANALOG_KERNELS };
