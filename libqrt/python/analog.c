@@ -114,6 +114,17 @@ QPY_FUNCTION(analog_load, 1)
 	return take_values(model);
 }
 
+QPY_FUNCTION(analog_number_from, 2)
+{
+	struct qrt_analog *model = PyCapsule_GetPointer(args[0], CAPSULE);
+	int64_t first;
+
+	if (!model || qpy_int(args[1], "first", 0, INT64_MAX, &first))
+		return NULL;
+	model->commands = first;
+	Py_RETURN_NONE;
+}
+
 QPY_FUNCTION(analog_observe, 1)
 {
 	struct qrt_analog *model = PyCapsule_GetPointer(args[0], CAPSULE), *observer;

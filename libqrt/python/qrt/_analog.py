@@ -3,6 +3,7 @@
 
 import operator
 import os
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -83,6 +84,18 @@ class Analog(Mapping[str, Any]):
                 raise ValueError(f"tcos has shape {v['tcos'].shape}; it must have one axis")
 
         self.model = _qrt.analog_create(numbers, None if v["tcos"] is None else v["tcos"].tobytes())
+
+        #: Keeps the results of variant(), for as long as what they were made for.
+        self.variants: weakref.WeakKeyDictionary[object, dict[object, Analog]]
+        self.variants = weakref.WeakKeyDictionary()
+        self._variant_count = 0
+
+    def variant(self, values: Mapping[str, Any]) -> "Analog":
+        """Another model, whose commands' numbers, and so their noise, are none of this one's."""
+        other = Analog("analog", values)
+        self._variant_count += 1
+        _qrt.analog_number_from(other.model, self._variant_count % 2**23 << 40)
+        return other
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]

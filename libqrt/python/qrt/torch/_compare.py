@@ -4,8 +4,11 @@
 import collections
 import copy
 import dataclasses
+import io
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -39,6 +42,32 @@ class Comparison(dict[str, LayerError]):
             for name, e in self.items()
         )
         return "\n".join(lines)
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Saves a chart of the relative errors, in the format that the name's ending gives."""
+        try:
+            from matplotlib import rc_context
+            from matplotlib.figure import Figure
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError("draw() needs matplotlib: pip install matplotlib") from error
+
+        names = [name if name.isprintable() else ascii(name) for name in self]
+        rows, image = range(len(self)), io.BytesIO()
+        with rc_context({"svg.fonttype": "none", "text.parse_math": False, "text.usetex": False}):
+            figure = Figure(figsize=(8, 1.2 + len(self) / 5), layout="constrained")
+            axes = figure.add_subplot(xlabel="relative RMS error, %")
+            axes.barh(rows, [_percent(e.alone) for e in self.values()], label="alone")
+            totals = [_percent(e.accumulated) for e in self.values()]
+            axes.plot(totals, rows, "o-", color="C1", label="accumulated")
+            axes.set_yticks(rows, [name or "(model)" for name in names])
+            axes.set_ylim(len(self), -1)
+            axes.legend()
+            figure.savefig(image, format=Path(path).suffix[1:] or "svg")
+        Path(path).write_bytes(image.getvalue())
+
+
+def _percent(share: float) -> float:
+    return 100 * share if math.isfinite(share) else math.nan
 
 
 class _Probe:
@@ -89,12 +118,12 @@ def _fresh(value: Tensor) -> Tensor:
     return value.to(torch.float32 if value.is_floating_point() else value.dtype, copy=True)
 
 
-def _call(model: nn.Module, inputs: Any) -> None:
+def call_with(model: nn.Module, inputs: Any, fresh: Callable[[Tensor], Tensor] = _fresh) -> None:
     if isinstance(inputs, Mapping):
-        model(**tree_map_only(Tensor, _fresh, dict(inputs)))
+        model(**tree_map_only(Tensor, fresh, dict(inputs)))
     else:
         arguments = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
-        model(*tree_map_only(Tensor, _fresh, arguments))
+        model(*tree_map_only(Tensor, fresh, arguments))
 
 
 def compare(model: nn.Module, inputs: Any, device_id: int = 0) -> Comparison:
@@ -112,5 +141,5 @@ def compare(model: nn.Module, inputs: Any, device_id: int = 0) -> Comparison:
         for layer, probe in probes.items():
             setattr(layer, probe.method, getattr(probe, run))
         with torch.no_grad():
-            _call(model, inputs)
+            call_with(model, inputs)
     return Comparison({name: probe.result() for name, probe in ran.items()})

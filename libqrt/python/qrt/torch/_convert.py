@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from qrt._config import integer, one_of
+from qrt.torch._analog import Training
 from qrt.torch._kan import KANLayer
 from qrt.torch._layers import Forward
 from qrt.torch._report import Report
@@ -27,6 +28,13 @@ _EXPORT_ORDER = "convert the model first, and then pass it to torch.export.expor
 def _own_forward(layer: nn.Module) -> object:
     forward = vars(layer).get("forward")
     return forward.own if isinstance(forward, Forward) else forward
+
+
+def site_of(layer: nn.Module) -> Site | None:
+    if isinstance(layer, KANLayer):
+        return layer._site
+    forward = vars(layer).get("forward")
+    return forward.site if isinstance(forward, Forward) else None
 
 
 def _obstacle(layer: nn.Module, kind: type[nn.Module]) -> str | None:
@@ -86,6 +94,7 @@ def convert(
     *,
     reach: Literal["all", "layers"] = "all",
     round_results: bool = True,
+    train_on_device: bool = False,
 ) -> Model:
     """Makes the matrix products and convolutions of `model` use the device in eval mode.
 
@@ -93,7 +102,8 @@ def convert(
     uploaded on first use, and again when they change or the model is converted again.
 
     `reach="layers"` takes only the Linear, Conv2d and ConvTranspose2d layers. With
-    `round_results=False`, results stay float32, and are not rounded to bfloat16.
+    `round_results=False`, results stay float32, and are not rounded to bfloat16. With
+    `train_on_device=True` they use the device in training mode too, with PyTorch's gradients.
     """
     if isinstance(model, torch.export.ExportedProgram):
         raise TypeError(f"model is an exported program; {_EXPORT_ORDER}")
@@ -105,6 +115,7 @@ def convert(
     one_of(*_KINDS)("reach", reach)
     bypassed = {m.out_proj for m in model.modules() if isinstance(m, nn.MultiheadAttention)}
     device, host, sites = [], {}, {}
+    training = Training(bool(train_on_device))
 
     for name, layer in model.named_modules():
         _close_shortcuts(layer)
@@ -115,6 +126,7 @@ def convert(
             is_kan = isinstance(layer, KANLayer)
             left = 'reach is "layers"' if reach == "layers" and (reason or is_kan) else DEVICE
             sites[name] = Site(device_id, left, bool(round_results))
+            sites[name].training, sites[name].analog = training, (site_of(layer) or Site).analog
             layer.forward = Forward(layer, sites[name])
             if is_kan:
                 layer._site = sites[name]

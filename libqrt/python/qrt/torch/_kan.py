@@ -82,7 +82,8 @@ class KANLayer(nn.Module):
             raise ValueError(
                 f"input has shape {tuple(input.shape)}, but must be (..., {self.in_features})"
             )
-        if not self.training and not torch.onnx.is_in_onnx_export():
+        trains_on_host = self.training and self._site.training.leaves_device()
+        if not trains_on_host and not torch.onnx.is_in_onnx_export():
             return self._forward_on_device(input)
         if not torch.compiler.is_compiling():
             self._site.weights.forget()

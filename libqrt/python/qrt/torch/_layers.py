@@ -48,10 +48,11 @@ class Forward:
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self.layer.training and not torch.compiler.is_compiling():
+        trains_on_host = self.layer.training and self.site.training.leaves_device()
+        if trains_on_host and not torch.compiler.is_compiling():
             self.site.weights.forget()
         # An ONNX file holds PyTorch's own products, which qrt.Model runs.
-        on_host = self.layer.training or torch.onnx.is_in_onnx_export()
+        on_host = trains_on_host or torch.onnx.is_in_onnx_export()
         return self._run(None if on_host else self.site, args, kwargs)
 
     def on_host(self, /, *args: Any, **kwargs: Any) -> Any:

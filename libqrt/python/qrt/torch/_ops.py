@@ -35,7 +35,9 @@ class Product:
     def run(self, key: str, *arguments: Any) -> Tensor:
         """Every product that reaches the device passes through here, compiled or not."""
         site = _site.find(key)
-        result = self.device(site, *arguments)
+        # Only matmul and einsum have two tensors, and the second may be a result like the first.
+        has_weights = self.tensors > 2 or is_parameter(arguments[1])
+        result = site.analog.run(has_weights, lambda: self.device(site, *arguments))
         site.multiply_adds[DEVICE] += self.multiply_adds(result, *arguments)
         return result
 

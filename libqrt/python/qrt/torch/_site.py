@@ -6,6 +6,7 @@ import secrets
 import weakref
 from typing import Any
 
+from qrt.torch._analog import Amendment, Training
 from qrt.torch._device import Weights
 
 #: Stands among the reasons in `Site.multiply_adds` for the work that the device did.
@@ -18,12 +19,15 @@ _strays: dict[int, "Site"] = {}
 class Site:
     """A layer's settings, uploaded weights and counts. A copy or a pickle has only the settings."""
 
+    analog = Amendment()
+
     def __init__(self, device_id: int = 0, reason: str = DEVICE, rounds: bool = True) -> None:
         self.device_id = device_id
         #: Why all of the layer's products stay on the host, if they do.
         self.reason = reason
         #: Whether results are rounded to bfloat16.
         self.rounds = rounds
+        self.training = Training()
         self._start()
 
     def _start(self) -> None:
