@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "graph/plan.h"
 
 #define MAX_ENTRIES (1 << 22)
 
@@ -117,6 +118,13 @@ enum qrt_status qrt_graph_make_constant(struct qrt_graph *graph, int value, enum
 	qrt_tensor_release(graph->values[value].constant);
 	graph->values[value].constant = made;
 	return QRT_OK;
+}
+
+enum qrt_status qrt_graph_copy_constant(struct qrt_graph *graph, int value,
+					const struct qrt_tensor *tensor)
+{
+	return qrt_graph_make_constant(graph, value, tensor->dtype, tensor->rank, tensor->shape) ?:
+		       qrt_convert_tensor(graph->values[value].constant, tensor, false);
 }
 
 const struct qrt_attribute *qrt_node_attribute(const struct qrt_node *node, const char *name,

@@ -99,12 +99,37 @@ enum qrt_status qrt_graph_add_port(struct qrt_graph *graph, bool output,
 enum qrt_status qrt_graph_make_constant(struct qrt_graph *graph, int value, enum qrt_dtype dtype,
 					size_t rank, const int64_t *shape);
 
+/* Makes @value a constant with a copy of @tensor. */
+enum qrt_status qrt_graph_copy_constant(struct qrt_graph *graph, int value,
+					const struct qrt_tensor *tensor);
+
 /*
  * Takes over @graph, even if it fails. It refuses unknown operators, a value that is made twice or
  * never, and a cycle.
  */
 enum qrt_status qrt_model_from_graph(struct qrt_context *context, struct qrt_graph *graph,
 				     struct qrt_model **loaded);
+
+/*
+ * qrt_model_load_bytes(), for a file that lists its weights as its last @count inputs. They become
+ * constants, with copies of @weights.
+ */
+enum qrt_status qrt_model_load_bound(struct qrt_context *context, const void *data, size_t size,
+				     const struct qrt_tensor *const weights[], size_t count,
+				     struct qrt_model **model);
+
+/* For a caller that has the memory for an output only once it knows the shape. */
+struct qrt_placer {
+	/* Sets the `out` argument of output number @index. */
+	enum qrt_status (*place)(struct qrt_placer *placer, size_t index, enum qrt_dtype dtype,
+				 size_t rank, const int64_t *shape, struct qrt_tensor **out);
+};
+
+/* qrt_model_run(), with an optional @placer. */
+enum qrt_status qrt_model_run_placed(struct qrt_model *model,
+				     const struct qrt_tensor *const inputs[],
+				     struct qrt_model_state *state, struct qrt_placer *placer,
+				     struct qrt_tensor *outputs[]);
 
 /* A node's attributes. One that is absent, or of another kind, gives NULL or the fallback. */
 const struct qrt_attribute *qrt_node_attribute(const struct qrt_node *node, const char *name,

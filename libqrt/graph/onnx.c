@@ -224,8 +224,22 @@ static enum qrt_status read_model(struct qrt_onnx *r)
 	return status ?: read_graph(r, m.last[MODEL_GRAPH].payload);
 }
 
+static enum qrt_status bind_weights(struct qrt_graph *graph,
+				    const struct qrt_tensor *const weights[], size_t count)
+{
+	enum qrt_status status = QRT_OK;
+
+	if (count > graph->input_count)
+		return qrt_fail(QRT_ERR_ARGUMENT, "it has fewer than %zu inputs", count);
+	while (count && !status)
+		status = qrt_graph_copy_constant(graph, graph->inputs[--graph->input_count].value,
+						 weights[--count]);
+	return status;
+}
+
 /* Loads the file at @path, or, if that is NULL, the bytes in @file. */
 static enum qrt_status load(struct qrt_context *context, const char *path, struct qrt_input input,
+			    const struct qrt_tensor *const weights[], size_t count,
 			    const struct qrt_model_options *options, struct qrt_model **model)
 {
 	/* With a seed that changes, no file can hold names that all share a slot. */
@@ -249,6 +263,8 @@ static enum qrt_status load(struct qrt_context *context, const char *path, struc
 		status = qrt_mirror_check(&r.file, read_model(&r));
 	}
 	qrt_mirror_close(&r.file);
+	if (!status)
+		status = bind_weights(r.graph, weights, count);
 	free(r.slots);
 	if (status)
 		qrt_graph_release(r.graph);
@@ -264,7 +280,7 @@ static enum qrt_status load(struct qrt_context *context, const char *path, struc
 enum qrt_status qrt_model_load(struct qrt_context *context, const char *path,
 			       const struct qrt_model_options *options, struct qrt_model **model)
 {
-	return path ? load(context, path, (struct qrt_input){ 0 }, options, model) :
+	return path ? load(context, path, (struct qrt_input){ 0 }, NULL, 0, options, model) :
 		      qrt_fail_null("path");
 }
 
@@ -274,5 +290,15 @@ enum qrt_status qrt_model_load_bytes(struct qrt_context *context, const void *da
 {
 	struct qrt_input file = { .data = (void *)data, .size = size };
 
-	return data || !size ? load(context, NULL, file, options, model) : qrt_fail_null("data");
+	return data || !size ? load(context, NULL, file, NULL, 0, options, model) :
+			       qrt_fail_null("data");
+}
+
+enum qrt_status qrt_model_load_bound(struct qrt_context *context, const void *data, size_t size,
+				     const struct qrt_tensor *const weights[], size_t count,
+				     struct qrt_model **model)
+{
+	struct qrt_input file = { .data = (void *)data, .size = size };
+
+	return load(context, NULL, file, weights, count, NULL, model);
 }

@@ -170,7 +170,8 @@ static void put_plan(struct qrt_model *model, struct qrt_planner *last, int64_t 
 }
 
 /* Every output is checked and filled before any is handed over, so a failure leaves none behind. */
-static enum qrt_status deliver(struct qrt_planner *plan, struct qrt_tensor *outputs[])
+static enum qrt_status deliver(struct qrt_planner *plan, struct qrt_placer *placer,
+			       struct qrt_tensor *outputs[])
 {
 	const struct qrt_graph *graph = plan->graph;
 	enum qrt_status status = QRT_OK;
@@ -184,7 +185,10 @@ static enum qrt_status deliver(struct qrt_planner *plan, struct qrt_tensor *outp
 		*result = (struct qrt_result){ &outputs[begun], .pool = qrt_host_pool() };
 		if (is_held(port, plan->state) && outputs[begun])
 			status = qrt_fail(QRT_ERR_ARGUMENT, "it is given, but the state holds it");
-		else if (!is_held(port, plan->state))
+		else if (placer)
+			status = placer->place(placer, begun, port->about.dtype, value->rank,
+					       value->shape, &outputs[begun]);
+		if (!status && !is_held(port, plan->state))
 			status = qrt_result_begin(result, port->about.dtype, value->rank,
 						  value->shape);
 		if (!status && result->tensor)
@@ -204,7 +208,8 @@ static enum qrt_status deliver(struct qrt_planner *plan, struct qrt_tensor *outp
 }
 
 static enum qrt_status run(struct qrt_planner *plan, const struct qrt_tensor *const inputs[],
-			   const struct qrt_tensor *first, struct qrt_tensor *outputs[])
+			   const struct qrt_tensor *first, struct qrt_placer *placer,
+			   struct qrt_tensor *outputs[])
 {
 	const struct qrt_graph *graph = plan->graph;
 	enum qrt_status status = QRT_OK;
@@ -220,12 +225,14 @@ static enum qrt_status run(struct qrt_planner *plan, const struct qrt_tensor *co
 	if (status == QRT_ERR_SHAPE && inputs)
 		blame_disagreement(graph, inputs);
 	if (!status)
-		return deliver(plan, outputs);
+		return deliver(plan, placer, outputs);
 	return plan->state ? qrt_state_end_run(plan, status) : status;
 }
 
-enum qrt_status qrt_model_run(struct qrt_model *model, const struct qrt_tensor *const inputs[],
-			      struct qrt_model_state *state, struct qrt_tensor *outputs[])
+enum qrt_status qrt_model_run_placed(struct qrt_model *model,
+				     const struct qrt_tensor *const inputs[],
+				     struct qrt_model_state *state, struct qrt_placer *placer,
+				     struct qrt_tensor *outputs[])
 {
 	QRT_TRACE_OP_AS("", NULL);
 	struct qrt_plan_key key = { 0, state, qrt_is_stepwise(), qrt_settings()->config.analog };
@@ -234,6 +241,7 @@ enum qrt_status qrt_model_run(struct qrt_model *model, const struct qrt_tensor *
 	struct qrt_planner *plan = NULL;
 	int64_t start = qrt_now_ns();
 
+	traced.name = "qrt_model_run";
 	if (status)
 		return status;
 	if ((!inputs && model->graph->input_count) || !outputs)
@@ -253,7 +261,7 @@ enum qrt_status qrt_model_run(struct qrt_model *model, const struct qrt_tensor *
 		if (!status) {
 			plan->shuns_card = again;
 			qrt_planner_begin(plan, state);
-			status = run(plan, inputs, first, outputs);
+			status = run(plan, inputs, first, placer, outputs);
 		}
 		if (!status)
 			break;
@@ -267,4 +275,10 @@ enum qrt_status qrt_model_run(struct qrt_model *model, const struct qrt_tensor *
 		qrt_plan_trace(plan);
 	put_plan(model, plan, qrt_now_ns() - start);
 	return QRT_OK;
+}
+
+enum qrt_status qrt_model_run(struct qrt_model *model, const struct qrt_tensor *const inputs[],
+			      struct qrt_model_state *state, struct qrt_tensor *outputs[])
+{
+	return qrt_model_run_placed(model, inputs, state, NULL, outputs);
 }

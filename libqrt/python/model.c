@@ -23,13 +23,28 @@ static PyObject *decode(const char *text)
 	return PyUnicode_DecodeUTF8(text, strlen(text), "backslashreplace");
 }
 
+static PyObject *hold_model(struct qrt_model *model)
+{
+	PyObject *capsule = PyCapsule_New(model, MODEL, release_model);
+
+	if (!capsule)
+		qrt_model_release(model);
+	return capsule;
+}
+
+static void release_tensors(struct qrt_tensor **tensors, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		qrt_tensor_release(tensors[i]);
+	free(tensors);
+}
+
 /* A path as bytes, or else a tensor of the file's bytes. */
 QPY_FUNCTION(model_load, 1)
 {
 	QPY_CONTEXT *context = NULL;
 	QPY_TENSOR *bytes = NULL;
 	struct qrt_model *model;
-	PyObject *capsule;
 	char *path;
 
 	if (qpy_context(NULL, &context))
@@ -43,10 +58,66 @@ QPY_FUNCTION(model_load, 1)
 						NULL, &model))) {
 		return NULL;
 	}
-	capsule = PyCapsule_New(model, MODEL, release_model);
-	if (!capsule)
-		qrt_model_release(model);
-	return capsule;
+	return hold_model(model);
+}
+
+/* A file as bytes, and a list of the weights that are its last inputs. */
+QPY_FUNCTION(model_load_bound, 2)
+{
+	Py_ssize_t count = PyList_Size(args[1]), size;
+	QPY_CONTEXT *context = NULL;
+	struct qrt_tensor **weights;
+	struct qrt_model *model;
+	int failed = 0;
+	char *file;
+
+	if (count < 0 || PyBytes_AsStringAndSize(args[0], &file, &size) ||
+	    qpy_context(NULL, &context))
+		return NULL;
+	weights = calloc(count + 1, sizeof(struct qrt_tensor *));
+	if (!weights)
+		return PyErr_NoMemory();
+	for (Py_ssize_t i = 0; i < count && !failed; i++)
+		failed = qpy_tensor(PyList_GetItem(args[1], i), "a weight", QPY_ANY_DTYPE,
+				    &weights[i]);
+	if (!failed)
+		failed = QPY_RUN(qrt_model_load_bound(context, file, size,
+						      (const struct qrt_tensor *const *)weights,
+						      count, &model));
+	release_tensors(weights, count);
+	return failed ? NULL : hold_model(model);
+}
+
+/*
+ * Takes a list of addresses and a list of sizes, and hashes a sample of that memory: all of a small
+ * piece, and words from all over a large one.
+ */
+QPY_FUNCTION(sample_memory, 2)
+{
+	enum {
+		WHOLE = 8192,
+		WORDS = 128
+	};
+	uint64_t hash = 0, word;
+
+	for (Py_ssize_t i = 0; i < PyList_Size(args[0]); i++) {
+		const char *data = PyLong_AsVoidPtr(PyList_GetItem(args[0], i));
+		size_t size = PyLong_AsSize_t(PyList_GetItem(args[1], i));
+		/* An odd number of words meets the columns of a matrix in turn. */
+		size_t step =
+			(size <= WHOLE ? 1 : (size / sizeof(word) / WORDS) | 1) * sizeof(word);
+		size_t at = 0;
+
+		if (PyErr_Occurred())
+			return NULL;
+		for (; at + sizeof(word) <= size; at += step) {
+			memcpy(&word, data + at, sizeof(word));
+			hash = (hash << 7 | hash >> 57) * 5 + word;
+		}
+		for (; at < size; at++)
+			hash = hash * 257 + data[at];
+	}
+	return PyErr_Occurred() ? NULL : PyLong_FromUnsignedLongLong(hash);
 }
 
 static int append(PyObject *list, PyObject *taken)
@@ -147,9 +218,7 @@ QPY_FUNCTION(model_run, 3)
 	if (!tensors)
 		return PyErr_NoMemory();
 	results = run(model, args[1], state, tensors, tensors + inputs);
-	for (size_t i = 0; i < count; i++)
-		qrt_tensor_release(tensors[i]);
-	free(tensors);
+	release_tensors(tensors, count);
 	return results;
 }
 

@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: MIT
-"""Five models from the hub, as a user of PyTorch meets them. docs/torch.md has the figures."""
+"""Five models from the hub, as users of PyTorch and ONNX Runtime meet them."""
 
+import logging
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
+from operator_runs import onnxruntime
 
+import onnx_models
+from qrt.onnxruntime import session
 from qrt.torch import convert
 from torch_models import error, jobs, multiply_adds
 
@@ -72,3 +77,23 @@ def test_convert_reaches_nearly_all_of_it_in_one_graph(case):
     compiled = torch.compile(model, fullgraph=True, backend="eager")(**inputs)[0]
     assert error(compiled, want) < BOUND and jobs() > before
     assert report.device_share >= 0.98 and report.multiply_adds >= 2 * count
+
+
+def test_the_backend_runs_it_as_one_model(case, caplog):
+    model, inputs, want = case
+    caplog.set_level(logging.INFO, "qrt.torch")
+    before, got = jobs(), torch.compile(model, fullgraph=True, backend="qrt")(**inputs)[0]
+    print(f"\n{model.name_or_path}: error {error(got, want):.2%}", *caplog.messages, sep="\n  ")
+    assert error(got, want) < BOUND and jobs() > before
+    assert sum(message.startswith("qrt takes") for message in caplog.messages) == 1
+
+
+@pytest.mark.parametrize("name", ["minilm", "distilgpt2", "smollm2", "whisper-tiny", "resnet50"])
+def test_the_provider_runs_it_with_no_help_from_the_cpu_provider(name):
+    path, options = ZOO["get"](name), onnxruntime.SessionOptions()
+    inputs = dict(np.load(path.with_name("inputs.npz")))
+    want = onnxruntime.InferenceSession(path).run(None, inputs)[0]
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    found = onnx_models.error(session(path, options).run(None, inputs)[0], want)
+    print(f"\n{name} through the provider: error {found:.2%}")
+    assert 0 < found < BOUND

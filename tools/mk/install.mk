@@ -17,9 +17,10 @@ INSTALL_NEEDS_library := $(LIBQRT_SO) $(LIBQRT_A)
 INSTALL_NEEDS_tools := $(BUILD)/bin/qrt
 INSTALL_NEEDS_firmware := $(FIRMWARE)
 INSTALL_NEEDS_driver := Kbuild
+INSTALL_NEEDS_onnxruntime := ort-plugin
 INSTALL_NEEDS_qant := qant
 install_needs = $(or $(INSTALL_NEEDS_$1),\
-	$(error PARTS has '$1'; the parts are library, tools, firmware, driver and qant))
+	$(error PARTS has '$1'; the parts are library, tools, firmware, driver, qant and onnxruntime))
 
 # The groups of tools/setup that the parts need, so that all that is missing is named at once.
 INSTALL_GROUP_library := library

@@ -2,7 +2,7 @@
 # The tests that download pretrained models, and so are no part of `make check`.
 
 .PHONY: check-models
-check-models: ## Download real models, and compare them with onnxruntime and PyTorch
+check-models: ort-plugin ## Download real models, and compare them with onnxruntime and PyTorch
 	$(Q)tools/setup python
 	$(Q)PYTHON=$(PYTHON) tools/python-env --torch $(BUILD)/venv/torch \
 		tools/requirements/test.txt tools/requirements/models.txt

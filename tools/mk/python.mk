@@ -43,7 +43,14 @@ $(PY_EXTENSION): $(PY_OBJECTS) $(LIBQRT_A) libqrt/python/exports.map
 $(PY_LINKS): $(PY_PACKAGE)/%: libqrt/python/qrt/%
 	$(Q)mkdir -p $(@D) && ln -sfr $< $@
 
-python: $(PY_EXTENSION) $(PY_LINKS) ## Build the Python package, for PYTHONPATH=build/python
+# torch.compile finds a backend by its entry point. pyproject.toml has the same one for a wheel.
+PY_ENTRY_POINTS := $(BUILD)/python/qrt_checkout-$(VERSION).dist-info/entry_points.txt
+$(PY_ENTRY_POINTS): pyproject.toml
+	$(Q)mkdir -p $(@D)
+	$(Q)printf 'Metadata-Version: 2.1\nName: qrt-checkout\nVersion: $(VERSION)\n' >$(@D)/METADATA
+	$(Q)sed -n '/^.project.entry-points/,/^$$/{s/project.entry-points.//;s/"//g;p}' $< >$@
+
+python: $(PY_EXTENSION) $(PY_LINKS) $(PY_ENTRY_POINTS) ## Build the Python package, for PYTHONPATH=build/python
 
 # The tests in tests/python/card use the default device, so they run again on npu0 in the guest.
 PYTEST_ON_HOST = $(PYTEST) -m "not card"

@@ -2,6 +2,7 @@
 """qrt.Model, and what it hands out."""
 
 import os
+import pickle
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -96,21 +97,58 @@ def _ports(model: Any, output: bool) -> tuple[Port, ...]:
     )
 
 
+@dataclass(frozen=True)
+class _File:
+    path: str
+    #: None for both, unless it is a regular file.
+    size: int | None = None
+    changed: int | None = None
+
+    @staticmethod
+    def at(path: str | bytes) -> "_File":
+        if not os.path.isfile(path):
+            return _File(os.fsdecode(path))
+        about = os.stat(path)
+        whole = path if os.path.isabs(path) else os.path.join(os.getcwdb(), os.fsencode(path))
+        return _File(os.fsdecode(whole), about.st_size, about.st_mtime_ns)
+
+
+def _load_again(kind: type["Model"], path: str, size: int) -> "Model":
+    """Another machine's copy of a file has its own time, so only the size is compared."""
+    if (found := os.path.getsize(path)) != size:
+        raise pickle.UnpicklingError(f"{path} has {found} bytes, but the model had {size}")
+    return kind(path)
+
+
 class Model:
     """A model from an ONNX file, given by its path or as its bytes, on the thread's device.
 
     Several threads may run one model at once. Each run follows its thread's `qrt.config` for
-    rounding and the analog model.
+    rounding and the analog model. It pickles by its source, and is loaded again where it arrives.
     """
 
     def __init__(self, path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview):
+        self._source: bytes | _File
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             self._handle = _qrt.model_load(np.frombuffer(path_or_bytes, np.uint8))
+            self._source = bytes(path_or_bytes)
         else:
-            self._handle = _qrt.model_load(os.fsencode(path_or_bytes))
+            path = os.fsencode(path_or_bytes)
+            self._handle = _qrt.model_load(path)
+            self._source = _File.at(path)
         self._inputs = _ports(self._handle, False)
         self._outputs = _ports(self._handle, True)
         self._names = {port.name for port in self._inputs}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        source = self._source
+        if isinstance(source, bytes):
+            return (type(self), (source,))
+        if source.size is None or _File.at(source.path) != source:
+            raise pickle.PicklingError(
+                f"a model pickles by its path, but {source.path} no longer holds what was loaded"
+            )
+        return (_load_again, (type(self), source.path, source.size))
 
     @property
     def inputs(self) -> tuple[Port, ...]:

@@ -19,7 +19,7 @@ _SAMPLE = 1024
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 #: By a parameter's id, how many steps it has had. A fused optimiser changes no version.
-_steps: dict[int, int] = {}
+steps: dict[int, int] = {}
 
 
 def _count_step(optimizer: Optimizer, *_: object) -> None:
@@ -28,7 +28,7 @@ def _count_step(optimizer: Optimizer, *_: object) -> None:
     for group in optimizer.param_groups:
         for parameter in group["params"]:
             if parameter.grad is not None:
-                _steps[id(parameter)] = _steps.get(id(parameter), 0) + 1
+                steps[id(parameter)] = steps.get(id(parameter), 0) + 1
 
 
 register_optimizer_step_post_hook(_count_step)
@@ -44,7 +44,7 @@ def is_parameter(tensor: Tensor) -> bool:
 
 
 def _stamp(tensor: Tensor) -> tuple[object, ...]:
-    return (None if tensor.is_inference() else tensor._version, _steps.get(id(_whole(tensor))))
+    return (None if tensor.is_inference() else tensor._version, steps.get(id(_whole(tensor))))
 
 
 def _bits(tensor: Tensor, places: Tensor) -> Tensor:

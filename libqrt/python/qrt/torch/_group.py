@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: MIT
+"""A part of a compiled graph as one of libqrt's models, which follows PyTorch's weights."""
+
+import dataclasses
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from qrt import _qrt
+from qrt._interop import to_torch
+from qrt.torch._device import steps
+
+
+@dataclasses.dataclass(frozen=True)
+class _Loaded:
+    model: Any
+    stamp: object
+    #: Their callbacks drop this entry, so a model lasts no longer than its weights.
+    watchers: list[weakref.ref[Tensor]]
+
+
+def _reach(tensor: Tensor) -> int:
+    """The bytes from its first element to the end of its last."""
+    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.itemsize if tensor.numel() else 0
+
+
+class Group:
+    """Is called with its inputs, and then its weights.
+
+    torch.compile uses one graph for every instance of a class, whatever its weights. So there is a
+    loaded model for each set of weights, which is loaded again when they change.
+    """
+
+    __name__ = "qrt_group"
+
+    def __init__(self, file: bytes, weights: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        """`weights` and `outputs` stand for the real ones, whose layout they have."""
+        self._file, self._sizes = file, [_reach(weight) for weight in weights]
+        self._orders = [None if y.is_contiguous() else list(y.dim_order()) for y in outputs]
+        self._loaded: dict[tuple[int, ...], _Loaded] = {}
+
+    def __call__(self, inputs: list[Any], weights: list[Tensor]) -> list[Tensor]:
+        arrays = _qrt.model_run(self._model(weights), inputs, None)
+        return list(map(_in_order, map(to_torch, arrays), self._orders))
+
+    def _model(self, weights: list[Tensor]) -> Any:
+        key, addresses = tuple(map(id, weights)), list(map(Tensor.data_ptr, weights))
+        if 0 in addresses and any(
+            n and not at for n, at in zip(self._sizes, addresses, strict=True)
+        ):
+            raise TypeError("a weight has no memory behind it")
+        try:
+            versions = [weight._version for weight in weights]
+        except RuntimeError:
+            versions = [None if weight.is_inference() else weight._version for weight in weights]
+        # A write through `.data` or numpy changes no version, so some of the values count too.
+        sample = _qrt.sample_memory(addresses, self._sizes)
+        stamp = (_qrt.device_name(0), addresses, versions, list(map(steps.get, key)), sample)
+
+        held = self._loaded.get(key)
+        if held is None or held.stamp != stamp:
+            loaded, held = self._loaded, None
+            loaded.pop(key, None)
+            watchers = [weakref.ref(weight, lambda _: loaded.pop(key, None)) for weight in weights]
+            held = _Loaded(_qrt.model_load_bound(self._file, weights), stamp, watchers)
+            loaded[key] = held
+        return held.model
+
+
+def _in_order(dense: Tensor, order: list[int] | None) -> Tensor:
+    """With its axes in the order in memory that PyTorch expects, on which a later view may rely."""
+    if order is None:
+        return dense
+    return torch.empty_permuted(dense.shape, order, dtype=dense.dtype, device="cpu").copy_(dense)
