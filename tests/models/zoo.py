@@ -109,6 +109,9 @@ def seeded(kind: str, settings: dict[str, Any], folder: Path) -> Inputs:
             torch.nn.init.constant_(layer.bias, 1.5)
         if getattr(layer, "use_residual", False):
             torch.nn.init.constant_(layer.reduce_1x1.normalization.weight, 0.25)
+    if kind == "efficientnet":
+        # Its own pool has a window far larger than the image, which OpenVINO refuses.
+        model.efficientnet.pooler = torch.nn.AdaptiveAvgPool2d(1)
     with torch.no_grad():
         model(photos("astronaut", "chelsea", "coffee", "rocket"))
     return classifier(folder, model.eval())

@@ -62,12 +62,16 @@ def work(args: argparse.Namespace, threads: int) -> None:
         print(json.dumps(result), file=results, flush=True)
 
 
-def run_worker(threads: int) -> Iterator[dict[str, Any]]:
-    """The peers read their settings as they load, so each thread count has a process of its own."""
+def environment(threads: int) -> dict[str, str]:
     env = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
     env |= {"GLIBC_TUNABLES": WARM_ALLOCATOR, "QRT_DEVICE": os.environ.get("QRT_DEVICE", "emu")}
+    return env | {"ORT_DISABLE_TELEMETRY": "1"}
+
+
+def run_worker(threads: int) -> Iterator[dict[str, Any]]:
+    """The peers read their settings as they load, so each thread count has a process of its own."""
     command = [sys.executable, __file__, "--worker", str(threads), *sys.argv[1:]]
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as worker:
+    with subprocess.Popen(command, env=environment(threads), stdout=subprocess.PIPE) as worker:
         yield from map(json.loads, worker.stdout or ())
     if worker.returncode:
         sys.exit(f"bench: the run on {threads} thread(s) ended with status {worker.returncode}")
@@ -79,7 +83,7 @@ def time_opening() -> float:
     return float(subprocess.check_output([sys.executable, "-c", source]))
 
 
-def describe_machine() -> dict[str, Any]:
+def describe_machine(*packages: str) -> dict[str, Any]:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "cpu": models[0] if models else platform.machine(),
@@ -90,7 +94,7 @@ def describe_machine() -> dict[str, Any]:
         "open_emulator_ms": round(time_opening() * 1e3, 3),
         "qrt": _qrt.version,
         "python": platform.python_version(),
-    } | {name: importlib.metadata.version(name) for name in PACKAGES}
+    } | {name: importlib.metadata.version(name) for name in (*PACKAGES, *packages)}
 
 
 def main() -> int:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Whether a row's speed holds at other sizes, and beside a busy process. No peer is timed."""
 
-import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,11 +9,8 @@ from typing import Any
 
 import qrt
 from harness import Case, Row, best_times, mean_time
+from model_sides import memory
 from qrt import _qrt
-
-
-def _status(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def _scratch(call: Callable[[], Any]) -> int:
@@ -23,7 +19,7 @@ def _scratch(call: Callable[[], Any]) -> int:
     Path("/proc/self/clear_refs").write_text("5")
     _result = call()
     _qrt.trim_pool()
-    return _status("VmHWM") - _status("VmRSS")
+    return memory("VmHWM") - memory("VmRSS")
 
 
 def _slowdown(case: Case, other: Case) -> float:

@@ -38,7 +38,6 @@ def encode(x: torch.Tensor, qubits: int, encoding: str, peers: Peers) -> Case:
     )
 
 
-@row("amplitude, 16 qubits × 64", target=1.7, odd={"batch": 65, "padding": 15}, tenfold=TENFOLD)
 def amplitude(qubits: int = 16, batch: int = 64, padding: int = 0) -> Case:
     x, zero = features(batch, (1 << qubits) - padding), torch.zeros(())
 
@@ -51,6 +50,12 @@ def amplitude(qubits: int = 16, batch: int = 64, padding: int = 0) -> Case:
         "torch complex": lambda: torch.complex(normalised(), zero),
     }
     return encode(x, qubits, "amplitude", peers)
+
+
+row("amplitude, 16 qubits × 64", 1.7, {"batch": 65, "padding": 15}, TENFOLD)(amplitude)
+row("amplitude, 4 qubits × 200,000", 1.5, {"batch": 200_001, "padding": 1}, {"batch": 2_000_000})(
+    functools.partial(amplitude, qubits=4, batch=200_000)
+)
 
 
 @row("amplitude, 16 qubits × 64, PennyLane")

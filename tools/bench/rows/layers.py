@@ -88,6 +88,19 @@ linear_row("linear 64×1024×1024, uploaded", 0.9, "batch", 64, 1024, 1024, uplo
 linear_row("linear 1024³", 0.9, "batch", 1024, 1024, 1024)
 
 
+@row("linear 1×4096×4096, FP8 weights", 3, {"n_in": 4095, "n_out": 4095}, {"n_out": 40960})
+def linear_fp8(n_in: int = 4096, n_out: int = 4096) -> Case:
+    torch.manual_seed(0)
+    x, narrow = normal(1, n_in), dtype.static_cast(normal(n_out, n_in), dtype.float8_e4m3fn)
+    w = narrow.astype(np.float32)
+    return Case(
+        ours=partial(native.linear_fprop, bf16(x), narrow),
+        peers={"numpy": partial(np.matmul, x.numpy(), w.T)},
+        check=near(F.linear(x, torch.from_numpy(w))),
+        bytes=w.size,
+    )
+
+
 @row("conv 64→64, 56×56, 3×3", 0.8, {"c_in": 63, "c_out": 65, "size": 55}, {"batch": 10})
 def conv(
     batch: int = 1,

@@ -48,6 +48,17 @@ def triangular_on_npu(size: int = 1024) -> Case:
     )
 
 
+@row("20,000 products of 8×8, float32", 2, {"count": 20_001, "size": 9}, {"count": 200_000})
+def small_products(count: int = 20_000, size: int = 8) -> Case:
+    a, b = np.random.default_rng(0).standard_normal((2, count, size, size), np.float32)
+    return Case(
+        ours=lambda: linalg.matmul(a, b),
+        peers={"numpy": lambda: a @ b},
+        check=lambda got: assert_close(got, a.astype(float) @ b),
+        bytes=3 * a.nbytes,
+    )
+
+
 def contraction(extent: int = 24) -> Case:
     parts = np.random.default_rng(0).standard_normal((3, *[extent] * 4, 2), np.float32)
     a, b, c = parts.view(np.complex64)[..., 0]
