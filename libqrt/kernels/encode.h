@@ -68,11 +68,19 @@ struct qrt_halves {
 };
 
 #define QRT_BUTTERFLY_BITS 3
+#define QRT_SHORT_ROWS 64
 
 struct qrt_encode_kernels {
 	double (*sum_squares)(const struct qrt_reals *src);
 	/* dst[i] = src[i] * factor */
 	void (*scale)(struct qrt_amplitudes dst, const struct qrt_reals *src, double factor);
+	/*
+	 * Both, for up to QRT_SHORT_ROWS runs like @first, @first->ahead bytes apart: writes each over its
+	 * norm, with zeros up to @length, a multiple of 8. Gives each sum of squares, by which the caller judges the
+	 * result. It may be NULL.
+	 */
+	void (*normalize)(struct qrt_amplitudes dst, size_t length, const struct qrt_reals *first,
+			  size_t rows, double *sums);
 	void (*zero)(struct qrt_amplitudes dst, size_t count);
 	/* Writes the products; if there is a @src, of dst's type, each times its element. */
 	void (*outer)(struct qrt_amplitudes dst, const struct qrt_halves *halves, const char *src);

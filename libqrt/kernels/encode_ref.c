@@ -81,5 +81,5 @@ static void finish(void)
 }
 
 const struct qrt_encode_kernels qrt_encode_kernels_ref = {
-	sum_squares, scale, zero, outer, hadamard, butterflies, finish,
+	sum_squares, scale, NULL, zero, outer, hadamard, butterflies, finish,
 };

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A vu32 holds floats, or if `wide` doubles. Each loop is inlined once for either kind. */
 #include "kernels/encode.h"
+
+#include <math.h>
+
 #include "kernels/simd.h"
 
 #define DOUBLES (VLEN / 2)
@@ -143,6 +146,54 @@ static void scale(struct qrt_amplitudes dst, const struct qrt_reals *src, double
 		scale_from(dst, src, factor, false);
 }
 
+/* The rows' square roots do not wait for each other, if they have a loop of their own. */
+static ALWAYS_INLINE void normalize_from(struct qrt_amplitudes dst, size_t length,
+					 const struct qrt_reals *first, size_t rows, double *sums,
+					 bool wide)
+{
+	size_t size = wide ? sizeof(double) : sizeof(float), width = first->count;
+	struct qrt_reals row = { NULL, wide, width, 1, 0 };
+	double factors[QRT_SHORT_ROWS];
+	bool stream = streams(dst);
+
+	for (size_t i = 0; i < rows; i++) {
+		row.data = first->data + (ptrdiff_t)i * first->ahead;
+		vprefetch(row.data, 1);
+		sums[i] = sum_squares_of(&row, wide);
+	}
+#pragma omp simd
+	for (size_t i = 0; i < rows; i++)
+		factors[i] = 1 / sqrt(sums[i]);
+	for (size_t i = 0; i < rows; i++) {
+		row.data = first->data + (ptrdiff_t)i * first->ahead;
+		for (size_t at = 0; at < length; at += DOUBLES) {
+			char *to = qrt_amplitudes_at(dst, i * length + at).data;
+			float last[VLEN];
+			vf64 v = { 0 };
+
+			if (at + DOUBLES <= width) {
+				v = load_reals(row.data, at, wide);
+			} else if (at < width) {
+				vstore(last, vload_part(row.data + at * size, (width - at) * size));
+				v = load_reals((const char *)last, 0, wide);
+			}
+			v *= factors[i];
+			vput(to, dst.wide ? vto_complex128(v, 0) : vto_complex64(v), stream);
+			if (dst.wide)
+				vput(to + VBYTES, vto_complex128(v, 1), stream);
+		}
+	}
+}
+
+static void normalize(struct qrt_amplitudes dst, size_t length, const struct qrt_reals *first,
+		      size_t rows, double *sums)
+{
+	if (first->wide)
+		normalize_from(dst, length, first, rows, sums, true);
+	else
+		normalize_from(dst, length, first, rows, sums, false);
+}
+
 static void zero(struct qrt_amplitudes dst, size_t count)
 {
 	size_t size = count * qrt_amplitude_size(dst.wide);
@@ -281,5 +332,5 @@ static void finish(void)
 }
 
 const struct qrt_encode_kernels ISA_NAME(qrt_encode_kernels) = {
-	sum_squares, scale, zero, outer, hadamard, butterflies, finish,
+	sum_squares, scale, normalize, zero, outer, hadamard, butterflies, finish,
 };

@@ -120,6 +120,16 @@ def test_each_instruction_set(rng, isa, space, dtype):
     check_product(rng, space, dtype, GENERAL, GENERAL, layouts, (2, 3, 2), GENERAL, ((37,), (37,)))
 
 
+@pytest.mark.parametrize("dtype", [np.dtype("float32"), np.dtype("float64")], ids=str)
+def test_batches_of_small_matrices(rng, isa, dtype):
+    layouts = [("rows", "rows"), ("columns", "rows")]
+    for sizes in (8, 8, 8), (1, 24, 4), (15, 1, 17), (9, 9, 9), (24, 5, 24), (3, 7, 16):
+        for addend in None, GENERAL:
+            check_product(
+                rng, "cpu", dtype, GENERAL, GENERAL, layouts, sizes, addend, ((71,), (71,))
+            )
+
+
 @every_space
 @pytest.mark.parametrize(
     "shapes", [((5,), (5,)), ((5,), (5, 3)), ((4, 5), (5,)), ((5,), (2, 5, 3)), ((2, 4, 5), (5,))]

@@ -33,6 +33,24 @@ def test_states_match_their_formulas(rng, isa, encoding):
             assert_states(states, want, bound)
 
 
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_many_small_states(rng, isa, precision):
+    engine = QdpEngine(0, precision, "host")
+    for n, width in (3, 8), (3, 1), (4, 15), (5, 17), (6, 64):
+        for dtype in np.float32, np.float64:
+            x = rng.normal(size=(1091, width)).astype(dtype)
+            want = formula(x, n, "amplitude")
+            if dtype is np.float64:  # the squares of these rows leave its range
+                x[[0, 700]] *= [[2.0**600], [2.0**-600]]
+            states = engine.encode(x, n, "amplitude")
+            assert_states(states, want, BOUNDS["host", precision])
+            one_by_one = engine.encode(np.asfortranarray(x), n, "amplitude")
+            assert states.value.tobytes() == one_by_one.value.tobytes()
+    x[1030] = 0
+    with pytest.raises(QdpError, match="row 1030 has zero norm"):
+        engine.encode(x, n, "amplitude")
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_the_pytorch_reference_matches_them(rng, torch, encoding):
     for n in 1, 2, 7:

@@ -17,6 +17,9 @@
 #define SUM_MAX 0x1p900
 #define PRESCALE 0x1p600
 
+#define MIN_SMALL_QUBITS 3
+#define MAX_SMALL_QUBITS 6
+
 struct piece_buffers {
 	double gathered[PIECE], converted[PIECE];
 };
@@ -206,9 +209,49 @@ static void write_chunk(struct qrt_encode_call *call, const struct qrt_chunk *ch
 		call->kernels->zero(qrt_amplitudes_at(chunk->dst, filled), padding);
 }
 
+/* Many small states at once. The few rows that need more care are then written again. */
+static void write_small_states(void *arg, size_t task, void *scratch)
+{
+	struct qrt_encode_call *call = arg;
+	struct qrt_chunk chunk = { .bits = call->encoder.qubits, .scratch = scratch };
+	size_t per_task = CHUNK >> chunk.bits, end = MIN((task + 1) * per_task, call->rows);
+	struct qrt_reals first = { NULL, call->feature_type == QRT_FLOAT64, call->width, 1,
+				   call->features.stride[0] * (ptrdiff_t)call->feature_size };
+
+	for (size_t row = task * per_task; row < end; row += QRT_SHORT_ROWS) {
+		size_t count = MIN(QRT_SHORT_ROWS, end - row);
+		double sums[QRT_SHORT_ROWS];
+
+		first.data = qrt_plane_at(call->features, row, 0, call->feature_size).data;
+		call->kernels->normalize(qrt_amplitudes_at(call->states, row << chunk.bits),
+					 (size_t)1 << chunk.bits, &first, count, sums);
+		for (size_t i = 0; i < count; i++) {
+			if (sums[i] >= SUM_MIN && sums[i] <= SUM_MAX)
+				continue;
+			call->kernels->finish();
+			chunk.row = row + i;
+			chunk.dst = qrt_amplitudes_at(call->states, chunk.row << chunk.bits);
+			write_chunk(call, &chunk);
+		}
+	}
+	call->kernels->finish();
+}
+
+static bool has_small_states(const struct qrt_encode_call *call)
+{
+	return call->kernels->normalize && !call->norms && call->features.stride[1] == 1 &&
+	       call->encoder.qubits >= MIN_SMALL_QUBITS &&
+	       call->encoder.qubits <= MAX_SMALL_QUBITS &&
+	       (call->feature_type == QRT_FLOAT32 || call->feature_type == QRT_FLOAT64);
+}
+
 enum qrt_status qrt_encode_amplitude(struct qrt_encode_call *call)
 {
-	enum qrt_status status = qrt_each_chunk(call, write_chunk);
+	enum qrt_status status =
+		has_small_states(call) ?
+			qrt_parallel(howmany(call->rows, CHUNK >> call->encoder.qubits),
+				     write_small_states, call) :
+			qrt_each_chunk(call, write_chunk);
 
 	return status ? status : diagnose(call);
 }

@@ -409,6 +409,8 @@ enum qrt_status qrt_host_run(const struct qrt_step *step)
 	struct qrt_gathered copies[2];
 	struct host h;
 
+	if (qrt_small_suits(step))
+		return qrt_small_run(step);
 	if (qrt_lanes_suit(step))
 		return qrt_lanes_run(step);
 	describe(&h, step);

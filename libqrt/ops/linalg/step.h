@@ -35,6 +35,9 @@ bool qrt_npu_can_mul(const struct qrt_step *step);
 /* The host's way with many tiny matrices, which would cost more to hand to BLAS than to multiply. */
 bool qrt_lanes_suit(const struct qrt_step *step);
 enum qrt_status qrt_lanes_run(const struct qrt_step *step);
+/* A faster one, for somewhat larger matrices too, if they are real and lie in plain rows. */
+bool qrt_small_suits(const struct qrt_step *step);
+enum qrt_status qrt_small_run(const struct qrt_step *step);
 
 /* The type in which the host works on values of @dtype. */
 static inline enum qrt_dtype qrt_host_type(enum qrt_dtype dtype)
