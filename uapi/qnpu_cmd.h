@@ -64,6 +64,7 @@
  * The bfloat16 unit computes in float32, keeps subnormals, and rounds each result once, to
  * nearest with ties to even. A NaN result is stored as 0x7fc0 (0x7fc00000 in float32). So does the
  * vector unit, which has the opcodes 0x40 to 0x5f. Each of its operands is bfloat16 or float32.
+ * LINEAR, CONV and DEPTHWISE may take subnormals as zero, unless they are stepwise or narrow.
  *
  * Opcodes 0x20 to 0x3f belong to the sf16 unit. It takes the exact result, rounds it once, to
  * nearest with ties towards plus infinity, and clamps it to the range of sf16. Each result that

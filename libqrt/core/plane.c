@@ -8,6 +8,7 @@
 
 /* A transposing copy goes in squares this wide, so that both sides use whole cache lines. */
 #define TILE 32
+#define FEW_RUNS 4
 
 /* Sixteen bytes, which the baseline of every 64-bit architecture handles at once. */
 typedef uint16_t u16x8 __attribute__((vector_size(16)));
@@ -142,7 +143,10 @@ static void copy_along_cols(struct qrt_plane dst, struct qrt_plane src, size_t r
 void qrt_plane_copy(struct qrt_plane dst, struct qrt_plane src, size_t rows, size_t cols,
 		    size_t size)
 {
-	bool flip = cols == 1 || (rows > 1 && labs(dst.stride[0]) < labs(dst.stride[1]));
+	/* Interleaving a few long runs, such as an image's colours, is fastest one run at a time. */
+	bool few_runs = cols <= FEW_RUNS && rows >= TILE && src.stride[0] == 1;
+	bool flip = cols == 1 || few_runs ||
+		    (rows > 1 && labs(dst.stride[0]) < labs(dst.stride[1]));
 
 	copy_along_cols(flip ? qrt_plane_transpose(dst) : dst,
 			flip ? qrt_plane_transpose(src) : src, flip ? cols : rows,

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "device/recording.h"
 #include "device/rounded.h"
+#include "engine/arranged.h"
 #include "engine/engine.h"
 #include "kernels/bf16.h"
 
@@ -219,7 +220,10 @@ static void skip(struct qrt_work *work, const struct qnpu_cmd *cmd, size_t rows,
 
 static size_t half(size_t count)
 {
-	return count > 2 * CUT_ALIGNMENT ? roundup(count / 2, CUT_ALIGNMENT) : count / 2;
+	if (count > 2 * CUT_ALIGNMENT)
+		return roundup(count / 2, CUT_ALIGNMENT);
+	/* Arranged weights can be cut only between their panels. */
+	return count > QRT_PANEL ? roundup(count / 2, QRT_PANEL) : count / 2;
 }
 
 static bool sums(const struct qrt_work *work)
@@ -263,6 +267,7 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 {
 	struct qrt_work first, second;
 	struct qnpu_cmd cmd;
+	bool whole_rows;
 	uint64_t cost;
 	bool in_two;
 
@@ -284,10 +289,12 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 
 	first = *work;
 	second = *work;
-	if (work->rows > (takes_whole_rows(work->opcode) ? 1 : work->cols)) {
+	whole_rows = takes_whole_rows(work->opcode) ||
+		     (work->flags & QRT_CMD_ARRANGED && work->cols <= QRT_PANEL);
+	if (work->rows > (whole_rows ? 1 : work->cols)) {
 		first.rows = half(work->rows);
 		skip(&second, &cmd, first.rows, 0, 0);
-	} else if (work->cols > 1 && !takes_whole_rows(work->opcode)) {
+	} else if (work->cols > 1 && !whole_rows) {
 		first.cols = half(work->cols);
 		skip(&second, &cmd, 0, first.cols, 0);
 	} else {
@@ -327,6 +334,7 @@ static bool are_independent(const struct qrt_work *work, size_t count)
 			return false;
 		qrt_cmd_operand(&cmd, i)->offset = (uintptr_t)work->operand[i].plane.data;
 	}
+	cmd.flags &= ~QRT_CMD_PRIVATE;
 	return !qnpu_cmd_validate(&v, &cmd);
 }
 

@@ -326,6 +326,7 @@ enum qrt_status qrt_emulator_open_for_host(struct qrt_context **context)
 
 const struct qrt_device_kind qrt_emulator_kind = {
 	.choices = "emu, emu-noflags, host",
+	.takes_arranged = true,
 	.follows_analog = true,
 	.list = emu_list,
 	.open = emu_open,

@@ -58,6 +58,7 @@ enum qrt_access {
 struct qrt_device_kind {
 	const char *choices; /* its devices' names, for a message */
 	bool numbered; /* qrt_context_options.device_id chooses among its devices */
+	bool takes_arranged; /* weights, as engine/arranged.h has them */
 	bool follows_analog; /* its results follow the calling thread's analog model */
 
 	/* Counts its devices, and names number @index if that is below the count. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "engine/arranged.h"
 
 /* A command; or else a host step, which is a call, tasks for qrt_parallel(), or nothing. */
 struct item {
@@ -99,6 +100,7 @@ static void append(struct qrt_recording *rec, struct qnpu_cmd cmd,
 {
 	uint32_t *used = &rec->draft.validator.slot_count, slots = *used;
 	struct qrt_region *regions[QNPU_ALL_OPERANDS];
+	uint16_t flags = cmd.flags;
 
 	for (int i = 0; i < QNPU_ALL_OPERANDS; i++) {
 		regions[i] = recorded[i];
@@ -122,7 +124,10 @@ static void append(struct qrt_recording *rec, struct qnpu_cmd cmd,
 	if (rec->status)
 		return;
 	rec->timings[rec->draft.cmd_count] = rec->timing;
+	cmd.flags &= ~QRT_CMD_PRIVATE;
 	rec->status = qrt_draft_append(&rec->draft, &cmd);
+	if (!rec->status)
+		((struct qnpu_cmd *)rec->draft.block->data)[rec->draft.cmd_count - 1].flags = flags;
 	regions[QNPU_OUT]->dirty = regions[QNPU_OUT]->kind == QRT_REGION_STAND_IN;
 }
 

@@ -119,6 +119,7 @@ struct qrt_recording {
 	const char *host_reason; /* why the host last did work that another device would do */
 	SLIST_HEAD(, qrt_region) regions;
 	struct qrt_matrix zero, partial, rounded; /* for emit.c, made on first use */
+	bool has_indirect, has_scratch; /* false saves a search for such regions */
 	struct qrt_context *host; /* opened for this recording alone, if it was given none */
 	struct qrt_draft draft; /* the next job */
 	struct qrt_timing *timings[QNPU_REF_MAX_COMMANDS]; /* of its commands */

@@ -124,6 +124,9 @@ static void finish_users(struct qrt_recording *rec, const struct qrt_region *lat
 {
 	const struct qrt_region *region;
 
+	rec->has_indirect |= is_indirect(later);
+	if (!rec->has_indirect)
+		return;
 	SLIST_FOREACH(region, &rec->regions, link)
 		if (region->busy && (is_indirect(region) || is_indirect(later)) &&
 		    (region->memory.writable || wanted->writable) &&
@@ -159,12 +162,17 @@ static struct qrt_region *reach(struct qrt_recording *rec, struct qrt_memory wan
 static struct qrt_region *find_region(struct qrt_recording *rec, const struct qrt_memory *wanted,
 				      size_t element_size)
 {
-	struct qrt_region *region;
+	struct qrt_region **at = &SLIST_FIRST(&rec->regions), *region;
 
-	SLIST_FOREACH(region, &rec->regions, link)
-		if (!is_indirect(region) && qrt_memory_serves(&region->memory, wanted) &&
-		    !((size_t)(wanted->span.start - region->span.start) % element_size))
-			break;
+	for (; (region = *at); at = &SLIST_NEXT(region, link)) {
+		if (is_indirect(region) || !qrt_memory_serves(&region->memory, wanted) ||
+		    (size_t)(wanted->span.start - region->span.start) % element_size)
+			continue;
+		/* A model has hundreds of regions, and asks for the same few again and again. */
+		*at = SLIST_NEXT(region, link);
+		SLIST_INSERT_HEAD(&rec->regions, region, link);
+		break;
+	}
 	return region;
 }
 
@@ -264,6 +272,7 @@ static struct qrt_region *take_scratch(struct qrt_recording *rec, size_t count, 
 		best = allocate(rec, size);
 	if (best)
 		best->kind = QRT_REGION_SCRATCH;
+	rec->has_scratch = true;
 	return best;
 }
 
@@ -292,6 +301,9 @@ void qrt_record_free_scratch(struct qrt_recording *rec)
 {
 	struct qrt_region *region;
 
+	if (!rec->has_scratch)
+		return;
+	rec->has_scratch = false;
 	SLIST_FOREACH(region, &rec->regions, link)
 		if (region->kind == QRT_REGION_SCRATCH)
 			region->kind = QRT_REGION_SPARE;

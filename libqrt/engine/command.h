@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "core/walk.h"
+#include "kernels/finish.h"
 #include "kernels/vector.h"
 
 /* A command with its operands resolved. An absent operand has no data. */
@@ -46,6 +47,13 @@ static inline struct qrt_reals qrt_command_reals(const struct qrt_command *comma
 	return qrt_reals_at(r, part->row, part->col);
 }
 
+/* Whether a product may take subnormals as zero. One that a single layer uses never does. */
+static inline bool qrt_command_may_flush(const struct qrt_command *command)
+{
+	return command->cmd->opcode != QNPU_OP_MATVEC && command->size[QNPU_IN1] == 2 &&
+	       !(command->cmd->flags & QNPU_CMD_STEPWISE);
+}
+
 typedef enum qrt_status qrt_unit_fn(struct qrt_command *command);
 
 qrt_unit_fn qrt_engine_copy, qrt_engine_fill, qrt_engine_elementwise, qrt_engine_sf16_each;
@@ -72,5 +80,12 @@ void qrt_command_store(struct qrt_command *command, const struct qrt_map *map, s
 
 /* What turns a product's sums into @part of its output. The caller gives in[0] the sums. */
 struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const struct qrt_part *part);
+
+/* Whether a kernel can apply that epilogue itself. If so, it is to do as @finish says. */
+bool qrt_command_finish(const struct qrt_command *command, const struct qrt_part *part,
+			struct qrt_finish *finish);
+
+/* Settles the results in @part, after a kernel has found that some may need it. */
+void qrt_command_settle_part(struct qrt_command *command, const struct qrt_part *part);
 
 #endif /* QRT_ENGINE_COMMAND_H */

@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "engine/analog.h"
+#include "engine/arranged.h"
 #include "kernels/bf16.h"
 
 /* The validator ignores a stride that is never used, so it is replaced by a dense one. */
@@ -30,12 +31,19 @@ static enum qrt_status one_by_one(qrt_unit_fn *unit, struct qrt_command *command
 	return status;
 }
 
+static enum qrt_status run_analog(struct qrt_command *command)
+{
+	if (command->cmd->flags & QRT_CMD_ARRANGED)
+		return qrt_run_with_plain_weights(qrt_engine_analog, command);
+	return qrt_engine_analog(command);
+}
+
 static enum qrt_status dispatch(struct qrt_command *command)
 {
 	const struct qnpu_cmd *cmd = command->cmd;
 
 	if (qrt_settings()->config.analog && qnpu_cmd_unit(cmd) == QNPU_CAP_BF16)
-		return one_by_one(qrt_engine_analog, command);
+		return one_by_one(run_analog, command);
 	switch (cmd->opcode) {
 	case QNPU_OP_COPY:
 		return cmd->flags & QNPU_CMD_WINDOW ? one_by_one(qrt_engine_window, command) :

@@ -20,7 +20,8 @@
  *
  * The bits of the result depend on the command's shape, the operands' values and the instruction
  * set; never on addresses or the number of threads. Nor do they depend on strides, except that
- * LINEAR on one vector sums in another order if the other factor is dense in k.
+ * LINEAR on one vector sums in another order if the other factor is dense in k, and is narrow or
+ * differs along a batch.
  */
 enum qrt_status qrt_engine_run(const struct qnpu_cmd *cmd, void *const slots[],
 			       uint64_t events[QNPU_MAX_EVENTS]);

@@ -3,6 +3,7 @@
 #include "engine/sweep.h"
 
 #include "core/threads.h"
+#include "engine/grid.h"
 #include "kernels/taps.h"
 
 /* A block of results stays in the nearest cache until it is stored. */
@@ -24,10 +25,9 @@ struct workspace {
 };
 
 struct plan {
-	struct qrt_command *command;
+	struct qrt_grid grid;
 	enum qrt_tap_op op;
-	size_t rows, cols; /* of a block */
-	size_t down, across, blocks, per_task;
+	qrt_slide_fn *slide; /* if one suits */
 };
 
 struct qrt_run qrt_image_run(const struct qrt_image *image, size_t row, size_t most)
@@ -163,78 +163,118 @@ static void store_pooled(struct qrt_command *command, const struct qrt_part *par
 	qrt_command_store(command, &map, part->rows, part->cols, &ws->spare);
 }
 
-static void run_block(const struct plan *p, const struct qrt_part *part, struct workspace *ws)
+static void reduce_taps(const struct plan *p, const struct qrt_part *part, struct qrt_plane results,
+			struct workspace *ws)
 {
-	struct qrt_command *command = p->command;
+	struct qrt_command *command = p->grid.command;
 	struct qrt_image image = qrt_command_image(command, part->matrix);
-	bool pools = command->cmd->opcode == QNPU_OP_POOL;
+	float padding = p->op == QRT_TAP_MAX ? -INFINITY : 0;
 	struct qrt_taps t = {
 		.op = p->op,
 		.positions = part->rows,
 		.channels = part->cols,
 		.pixels = ws->pixels,
 		.size = image.size,
-		.results = qrt_plane_dense(ws->results, roundup(p->cols, QRT_VECTOR_PADDING)),
+		.results = results,
 	};
-	struct qrt_reals results = { t.results, sizeof(float) };
-	struct qrt_map map;
 
+	/* A bfloat16 is the high half of a float32. */
+	qrt_plane_copy(qrt_plane_dense(ws->padding, 0),
+		       (struct qrt_plane){ (char *)&padding + sizeof(padding) - t.size, { 0 } }, 1,
+		       part->cols, t.size);
 	for (size_t k = 0; k < command->cmd->depth; k += t.taps) {
 		t.taps = MIN(BLOCK_TAPS, command->cmd->depth - k);
 		t.first = !k;
 		find_pixels(&image, part, k, t.taps, ws);
-		if (!pools)
+		if (command->cmd->opcode == QNPU_OP_DEPTHWISE)
 			t.weights = find_weights(command, part, k, t.taps, ws);
 		qrt_taps_kernels()->reduce(&t);
 	}
-	if (pools) {
-		store_pooled(command, part, results, ws);
-		return;
-	}
-	map = qrt_command_epilogue(command, part);
-	map.in[0] = results;
-	qrt_command_store(command, &map, part->rows, part->cols, &ws->spare);
 }
 
-static void taps_task(void *arg, size_t task, void *scratch)
+static void slide_windows(const struct plan *p, const struct qrt_part *part,
+			  struct qrt_plane results, struct qrt_finish *finish, struct workspace *ws)
 {
-	const struct plan *p = arg;
-	const struct qnpu_cmd *cmd = p->command->cmd;
-	size_t size = p->command->size[QNPU_IN0];
-	float padding = p->op == QRT_TAP_MAX ? -INFINITY : 0;
-	struct workspace *ws = scratch;
+	const struct qrt_command *command = p->grid.command;
+	const struct qnpu_sweep *sweep = qnpu_cmd_sweep(command->cmd);
+	uint32_t position = sweep->first_position + part->row;
+	size_t px = position % sweep->positions_per_row;
+	struct qrt_slide s = {
+		.image = qrt_command_plane(command, QNPU_IN0, part->matrix),
+		.height = sweep->size[0],
+		.width = sweep->size[1],
+		.y = sweep->origin[0] +
+		     (int64_t)(position / sweep->positions_per_row) * sweep->step[0],
+		.kernel_rows = sweep->kernel[0],
+		.channels = part->cols,
+		.weights = find_weights(command, part, 0, command->cmd->depth, ws),
+		.finish = finish,
+	};
 
-	/* A bfloat16 is the high half of a float32. */
-	qrt_plane_copy(qrt_plane_dense(ws->padding, 0),
-		       (struct qrt_plane){ (char *)&padding + sizeof(padding) - size, { 0 } }, 1,
-		       p->cols, size);
-	for (size_t n = task * p->per_task; n < MIN((task + 1) * p->per_task, p->blocks); n++) {
-		struct qrt_part part = {
-			.row = n / p->across % p->down * p->rows,
-			.col = n % p->across * p->cols,
-			.matrix = n / p->across / p->down,
-		};
-
-		part.rows = MIN(p->rows, cmd->rows - part.row);
-		part.cols = MIN(p->cols, cmd->cols - part.col);
-		run_block(p, &part, ws);
+	s.image.data = (uint16_t *)s.image.data + part->col;
+	for (size_t i = 0; i < part->rows; i += s.positions, s.y += sweep->step[0], px = 0) {
+		s.x = sweep->origin[1] + (int64_t)px * sweep->step[1];
+		s.positions = MIN(part->rows - i, sweep->positions_per_row - px);
+		s.results = qrt_plane_at(results, i, 0, sizeof(float));
+		p->slide(&s);
+		if (finish)
+			qrt_finish_skip(finish, s.positions);
 	}
+}
+
+static void run_block(struct qrt_grid *grid, const struct qrt_part *part, void *scratch)
+{
+	const struct plan *p = container_of(grid, struct plan, grid);
+	struct workspace *ws = scratch;
+	struct qrt_reals results = { qrt_plane_dense(ws->results, grid->part_cols), sizeof(float) };
+	bool slides = p->slide && part->cols >= QRT_VECTOR_PADDING;
+	struct qrt_finish finish;
+	struct qrt_map map;
+
+	if (slides && qrt_command_finish(grid->command, part, &finish)) {
+		slide_windows(p, part, results.plane, &finish, ws);
+		if (finish.nonfinite)
+			qrt_command_settle_part(grid->command, part);
+		return;
+	}
+	if (slides)
+		slide_windows(p, part, results.plane, NULL, ws);
+	else
+		reduce_taps(p, part, results.plane, ws);
+	if (grid->command->cmd->opcode == QNPU_OP_POOL) {
+		store_pooled(grid->command, part, results, ws);
+		return;
+	}
+	map = qrt_command_epilogue(grid->command, part);
+	map.in[0] = results;
+	qrt_command_store(grid->command, &map, part->rows, part->cols, &ws->spare);
 }
 
 enum qrt_status qrt_engine_taps(struct qrt_command *command)
 {
 	const struct qnpu_cmd *cmd = command->cmd;
-	struct plan p = { command, .across = howmany((size_t)cmd->cols, BLOCK_CHANNELS) };
+	const struct qnpu_sweep *sweep = qnpu_cmd_sweep(cmd);
+	struct plan p = { .grid = qrt_grid_of(command) };
+	struct qrt_grid *g = &p.grid;
 
 	if (cmd->opcode == QNPU_OP_POOL)
 		p.op = cmd->param.pool.kind == QNPU_POOL_MAX ? QRT_TAP_MAX : QRT_TAP_SUM;
 	else
 		p.op = cmd->flags & QNPU_CMD_STEPWISE ? QRT_TAP_STEPWISE : QRT_TAP_PRODUCT;
-	p.cols = roundup(howmany(cmd->cols, p.across), QRT_VECTOR_PADDING);
-	p.rows = MIN(cmd->rows, BLOCK_RESULTS / p.cols / 4 * 4);
-	p.down = howmany(cmd->rows, p.rows);
-	p.across = howmany(cmd->cols, p.cols);
-	p.blocks = command->matrices * p.down * p.across;
-	p.per_task = howmany(TASK_TERMS, p.rows * p.cols * cmd->depth);
-	return qrt_parallel(howmany(p.blocks, p.per_task), taps_task, &p);
+	if (p.op == QRT_TAP_PRODUCT && cmd->depth <= BLOCK_TAPS && sweep->dilation[0] == 1 &&
+	    sweep->dilation[1] == 1)
+		p.slide = qrt_taps_kernels()->find_slide(sweep->kernel[1], sweep->step[1]);
+	g->run = run_block;
+	g->part_cols =
+		roundup(howmany(g->cols, howmany(g->cols, BLOCK_CHANNELS)), QRT_VECTOR_PADDING);
+	g->part_rows = BLOCK_RESULTS / g->part_cols;
+	/* Whole rows of positions, or else whole tiles of the kernels. */
+	if (!p.slide)
+		g->part_rows = g->part_rows / 4 * 4;
+	else if (g->part_rows >= sweep->positions_per_row)
+		g->part_rows -= g->part_rows % sweep->positions_per_row;
+	else
+		g->part_rows -= g->part_rows % (g->part_rows < 28 ? 7 : 28);
+	g->per_task = howmany(TASK_TERMS, MIN(g->rows, g->part_rows) * g->part_cols * cmd->depth);
+	return qrt_grid_run(g);
 }

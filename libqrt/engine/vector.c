@@ -2,7 +2,7 @@
 /* MAP, SOFTMAX and the norms, and the last step of each command that stores floats. */
 #include "core/error.h"
 #include "core/threads.h"
-#include "engine/command.h"
+#include "engine/grid.h"
 
 #define TASK_ELEMENTS 32768
 /* Rows shorter than this are joined, so that they fill whole vectors. */
@@ -10,12 +10,8 @@
 /* A transposed operand is gathered from this many rows at once, to use whole cache lines. */
 #define GATHERED_ROWS 16
 
-/* A command's output, cut into parts of one size. */
-struct tiling {
-	struct qrt_command *command;
-	void (*run)(struct tiling *tiling, const struct qrt_part *part, void *scratch);
-	size_t rows, cols; /* of a part */
-	size_t down, across, parts, per_task;
+struct rows {
+	struct qrt_grid grid;
 	atomic_bool out_of_memory;
 };
 
@@ -96,59 +92,77 @@ struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const str
 		.scale = f32_from_bits(matvec ? param->matvec.scale : param->layer.epilogue.scale),
 		.f = matvec ? qnpu_activation_function(param->matvec.activation) :
 			      qnpu_epilogue_function(&param->layer.epilogue),
+		.may_flush = qrt_command_may_flush(command) && qrt_has_bf16_instructions(),
 	};
 }
 
-static void tiling_task(void *arg, size_t task, void *scratch)
+static bool has_dense_rows(struct qrt_reals r, size_t size)
 {
-	struct tiling *t = arg;
-	const struct qnpu_cmd *cmd = t->command->cmd;
-
-	for (size_t n = task * t->per_task; n < MIN((task + 1) * t->per_task, t->parts); n++) {
-		struct qrt_part part = {
-			.row = n / t->across % t->down * t->rows,
-			.col = n % t->across * t->cols,
-			.matrix = n / t->across / t->down,
-		};
-
-		part.rows = MIN(t->rows, cmd->rows - part.row);
-		part.cols = MIN(t->cols, cmd->cols - part.col);
-		t->run(t, &part, scratch);
-	}
+	return r.plane.data && r.size == size && r.plane.stride[1] == 1;
 }
 
-/* The caller has chosen the width of a part. */
-static enum qrt_status run_tiling(struct tiling *t)
+bool qrt_command_finish(const struct qrt_command *command, const struct qrt_part *part,
+			struct qrt_finish *finish)
 {
-	const struct qnpu_cmd *cmd = t->command->cmd;
+	struct qrt_map m;
+	bool clamps;
 
-	t->rows = MIN(cmd->rows, howmany(TASK_ELEMENTS, t->cols));
-	t->down = howmany(cmd->rows, t->rows);
-	t->across = howmany(cmd->cols, t->cols);
-	t->parts = t->command->matrices * t->down * t->across;
-	t->per_task = howmany(TASK_ELEMENTS, t->rows * t->cols);
-	return qrt_parallel(howmany(t->parts, t->per_task), tiling_task, t);
+	if (!qrt_command_may_flush(command))
+		return false;
+	m = qrt_command_epilogue(command, part);
+	clamps = m.f.kind == QNPU_FN_CLAMP;
+	*finish = (struct qrt_finish){
+		.out = m.out.plane.data,
+		.residual = m.in[2].plane.data,
+		.out_stride = m.out.plane.stride[0],
+		.residual_stride = m.in[2].plane.stride[0],
+		.bias = m.in[1].plane.data,
+		.low = clamps ? f32_from_bits(m.f.alpha) : -INFINITY,
+		.high = clamps ? f32_from_bits(m.f.beta) : INFINITY,
+		.may_flush = m.may_flush,
+	};
+	return m.scale == 1 && (clamps || m.f.kind == QNPU_FN_IDENTITY) &&
+	       has_dense_rows(m.out, 2) && has_dense_rows(m.in[1], 4) && !m.in[1].plane.stride[0] &&
+	       (!finish->residual ||
+		(has_dense_rows(m.in[2], 2) && finish->residual != finish->out));
 }
 
-static void map_part(struct tiling *t, const struct qrt_part *part, void *scratch)
+void qrt_command_settle_part(struct qrt_command *command, const struct qrt_part *part)
+{
+	struct qrt_reals out = qrt_command_reals(command, QNPU_OUT, part);
+
+	for (size_t i = 0; i < part->rows; i++)
+		qrt_command_settle(command, qrt_reals_at(out, i, 0).plane.data, part->cols);
+}
+
+/* In parts of @cols columns. */
+static enum qrt_status run_parts(struct qrt_grid *grid, size_t cols)
+{
+	grid->part_cols = cols;
+	grid->part_rows = MIN(grid->rows, howmany(TASK_ELEMENTS, cols));
+	grid->per_task = howmany(TASK_ELEMENTS, grid->part_rows * cols);
+	return qrt_grid_run(grid);
+}
+
+static void map_part(struct qrt_grid *grid, const struct qrt_part *part, void *scratch)
 {
 	struct qrt_map map = {
-		.out = qrt_command_reals(t->command, QNPU_OUT, part),
-		.in = { qrt_command_reals(t->command, QNPU_IN0, part),
-			qrt_command_reals(t->command, QNPU_IN1, part) },
+		.out = qrt_command_reals(grid->command, QNPU_OUT, part),
+		.in = { qrt_command_reals(grid->command, QNPU_IN0, part),
+			qrt_command_reals(grid->command, QNPU_IN1, part) },
 		.scale = 1,
-		.f = t->command->cmd->param.function,
+		.f = grid->command->cmd->param.function,
 	};
 
-	qrt_command_store(t->command, &map, part->rows, part->cols, scratch);
+	qrt_command_store(grid->command, &map, part->rows, part->cols, scratch);
 }
 
 enum qrt_status qrt_engine_map(struct qrt_command *command)
 {
-	const struct qnpu_cmd *cmd = command->cmd;
-	size_t cols = MIN(cmd->cols, TASK_ELEMENTS / MIN(cmd->rows, GATHERED_ROWS));
+	struct qrt_grid grid = qrt_grid_of(command);
 
-	return run_tiling(&(struct tiling){ command, map_part, .cols = cols });
+	grid.run = map_part;
+	return run_parts(&grid, MIN(grid.cols, TASK_ELEMENTS / MIN(grid.rows, GATHERED_ROWS)));
 }
 
 /* Copies rows of in0 to the float32 rows of @buffer. */
@@ -192,7 +206,7 @@ static void transform_rows(struct qrt_command *command, const struct qrt_part *p
 	qrt_command_store(command, &map, part->rows, part->cols, spare);
 }
 
-static void rows_part(struct tiling *t, const struct qrt_part *part, void *scratch)
+static void rows_part(struct qrt_grid *grid, const struct qrt_part *part, void *scratch)
 {
 	size_t stride = roundup(part->cols, QRT_VECTOR_PADDING);
 	struct qrt_part few = *part;
@@ -201,7 +215,7 @@ static void rows_part(struct tiling *t, const struct qrt_part *part, void *scrat
 
 	if (stride > MAX_SCRATCH_ROW &&
 	    qrt_pool_get(qrt_host_pool(), stride * sizeof(float), &block)) {
-		t->out_of_memory = true;
+		container_of(grid, struct rows, grid)->out_of_memory = true;
 		return;
 	}
 	/* So few rows at a time that they stay in the nearest cache. */
@@ -210,7 +224,7 @@ static void rows_part(struct tiling *t, const struct qrt_part *part, void *scrat
 
 		few.rows =
 			MIN(howmany(QRT_SPARE_ELEMENTS, stride), part->row + part->rows - few.row);
-		transform_rows(t->command, &few, (struct qrt_reals){ buffer, sizeof(float) },
+		transform_rows(grid->command, &few, (struct qrt_reals){ buffer, sizeof(float) },
 			       &ws->spare);
 	}
 	qrt_pool_put(block);
@@ -218,8 +232,10 @@ static void rows_part(struct tiling *t, const struct qrt_part *part, void *scrat
 
 enum qrt_status qrt_engine_rows(struct qrt_command *command)
 {
-	struct tiling t = { command, rows_part, .cols = command->cmd->cols };
-	enum qrt_status status = run_tiling(&t);
+	struct rows r = { qrt_grid_of(command), false };
+	enum qrt_status status;
 
-	return t.out_of_memory ? qrt_fail_memory(t.cols * sizeof(float)) : status;
+	r.grid.run = rows_part;
+	status = run_parts(&r.grid, r.grid.cols);
+	return r.out_of_memory ? qrt_fail_memory(r.grid.cols * sizeof(float)) : status;
 }

@@ -57,6 +57,7 @@ struct qrt_node {
 
 	/* The front end leaves the rest alone. */
 	const struct qrt_operator *op; /* NULL once the node has been removed */
+	bool winograd; /* a convolution may use that transform */
 	struct qrt_function activation; /* fused into a product */
 	int bias, residual; /* values that were fused into a product, or QRT_NO_VALUE */
 	struct qrt_weights *weights; /* owned; they stand for a constant input */

@@ -12,6 +12,16 @@
 /* One that has all the standard operators that a fusion makes. */
 #define FUSED_OPSET 23
 
+/* The product that makes @value for one user alone, and has no activation yet. */
+struct qrt_node *qrt_open_product(struct qrt_graph *graph, int value);
+/* Moves @product to the place of @node, whose other inputs are ready by then, and takes its output. */
+enum qrt_status qrt_absorb(struct qrt_graph *graph, struct qrt_node *product,
+			   struct qrt_node *node);
+
+typedef enum qrt_status qrt_rewrite_fn(struct qrt_graph *graph, struct qrt_node *node);
+
+qrt_rewrite_fn qrt_fuse_batchnorm, qrt_fuse_pad, qrt_allow_winograd;
+
 static inline bool is(const struct qrt_node *node, const char *type)
 {
 	return node && node->op && !strcmp(node->op->type, type);

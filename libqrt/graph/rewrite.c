@@ -48,7 +48,7 @@ static enum qrt_status become_norm(struct qrt_graph *graph, struct qrt_node *nod
 static enum qrt_status fuse_norm(struct qrt_graph *graph, struct qrt_node *node)
 {
 	for (int i = 0; i < 2 && is(node, "Mul"); i++) {
-		float eps;
+		float eps = 0;
 		int x = is_vector(graph, node->inputs[i]) ?
 				over_rms(graph, node->inputs[!i], &eps) :
 				NONE;
@@ -117,8 +117,7 @@ static enum qrt_status fuse_silu(struct qrt_graph *graph, struct qrt_node *node)
 	return QRT_OK;
 }
 
-/* The product that makes @value for one user alone, and has no activation yet. */
-static struct qrt_node *open_product(struct qrt_graph *graph, int value)
+struct qrt_node *qrt_open_product(struct qrt_graph *graph, int value)
 {
 	const struct qrt_value *v = &graph->values[value];
 	struct qrt_node *node = v->producer < 0 ? NULL : &graph->nodes[v->producer];
@@ -128,9 +127,7 @@ static struct qrt_node *open_product(struct qrt_graph *graph, int value)
 	return node->op->flags & QRT_FUSES && !node->activation.fn ? node : NULL;
 }
 
-/* Moves @product to the place of @node, whose other inputs are ready by then, and takes its output. */
-static enum qrt_status absorb(struct qrt_graph *graph, struct qrt_node *product,
-			      struct qrt_node *node)
+enum qrt_status qrt_absorb(struct qrt_graph *graph, struct qrt_node *product, struct qrt_node *node)
 {
 	const char *suffix = strrchr(node->type, '.') ? strrchr(node->type, '.') + 1 : node->type;
 	char *type = qrt_graph_alloc(graph, strlen(product->type) + strlen(suffix) + 2, 1);
@@ -145,91 +142,16 @@ static enum qrt_status absorb(struct qrt_graph *graph, struct qrt_node *product,
 	return QRT_OK;
 }
 
-static float element(const struct qrt_tensor *vector, int64_t index)
-{
-	return ((const float *)vector->data)[index * vector->strides[0]];
-}
-
-static enum qrt_status add_constant(struct qrt_graph *graph, int like, int *value, float **data)
-{
-	const struct qrt_tensor *old = graph->values[like].constant;
-	enum qrt_status status = qrt_graph_add_value(graph, graph->values[like].name, value);
-
-	if (!status)
-		status = qrt_graph_make_constant(graph, *value, QRT_FLOAT32, old->rank, old->shape);
-	if (status)
-		return status;
-	*data = graph->values[*value].constant->data;
-	return qrt_copy_elements(graph->values[*value].constant, old);
-}
-
-/* A batchnorm after a convolution only scales its filters and shifts its bias. */
-static enum qrt_status fuse_batchnorm(struct qrt_graph *graph, struct qrt_node *node)
-{
-	enum {
-		SCALE = 1,
-		SHIFT,
-		MEAN,
-		VARIANCE,
-		BIAS
-	};
-	struct qrt_node *conv =
-		is(node, "BatchNormalization") ? open_product(graph, node->inputs[0]) : NULL;
-	const struct qrt_tensor *filters =
-		is(conv, "Conv") ? qrt_graph_constant(graph, conv->inputs[1]) : NULL;
-	const struct qrt_tensor *vector[BIAS + 1] = { NULL };
-	float *weights, *bias;
-	enum qrt_status status;
-	int *inputs;
-
-	if (!filters || filters->dtype != QRT_FLOAT32 || !filters->rank ||
-	    !qrt_tensor_get_count(filters) || node->output_count != 1 ||
-	    qrt_node_int(node, "training_mode", 0))
-		return QRT_OK;
-	for (int i = SCALE; i < BIAS + (conv->input_count > 2); i++) {
-		int value = i == BIAS ? conv->inputs[2] : node->inputs[i];
-
-		vector[i] = qrt_graph_constant(graph, value);
-		if (!is_vector(graph, value) || vector[i]->shape[0] != filters->shape[0])
-			return QRT_OK;
-	}
-	inputs = qrt_graph_alloc(graph, 3, sizeof(*inputs));
-	status = inputs ? add_constant(graph, conv->inputs[1], &inputs[1], &weights) :
-			  QRT_ERR_MEMORY;
-	if (!status)
-		status = add_constant(graph, node->inputs[SHIFT], &inputs[2], &bias);
-	if (status)
-		return status;
-
-	for (int64_t c = 0, taps = qrt_tensor_get_count(filters) / filters->shape[0];
-	     c < filters->shape[0]; c++) {
-		float factor =
-			element(vector[SCALE], c) / sqrtf(element(vector[VARIANCE], c) +
-							  qrt_node_float(node, "epsilon", 1e-5f));
-
-		bias[c] +=
-			((vector[BIAS] ? element(vector[BIAS], c) : 0) - element(vector[MEAN], c)) *
-			factor;
-		for (int64_t i = 0; i < taps; i++)
-			weights[c * taps + i] *= factor;
-	}
-	qrt_graph_drop_use(graph, conv->inputs[1]);
-	inputs[0] = conv->inputs[0];
-	conv->inputs = inputs;
-	conv->input_count = 3;
-	return absorb(graph, conv, node);
-}
-
 static enum qrt_status fuse_addend(struct qrt_graph *graph, struct qrt_node *node, bool constant)
 {
 	for (int i = 0; i < 2 && is(node, "Add"); i++) {
-		struct qrt_node *product = open_product(graph, node->inputs[i]);
+		struct qrt_node *product = qrt_open_product(graph, node->inputs[i]);
 		int *addend = !product ? NULL : constant ? &product->bias : &product->residual;
 
 		if (addend && *addend == NONE &&
 		    (!constant || qrt_graph_constant(graph, node->inputs[!i]))) {
 			*addend = node->inputs[!i];
-			return absorb(graph, product, node);
+			return qrt_absorb(graph, product, node);
 		}
 	}
 	return QRT_OK;
@@ -249,22 +171,29 @@ static enum qrt_status fuse_activation(struct qrt_graph *graph, struct qrt_node 
 {
 	struct qrt_function f;
 	struct qrt_node *product = qrt_node_activation(graph, node, &f) && f.fn ?
-					   open_product(graph, node->inputs[0]) :
+					   qrt_open_product(graph, node->inputs[0]) :
 					   NULL;
 
 	if (!product)
 		return QRT_OK;
 	product->activation = f;
-	return absorb(graph, product, node);
+	return qrt_absorb(graph, product, node);
 }
 
 static const struct {
 	const char *name;
-	enum qrt_status (*apply)(struct qrt_graph *graph, struct qrt_node *node);
+	qrt_rewrite_fn *apply;
 } rewrites[] = {
-	{ "norm", fuse_norm },	       { "norm_bias", fuse_norm_bias },	  { "gelu", fuse_gelu },
-	{ "silu", fuse_silu },	       { "batchnorm", fuse_batchnorm },	  { "bias", fuse_bias },
-	{ "residual", fuse_residual }, { "activation", fuse_activation },
+	{ "norm", fuse_norm },
+	{ "norm_bias", fuse_norm_bias },
+	{ "gelu", fuse_gelu },
+	{ "silu", fuse_silu },
+	{ "batchnorm", qrt_fuse_batchnorm },
+	{ "bias", fuse_bias },
+	{ "residual", fuse_residual },
+	{ "activation", fuse_activation },
+	{ "pad", qrt_fuse_pad },
+	{ "winograd", qrt_allow_winograd },
 };
 
 /* $QRT_NO_FUSION is "all", or names with commas between them. */

@@ -22,6 +22,16 @@
 #define QRT_KERNEL_TABLE(family) &family##_ref
 #endif
 
+/* Whether the calling thread's kernels may use x86's bfloat16 instructions. */
+static inline bool qrt_has_bf16_instructions(void)
+{
+#ifdef __x86_64__
+	return qrt_settings()->isa == QRT_ISA_AVX512_BF16;
+#else
+	return false;
+#endif
+}
+
 /* Declares the versions of `struct family`, and family(), which picks the calling thread's. */
 #define QRT_KERNEL_FAMILY(family)                                                            \
 	extern const struct family QRT_KERNEL_VERSIONS(family);                              \

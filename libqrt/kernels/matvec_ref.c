@@ -4,7 +4,6 @@
 #include "kernels/bf16.h"
 
 #define MR 4
-#define NR 8
 
 static uint16_t element(struct qrt_plane plane, size_t row, size_t col)
 {
@@ -21,26 +20,31 @@ static bool arrange_a(void *arranged, struct qrt_plane a, size_t rows, size_t de
 	return false;
 }
 
-static bool arrange_b(uint32_t *arranged, struct qrt_plane b, size_t rows, size_t depth)
+static bool arrange_b(struct qrt_panels to, struct qrt_plane b, size_t rows, size_t depth)
 {
-	memset(arranged, 0, howmany(depth, 2) * NR * sizeof(*arranged));
-	for (size_t j = 0; j < rows; j++)
-		for (size_t k = 0; k < depth; k++)
-			arranged[k / 2 * NR + j] |= (uint32_t)element(b, j, k) << (k % 2 * 16);
+	for (size_t j = 0; j < roundup(rows, to.width); j++) {
+		uint32_t *word = qrt_panels_at(to, j);
+
+		for (size_t k = 0; k < depth; k += 2, word += to.width) {
+			*word = j < rows ? element(b, j, k) : 0;
+			if (j < rows && k + 1 < depth)
+				*word |= (uint32_t)element(b, j, k + 1) << 16;
+		}
+	}
 	return false;
 }
 
-static ALWAYS_INLINE void tile_row(bool stepwise, float *sums, const float *a, const uint32_t *b,
-				   size_t pairs, bool first)
+static ALWAYS_INLINE void multiply_row(bool stepwise, float *sums, const float *a,
+				       const uint32_t *b, size_t pairs, bool first)
 {
-	float sum[NR] = { 0 };
+	float sum[QRT_PANEL] = { 0 };
 
 	if (!first)
 		memcpy(sum, sums, sizeof(sum));
-	for (size_t p = 0; p < pairs; p++) {
-		for (size_t j = 0; j < NR; j++) {
-			float even = a[2 * p] * f32_from_bits(b[p * NR + j] << 16);
-			float odd = a[2 * p + 1] * f32_from_bits(b[p * NR + j] & 0xffff0000);
+	for (size_t p = 0; p < pairs; p++, b += QRT_PANEL) {
+		for (size_t j = 0; j < QRT_PANEL; j++) {
+			float even = a[2 * p] * f32_from_bits(b[j] << 16);
+			float odd = a[2 * p + 1] * f32_from_bits(b[j] & 0xffff0000);
 
 			sum[j] += stepwise ? bf16_round(even) : odd;
 			sum[j] += stepwise ? bf16_round(odd) : even;
@@ -49,20 +53,23 @@ static ALWAYS_INLINE void tile_row(bool stepwise, float *sums, const float *a, c
 	memcpy(sums, sum, sizeof(sum));
 }
 
-static void tile_precise(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
-			 bool first)
+static ALWAYS_INLINE void multiply(bool stepwise, const struct qrt_strip *s)
 {
-	for (size_t i = 0; i < rows; i++)
-		tile_row(false, sums + i * QRT_SUM_STRIDE, (const float *)a + i * QRT_A_STRIDE, b,
-			 pairs, first);
+	for (size_t i = 0; i < s->rows; i++)
+		for (size_t j = 0; j < s->cols; j += QRT_PANEL)
+			multiply_row(stepwise, s->sums + i * QRT_SUM_STRIDE + j,
+				     (const float *)s->a + i * QRT_A_STRIDE,
+				     s->b + j / QRT_PANEL * s->apart, s->pairs, s->first);
 }
 
-static void tile_stepwise(float *sums, const void *a, const uint32_t *b, size_t rows, size_t pairs,
-			  bool first)
+static void multiply_precise(struct qrt_strip *strip)
 {
-	for (size_t i = 0; i < rows; i++)
-		tile_row(true, sums + i * QRT_SUM_STRIDE, (const float *)a + i * QRT_A_STRIDE, b,
-			 pairs, first);
+	multiply(false, strip);
+}
+
+static void multiply_stepwise(struct qrt_strip *strip)
+{
+	multiply(true, strip);
 }
 
 static void dots(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows, size_t depth)
@@ -78,9 +85,12 @@ static void dots(float *sums, const uint16_t *x, struct qrt_plane b, size_t rows
 
 const struct qrt_matvec_kernels qrt_matvec_kernels_ref = {
 	.mr = MR,
-	.nr = NR,
-	.precise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_precise },
-	.stepwise = { .a_size = sizeof(float), .arrange_a = arrange_a, .tile = tile_stepwise },
+	.precise = { .a_size = sizeof(float),
+		     .arrange_a = arrange_a,
+		     .multiply = multiply_precise },
+	.stepwise = { .a_size = sizeof(float),
+		      .arrange_a = arrange_a,
+		      .multiply = multiply_stepwise },
 	.arrange_b = arrange_b,
 	.dots = dots,
 };

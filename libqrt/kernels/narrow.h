@@ -18,6 +18,9 @@ struct qrt_narrow {
 	size_t first; /* even */
 };
 
+/* A vector's sums are made in pieces of this many terms, which bounds the memory for its copies. */
+#define QRT_DOT_DEPTH 8192
+
 struct qrt_scale {
 	float factor, zero;
 };
@@ -47,7 +50,7 @@ static ALWAYS_INLINE struct qrt_scale qrt_narrow_scale(const struct qrt_narrow *
 struct qrt_narrow_kernels {
 	/* Rounds the weights to bfloat16, in dense rows of @out. */
 	void (*widen)(struct qrt_plane out, const struct qrt_narrow *w, size_t rows, size_t depth);
-	/* Adds to each of @rows sums the product of @x with a row of weights, which are not rounded. */
+	/* Adds to each of @rows sums one piece's products of @x with a row of unrounded weights. */
 	void (*dots)(float *sums, const uint16_t *x, const struct qrt_narrow *w, size_t rows,
 		     size_t depth);
 };

@@ -5,6 +5,7 @@
  */
 #include "kernels/narrow.h"
 
+#include "kernels/nibbles.h"
 #include "kernels/simd_bf16.h"
 
 #define STEP ((size_t)VLEN_BF16)
@@ -212,6 +213,11 @@ static void widen(struct qrt_plane out, const struct qrt_narrow *w, size_t rows,
 static void dots(float *sums, const uint16_t *x, const struct qrt_narrow *w, size_t rows,
 		 size_t depth)
 {
+	if (w->dtype == QNPU_DTYPE_INT4_X2 && w->scale_dtype == QNPU_DTYPE_F32 &&
+	    w->block == QRT_NIBBLE_BLOCK && w->scales.stride[1] == 1) {
+		ISA_NAME(qrt_dot_nibbles)(sums, x, w, rows, depth);
+		return;
+	}
 	FOR_DTYPE(w->dtype, dot_any_scale, sums, x, w, rows, depth);
 }
 

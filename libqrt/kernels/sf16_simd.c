@@ -334,7 +334,7 @@ static void arrange_panel(struct arranged *p, struct qrt_plane b, size_t cols, s
 		qrt_plane_copy(dense, b, cols, depth, 2);
 		b = dense;
 	}
-	qrt_matvec_kernels()->arrange_b(p->b, b, cols, depth);
+	qrt_matvec_kernels()->arrange_b((struct qrt_panels){ p->b, PANEL_COLS, 0 }, b, cols, depth);
 }
 
 /* @count columns from @j on. @parts has the high and then the low bytes of each pair of a. */

@@ -195,6 +195,12 @@ static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
 	out[1] = _mm256_permute2f128_ps(low, high, 0x31);
 }
 
+/* Each of the first VLEN / 4 lanes, four times over. */
+static ALWAYS_INLINE vf32 vspread4(vf32 v)
+{
+	return _mm256_permutevar8x32_ps(v, _mm256_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1));
+}
+
 /* Loads VLEN / 2 floats as doubles. */
 static ALWAYS_INLINE vf64 vload_widened(const float *src)
 {

@@ -195,6 +195,30 @@ static ALWAYS_INLINE vf32 vdot_bf16(vu32 a, vu32 b, vf32 sum)
 	return sum;
 }
 
+/* Two vectors as bfloat16 values in order, with subnormals as zero. It has vdot_bf16()'s condition. */
+static ALWAYS_INLINE vu32 vround_bf16(vf32 first, vf32 second)
+{
+	vu32 pairs;
+
+	__asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(first), "v"(second));
+	return pairs;
+}
+
+/* The same for one vector, which it stores. */
+static ALWAYS_INLINE void vstore_bf16(void *dst, vf32 v)
+{
+	__m256i narrow;
+
+	__asm__("vcvtneps2bf16 %1, %0" : "=v"(narrow) : "v"(v));
+	_mm256_storeu_si256(dst, narrow);
+}
+
+static ALWAYS_INLINE vf32 vspread4(vf32 v)
+{
+	return _mm512_permutexvar_ps(
+		(__m512i)(vu32){ 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3 }, v);
+}
+
 static ALWAYS_INLINE vf64 vload_widened(const float *src)
 {
 	return _mm512_cvtps_pd(_mm256_loadu_ps(src));

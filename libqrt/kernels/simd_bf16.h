@@ -40,6 +40,24 @@ static ALWAYS_INLINE vu32 vbf16_join(vf32 even, vf32 odd)
 /* Two vectors of any floats, as bfloat16 values in the same order. A NaN must be a quiet one. */
 static ALWAYS_INLINE vu32 vbf16_narrow(const vf32 v[2])
 {
+#ifdef __AVX512F__
+	const vu32 lane = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	__m512i rounded[2];
+
+	/* The same as below, in half the instructions. */
+	UNROLL
+	for (int h = 0; h < 2; h++) {
+		__m512i bits = (__m512i)v[h];
+		__m512i half = _mm512_mask_blend_epi32(
+			_mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000)),
+			_mm512_set1_epi32(0x7fff), _mm512_set1_epi32(0x8000));
+
+		rounded[h] = _mm512_mask_add_epi32(bits, _mm512_cmp_ps_mask(v[h], v[h], _CMP_ORD_Q),
+						   bits, half);
+	}
+	return (vu32)_mm512_permutex2var_epi16(rounded[0], (__m512i)(lane * 0x40004 + 0x30001),
+					       rounded[1]);
+#else
 	vu32 rounded[2];
 
 	UNROLL
@@ -50,6 +68,18 @@ static ALWAYS_INLINE vu32 vbf16_narrow(const vf32 v[2])
 		rounded[h] = (bits + ((0x7fff + (bits >> 16 & 1)) & (vu32)(v[h] == v[h]))) >> 16;
 	}
 	return vnarrow_u16(rounded[0], rounded[1]);
+#endif
+}
+
+/* The same, but faster if qrt_has_bf16_instructions() and subnormals @may_flush. */
+static ALWAYS_INLINE vu32 vbf16_narrow_or_flush(const vf32 v[2], bool may_flush)
+{
+#ifdef __AVX512F__
+	if (may_flush)
+		return vround_bf16(v[0], v[1]);
+#endif
+	(void)may_flush;
+	return vbf16_narrow(v);
 }
 
 /* Loads @count values of @size bytes, bfloat16 or float32, into two vectors with zeros after them. */
@@ -80,6 +110,29 @@ static ALWAYS_INLINE vu16 vbf16_track(vu16 top, vu32 pairs)
 static ALWAYS_INLINE bool vbf16_any_nonfinite(vu16 top)
 {
 	return vany((vi32)(top >= BF16_INFINITY));
+}
+
+/* Whether there may be bfloat16 instructions. They flush subnormals, so their users look out for those. */
+#ifdef __AVX512F__
+#define HAS_NATIVE true
+#else
+#define HAS_NATIVE false
+#endif
+
+/* Values of at least 2^-56 have products, and so sums, that are multiples of 2^-126. */
+#define TINY ((127 - 56) << 7)
+
+/* The least magnitudes so far, less one, so that zero wraps to the top and is ignored. */
+#define NONE_SEEN ((vu16){ 0 } - 1)
+
+static ALWAYS_INLINE vu16 track_least(vu16 least, vu32 pairs)
+{
+	return HAS_NATIVE ? vmin_u16(least, ((vu16)pairs & BF16_MAGNITUDE) - 1) : least;
+}
+
+static ALWAYS_INLINE bool any_tiny(vu16 least)
+{
+	return vany((vi32)(least < TINY - 1));
 }
 
 #endif /* QRT_KERNELS_SIMD_BF16_H */

@@ -72,7 +72,24 @@ static ALWAYS_INLINE vf32 vexp(vf32 x)
 	return p * (vf32)((half + 127) << 23) * (vf32)((n - half + 127) << 23);
 }
 
-/* For x <= 0, and 0 below -87.7. Masked scores would otherwise underflow, which is slow on x86. */
+/*
+ * 2^y for y from -127 to 128, within 2e-7 of it relatively. The two ends give 0 and infinity. So masked
+ * scores do not underflow, which is slow on x86. The terms are a minimax fit for |r| <= 1/2.
+ */
+static ALWAYS_INLINE vf32 vexp2_bounded(vf32 y)
+{
+	static const float terms[] = { 9.671517648e-3f, 5.550733581e-2f, 0.2402224243f,
+				       0.6931470037f, 1 };
+	vf32 shifted = y + (ROUNDER + 127), r = y - (shifted - (ROUNDER + 127));
+	vf32 p = vsplat(1.326474245e-3f);
+
+	UNROLL
+	for (size_t i = 0; i < ARRAY_SIZE(terms); i++)
+		p = vfma(p, r, vsplat(terms[i]));
+	return p * (vf32)((vu32)shifted << 23);
+}
+
+/* For x <= 0, and 0 below -87.7. It keeps its precision where x is large, unlike vexp2_bounded(). */
 static ALWAYS_INLINE vf32 vexp_flushed(vf32 x)
 {
 	vu32 n;
@@ -89,12 +106,10 @@ static ALWAYS_INLINE vf32 vsigmoid(vf32 x)
 	return vselect(x < 0, e, vsplat(1)) / (e + 1);
 }
 
-/* The same but cheaper, since it gives 0 for a result that is nearly subnormal. */
-static ALWAYS_INLINE vf32 vsigmoid_flushed(vf32 x)
+/* @x / (1 + e^-t) */
+static ALWAYS_INLINE vf32 vtimes_sigmoid(vf32 x, vf32 t)
 {
-	vf32 e = vexp_flushed(-vabs(x));
-
-	return vselect(x < 0, e, vsplat(1)) / (e + 1);
+	return x / (1 + vexp2_bounded(vmin(vsplat(128), vmax(vsplat(-127), t * (float)-M_LOG2E))));
 }
 
 /* Near zero 1 - e^-2x would cancel, so Taylor's series takes over there. */
@@ -108,17 +123,18 @@ static ALWAYS_INLINE vf32 vtanh(vf32 x)
 	return (vf32)((vu32)a | ((vu32)x & 0x80000000));
 }
 
-/* The normal distribution's integral up to x, within 3e-7: Abramowitz and Stegun's 26.2.17. */
+/* The normal distribution's integral up to x. The terms are a minimax fit to its tail's logarithm. */
 static ALWAYS_INLINE vf32 vnormal_cdf(vf32 x)
 {
-	static const float terms[] = { -1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f };
-	const float peak = 0.39894228f;
-	vf32 t = 1 / vfma(vabs(x), vsplat(0.2316419f), vsplat(1)), p = vsplat(1.330274429f * peak);
+	static const float terms[] = { -6.911405362e-04f, 7.791908458e-03f,  -5.293466151e-02f,
+				       -4.591329992e-01f, -1.151090145e+00f, -1.000001907e+00f };
+	/* Here the fit reaches -127. */
+	vf32 t = vmin(vabs(x), vsplat(13.5824f)), p = vsplat(2.568659511e-05f);
 
 	UNROLL
 	for (size_t i = 0; i < ARRAY_SIZE(terms); i++)
-		p = vfma(p, t, vsplat(terms[i] * peak));
-	p *= t * vexp_flushed(x * x * -0.5f);
+		p = vfma(p, t, vsplat(terms[i]));
+	p = vexp2_bounded(p);
 	return vselect(x < 0, p, 1 - p);
 }
 

@@ -141,6 +141,11 @@ static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
 	}
 }
 
+static ALWAYS_INLINE vf32 vspread4(vf32 v)
+{
+	return vdupq_laneq_f32(v, 0);
+}
+
 static ALWAYS_INLINE vf64 vload_widened(const float *src)
 {
 	return vcvt_f64_f32(vld1_f32(src));

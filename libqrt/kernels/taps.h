@@ -3,6 +3,7 @@
 #ifndef QRT_KERNELS_TAPS_H
 #define QRT_KERNELS_TAPS_H
 
+#include "kernels/finish.h"
 #include "kernels/vector.h"
 
 enum qrt_tap_op {
@@ -22,9 +23,27 @@ struct qrt_taps {
 	bool first; /* start afresh, instead of going on from the results */
 };
 
+/* Neighbouring windows in a row, whose taps are neighbouring pixels. All values are bfloat16. */
+struct qrt_slide {
+	struct qrt_plane image; /* [y][x] */
+	size_t height, width; /* of the image, around which lie zeros */
+	int64_t y, x; /* of the first window's first tap */
+	size_t kernel_rows, positions;
+	size_t channels; /* at least QRT_VECTOR_PADDING */
+	struct qrt_plane weights, results; /* as in qrt_taps */
+	struct qrt_finish *finish; /* if set, it takes the results instead */
+};
+
+typedef void qrt_slide_fn(const struct qrt_slide *s);
+
 struct qrt_taps_kernels {
 	/* Takes the taps in rising order. */
 	void (*reduce)(const struct qrt_taps *t);
+	/*
+	 * What gives the bits of QRT_TAP_PRODUCT while loading each pixel once for several windows, for
+	 * a kernel's @width and a @step; or NULL.
+	 */
+	qrt_slide_fn *(*find_slide)(size_t width, size_t step);
 };
 
 QRT_KERNEL_FAMILY(qrt_taps_kernels);

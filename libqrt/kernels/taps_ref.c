@@ -27,4 +27,10 @@ static void reduce(const struct qrt_taps *t)
 	}
 }
 
-const struct qrt_taps_kernels qrt_taps_kernels_ref = { reduce };
+static qrt_slide_fn *find_slide(size_t width, size_t step)
+{
+	(void)width, (void)step;
+	return NULL;
+}
+
+const struct qrt_taps_kernels qrt_taps_kernels_ref = { reduce, find_slide };

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/taps.h"
 
-#include "kernels/simd_bf16.h"
+#include "kernels/simd_finish.h"
 
 #define STEP ((size_t)VLEN_BF16)
 /* Positions that share each load of the weights, and whose sums hide each other's latency. */
 #define TILE 4
+#define SLIDE (VREGISTERS > 16 ? 7 : 4)
+#define MAX_SLIDE_WIDTH 7
 
 /* Two vectors of channels. From bfloat16 they are the even and the odd ones, which is cheapest. */
 static ALWAYS_INLINE void load_channels(vf32 v[2], const void *src, size_t size, size_t count)
@@ -109,4 +111,105 @@ static void reduce(const struct qrt_taps *t)
 		run_tiles(QRT_TAP_MAX, t->size, *t);
 }
 
-const struct qrt_taps_kernels ISA_NAME(qrt_taps_kernels) = { reduce };
+/* These are constants in each loop, so that its sums and a row of weights live in registers. */
+struct slide_shape {
+	size_t width, step, positions;
+};
+
+/* Adds one row of taps to each sum. The row has @width pixels. */
+static ALWAYS_INLINE void slide_row(struct slide_shape shape, vf32 sums[][2],
+				    const struct qrt_slide *s, const uint16_t *weights,
+				    const uint16_t *row, size_t x, size_t width)
+{
+	vf32 w[MAX_SLIDE_WIDTH][2];
+
+	UNROLL
+	for (size_t k = 0; k < shape.width; k++)
+		load_channels(w[k], weights + (ptrdiff_t)k * s->weights.stride[0], 2, STEP);
+	UNROLL
+	for (size_t j = 0; j < (shape.positions - 1) * shape.step + shape.width; j++) {
+		vf32 v[2] = { 0 };
+
+		if (x + j < width)
+			load_channels(v, row + (ptrdiff_t)(x + j) * s->image.stride[1], 2, STEP);
+		UNROLL
+		for (size_t k = 0; k < shape.width; k++) {
+			size_t i = (j - k) / shape.step;
+
+			if (j < k || (j - k) % shape.step || i >= shape.positions)
+				continue;
+			sums[i][0] = vaccumulate(v[0], w[k][0], sums[i][0]);
+			sums[i][1] = vaccumulate(v[1], w[k][1], sums[i][1]);
+		}
+	}
+}
+
+static ALWAYS_INLINE void slide_tile(struct slide_shape shape, const struct qrt_slide *s,
+				     size_t position, size_t channel)
+{
+	float *results = qrt_plane_at(s->results, position, channel, sizeof(float)).data;
+	size_t x = s->x + position * shape.step;
+	vf32 sums[SLIDE][2] = { 0 };
+
+	for (size_t ky = 0; ky < s->kernel_rows; ky++) {
+		bool exists = s->y + ky < s->height;
+		const uint16_t *row = qrt_plane_at(s->image, exists ? s->y + ky : 0, 0, 2).data;
+		const uint16_t *weights = qrt_plane_at(s->weights, ky * shape.width, 0, 2).data;
+
+		slide_row(shape, sums, s, weights + channel, row + channel, x,
+			  exists ? s->width : 0);
+	}
+	UNROLL
+	for (size_t i = 0; i < shape.positions; i++)
+		vzip_f32(sums[i], sums[i][0], sums[i][1]);
+	if (s->finish) {
+		vfinish(s->finish, s->finish->may_flush, sums, shape.positions, position, channel,
+			STEP);
+		return;
+	}
+	UNROLL
+	for (size_t i = 0; i < shape.positions; i++, results += s->results.stride[0]) {
+		vstore(results, (vu32)sums[i][0]);
+		vstore(results + VLEN, (vu32)sums[i][1]);
+	}
+}
+
+/* The last tile of a row, and of the channels, makes some results again. */
+static ALWAYS_INLINE void slide(size_t width, size_t step, const struct qrt_slide s)
+{
+	size_t i = 0;
+
+	for (; s.positions >= SLIDE && i + SLIDE / 2 <= s.positions; i += SLIDE)
+		for (size_t c = 0; c < s.channels; c += STEP)
+			slide_tile((struct slide_shape){ width, step, SLIDE }, &s,
+				   MIN(i, s.positions - SLIDE), MIN(c, s.channels - STEP));
+	for (; i < s.positions; i++)
+		for (size_t c = 0; c < s.channels; c += STEP)
+			slide_tile((struct slide_shape){ width, step, 1 }, &s, i,
+				   MIN(c, s.channels - STEP));
+}
+
+#define DEFINE_SLIDE(width, step)                                     \
+	static void slide_##width##_##step(const struct qrt_slide *s) \
+	{                                                             \
+		slide(width, step, *s);                               \
+	}
+
+DEFINE_SLIDE(3, 1)
+DEFINE_SLIDE(3, 2)
+DEFINE_SLIDE(5, 1)
+DEFINE_SLIDE(5, 2)
+DEFINE_SLIDE(7, 1)
+
+static qrt_slide_fn *find_slide(size_t width, size_t step)
+{
+	static qrt_slide_fn *const slides[MAX_SLIDE_WIDTH + 1][2] = {
+		[3] = { slide_3_1, slide_3_2 },
+		[5] = { slide_5_1, slide_5_2 },
+		[7] = { slide_7_1 },
+	};
+
+	return width <= MAX_SLIDE_WIDTH && step <= 2 ? slides[width][step - 1] : NULL;
+}
+
+const struct qrt_taps_kernels ISA_NAME(qrt_taps_kernels) = { reduce, find_slide };

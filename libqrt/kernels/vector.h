@@ -40,6 +40,7 @@ struct qrt_map {
 	struct qrt_reals out, in[QRT_MAP_INPUTS];
 	float scale;
 	struct qnpu_function f;
+	bool may_flush; /* subnormal results, with an instruction that only QRT_ISA_AVX512_BF16 has */
 };
 
 struct qrt_vector_kernels {

@@ -24,6 +24,7 @@ struct row {
 	enum source source[QRT_MAP_INPUTS];
 	float same[QRT_MAP_INPUTS];
 	float scale, alpha, beta;
+	bool may_flush;
 };
 
 static ALWAYS_INLINE vf32 activate(uint32_t kind, const struct row *r, vf32 x)
@@ -42,14 +43,13 @@ static ALWAYS_INLINE vf32 activate(uint32_t kind, const struct row *r, vf32 x)
 	case QNPU_FN_HARD_SWISH:
 		return x * vclamp(x * (1.0f / 6) + 0.5f, 0, 1);
 	case QNPU_FN_SILU:
-		return x * vsigmoid_flushed(x);
+		return vtimes_sigmoid(x, x);
 	case QNPU_FN_TANH:
 		return vtanh(x);
 	case QNPU_FN_GELU:
 		return x * vnormal_cdf(x);
 	case QNPU_FN_GELU_TANH:
-		return x *
-		       vsigmoid_flushed(x * vfma(x * x, vsplat(slope * 0.044715f), vsplat(slope)));
+		return vtimes_sigmoid(x, x * vfma(x * x, vsplat(slope * 0.044715f), vsplat(slope)));
 	default:
 		return x;
 	}
@@ -100,7 +100,7 @@ static ALWAYS_INLINE vu32 map_step(uint32_t kind, const struct row *r, size_t at
 			vstore_some(r->out + 4 * (at + VLEN), (vu32)v[1], 4 * (count - VLEN));
 		return (vu32)v[0] >> 16 | (vu32)vbf16_odd((vu32)v[1]);
 	}
-	pairs = vbf16_narrow(v);
+	pairs = vbf16_narrow_or_flush(v, r->may_flush);
 	vstore_some(r->out + 2 * at, pairs, 2 * count);
 	return pairs;
 }
@@ -111,67 +111,74 @@ static __attribute__((noinline)) vu32 map_part(uint32_t kind, struct row r, size
 	return map_step(kind, &r, at, count);
 }
 
-static ALWAYS_INLINE bool map_rows(uint32_t kind, struct row r, const struct qrt_map *m,
+/* @usual says that @r's sources are constants, which makes a copy of the code for a part short. */
+static ALWAYS_INLINE bool map_rows(uint32_t kind, bool usual, struct row r, const struct qrt_map *m,
 				   size_t rows, size_t cols)
 {
 	size_t whole = cols / STEP * STEP;
-	bool again = cols > whole && whole;
+	bool masks = usual && HAS_MASKS, again = cols > whole && whole && !masks;
+	const struct qrt_map map = *m; /* which the compiler knows that the stores leave alone */
 	vu16 top = { 0 };
 
 	/* Writing some results again is cheaper than a part of a step, unless they are inputs. */
 	for (int n = 0; n < QRT_MAP_INPUTS; n++)
-		again &= r.source[n] == ABSENT || m->in[n].plane.data != m->out.plane.data;
+		again &= r.source[n] == ABSENT || map.in[n].plane.data != map.out.plane.data;
 	for (size_t i = 0; i < rows; i++) {
-		r.out = qrt_plane_at(m->out.plane, i, 0, r.out_size).data;
+		r.out = qrt_plane_at(map.out.plane, i, 0, r.out_size).data;
 		UNROLL
 		for (int n = 0; n < QRT_MAP_INPUTS; n++) {
 			if (n && r.source[n] == ABSENT)
 				continue;
-			r.in[n] = qrt_plane_at(m->in[n].plane, i, 0, m->in[n].size).data;
+			r.in[n] = qrt_plane_at(map.in[n].plane, i, 0, map.in[n].size).data;
 			if (r.source[n] == SAME)
-				r.same[n] = qrt_real_get(r.in[n], m->in[n].size);
+				r.same[n] = qrt_real_get(r.in[n], map.in[n].size);
 		}
 		for (size_t j = 0; j < (again ? cols : whole); j += STEP)
-			top = vbf16_track(top, map_step(kind, &r, MIN(j, cols - STEP), STEP));
+			top = vbf16_track(top, map_step(kind, &r, masks ? j : MIN(j, cols - STEP),
+							STEP));
 		if (!again && cols > whole)
-			top = vbf16_track(top, map_part(kind, r, whole, cols - whole));
+			top = vbf16_track(top, masks ? map_step(kind, &r, whole, cols % STEP) :
+						       map_part(kind, r, whole, cols - whole));
 	}
 	return vbf16_any_nonfinite(top);
 }
 
-/* The usual ends of a layer get loops of their own: sums and a bias, to bfloat16. */
-static ALWAYS_INLINE bool map_layer(uint32_t kind, struct row r, const struct qrt_map *m,
-				    size_t rows, size_t cols)
+/* The usual ends of a layer, the first @forms of these, get loops of their own. All take sums. */
+static ALWAYS_INLINE bool map_layer(uint32_t kind, size_t forms, struct row r,
+				    const struct qrt_map *m, size_t rows, size_t cols)
 {
-	static const enum source addends[][2] = {
-		{ WIDE, ABSENT },   { WIDE, NARROW }, { ABSENT, ABSENT },
-		{ NARROW, ABSENT }, { SAME, ABSENT },
+	static const enum source usual[][3] = {
+		/* the output, and the addends */
+		{ NARROW, WIDE, ABSENT },   { WIDE, WIDE, ABSENT },	{ NARROW, WIDE, NARROW },
+		{ NARROW, ABSENT, ABSENT }, { NARROW, NARROW, ABSENT }, { NARROW, SAME, ABSENT },
+		{ WIDE, WIDE, WIDE },	    { WIDE, ABSENT, ABSENT },
 	};
 	int nonfinite = -1; /* until a loop has run */
 
 	UNROLL
-	for (size_t n = 0; n < ARRAY_SIZE(addends); n++) {
-		if (r.out_size != 2 || r.source[0] != WIDE || r.source[1] != addends[n][0] ||
-		    r.source[2] != addends[n][1])
+	for (size_t n = 0; n < MIN(forms, ARRAY_SIZE(usual)); n++) {
+		if (r.out_size != usual[n][0] || r.source[0] != WIDE ||
+		    r.source[1] != usual[n][1] || r.source[2] != usual[n][2])
 			continue;
-		r.out_size = 2;
+		r.out_size = usual[n][0];
 		r.source[0] = WIDE;
-		r.source[1] = addends[n][0];
-		r.source[2] = addends[n][1];
-		nonfinite = map_rows(kind, r, m, rows, cols);
+		r.source[1] = usual[n][1];
+		r.source[2] = usual[n][2];
+		nonfinite = map_rows(kind, true, r, m, rows, cols);
 	}
-	return nonfinite < 0 ? map_rows(kind, r, m, rows, cols) : nonfinite;
+	return nonfinite < 0 ? map_rows(kind, false, r, m, rows, cols) : nonfinite;
 }
 
-#define KIND(kind, loop) \
-	case kind:       \
-		return loop(kind, r, m, rows, cols)
+#define KIND(kind, forms) \
+	case kind:        \
+		return map_layer(kind, forms, r, m, rows, cols)
 
 static bool map(const struct qrt_map *m, size_t rows, size_t cols)
 {
 	struct row r = {
 		.out_size = m->out.size,
 		.scale = m->scale,
+		.may_flush = m->may_flush,
 		.alpha = f32_from_bits(m->f.alpha),
 		.beta = f32_from_bits(m->f.beta),
 	};
@@ -181,20 +188,20 @@ static bool map(const struct qrt_map *m, size_t rows, size_t cols)
 		if (!n || m->in[n].plane.data)
 			r.source[n] = m->in[n].plane.stride[1] ? (enum source)m->in[n].size : SAME;
 	switch (m->f.kind) {
-		KIND(QNPU_FN_CLAMP, map_layer);
-		KIND(QNPU_FN_LEAKY_RELU, map_rows);
-		KIND(QNPU_FN_SIGMOID, map_rows);
-		KIND(QNPU_FN_HARD_SIGMOID, map_rows);
-		KIND(QNPU_FN_HARD_SWISH, map_rows);
-		KIND(QNPU_FN_SILU, map_rows);
-		KIND(QNPU_FN_TANH, map_rows);
-		KIND(QNPU_FN_GELU, map_rows);
-		KIND(QNPU_FN_GELU_TANH, map_rows);
-		KIND(QNPU_FN_SUB, map_rows);
-		KIND(QNPU_FN_MUL, map_rows);
-		KIND(QNPU_FN_DIV, map_rows);
+		KIND(QNPU_FN_CLAMP, 6);
+		KIND(QNPU_FN_LEAKY_RELU, 0);
+		KIND(QNPU_FN_SIGMOID, 0);
+		KIND(QNPU_FN_HARD_SIGMOID, 0);
+		KIND(QNPU_FN_HARD_SWISH, 0);
+		KIND(QNPU_FN_SILU, 2);
+		KIND(QNPU_FN_TANH, 0);
+		KIND(QNPU_FN_GELU, 1);
+		KIND(QNPU_FN_GELU_TANH, 0);
+		KIND(QNPU_FN_SUB, 0);
+		KIND(QNPU_FN_MUL, 0);
+		KIND(QNPU_FN_DIV, 0);
 	default:
-		return map_layer(QNPU_FN_IDENTITY, r, m, rows, cols);
+		return map_layer(QNPU_FN_IDENTITY, SIZE_MAX, r, m, rows, cols);
 	}
 }
 

@@ -80,7 +80,8 @@ END_TEST
 START_TEST(analog_card_matches_the_engine_under_the_same_model)
 {
 	static const float table[] = { 1, 0.25f, -0.75f };
-	const struct qrt_analog_params params = { sizeof(params), 6, 7, 0.02, 0.5, 9, table, 3 };
+	const struct qrt_analog_params params = { sizeof(params), 6, 7, 0.02, 0.5, 9, table,
+						  .tcos_count = 3 };
 	struct qrt_config config = { .size = sizeof(config) };
 	struct qrt_analog *on_card;
 

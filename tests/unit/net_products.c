@@ -2,28 +2,9 @@
 /* Products and convolutions through ops/net, against float64, on each kind of device. */
 #include <stdlib.h>
 
-#include "net_support.h"
+#include "net_trial.h"
 
 #define TRIALS (testing_card() ? 16 : 70)
-
-/* One product, in memory that every variant of a backend reaches. */
-struct trial {
-	int number;
-	struct qrt_context *context;
-	struct qrt_tensor *out, *a, *b, *bias, *residual, *scales, *zeros;
-	struct qrt_tensor *factor; /* what b stands for, in float64 */
-	struct qrt_weights_source source; /* with values if b is a constant */
-	struct qrt_net_window window;
-	int64_t groups; /* 0 for a matrix product */
-	float scale;
-	struct qrt_function activation;
-};
-
-static void release_trial(struct trial *t)
-{
-	release_all(t->out, t->a, t->b, t->bias, t->residual, t->scales, t->zeros, t->factor);
-	qrt_context_close(t->context);
-}
 
 static void draw_epilogue(struct trial *t, int64_t outputs, int layout)
 {
@@ -67,15 +48,8 @@ static void draw_narrow(struct trial *t, enum qrt_dtype dtype, const int64_t sha
 		*weight -= t->zeros ? tensor_get(t->zeros, at) : 0;
 		*weight *= t->scales ? tensor_get(t->scales, at) : 1;
 	}
-	t->source = (struct qrt_weights_source){ t->b, t->scales, t->zeros, block, four, 0 };
-}
-
-static void draw_wide(struct trial *t, bool constant, size_t rank, const int64_t *shape)
-{
-	t->b = net_tensor(t->context, QRT_BFLOAT16, rank, shape, random_layout(), 1);
-	expect_ok(qrt_tensor_cast(t->b, QRT_FLOAT64, NULL, NULL, &t->factor));
-	if (constant)
-		t->source = (struct qrt_weights_source){ t->b, .groups = t->groups };
+	t->source =
+		(struct qrt_weights_source){ t->b, t->scales, t->zeros, block, .four_bits = four };
 }
 
 static struct trial draw_product(int backend, int number)
@@ -133,97 +107,6 @@ static struct trial draw_convolution(int backend, int number)
 	return t;
 }
 
-/* Runs the trial as @variant would, and returns a copy of the result. */
-static struct qrt_tensor *run(const struct trial *t, enum variant variant)
-{
-	struct qrt_net_product p = { t->out,   t->a,	t->b,	     NULL,
-				     t->scale, t->bias, t->residual, t->activation };
-	struct qrt_device_info info = t->context->info;
-	struct qrt_slabs slabs = { t->context->pool, NULL };
-	struct qrt_weights *weights = NULL;
-	struct qrt_tensor *copy = NULL;
-	struct qrt_recording rec;
-
-	variant_apply(t->context, variant);
-	for (size_t i = 0; i < qrt_tensor_get_count(t->out); i++)
-		element_set(tensor_at(t->out, i), t->out->dtype, NAN);
-	if (t->source.values) {
-		expect_ok(qrt_weights_create(t->context, &slabs, &t->source, &weights));
-		p.weights = weights;
-		p.b = NULL;
-	}
-	qrt_recording_begin(&rec, t->context);
-	if (t->groups)
-		qrt_net_convolve(&rec, &p, &t->window, t->groups);
-	else
-		qrt_net_multiply(&rec, &p);
-	expect(!qrt_recording_end(&rec), "trial %d: %s", t->number, qrt_error_message());
-	expect(rec.jobs, "trial %d: the device did nothing", t->number);
-	expect(!rec.host_reason || !(t->context->info.caps & QRT_CAP_VECTOR), "trial %d: %s",
-	       t->number, rec.host_reason);
-	qrt_weights_release(weights);
-	qrt_slabs_release(&slabs);
-	t->context->info = info;
-	expect_ok(qrt_tensor_copy(t->out, &copy));
-	return copy;
-}
-
-/* Term @k of result number @index. */
-static double term(const struct trial *t, int64_t index, int64_t k, int64_t depth)
-{
-	const int64_t *out = t->out->shape, *in = t->a->shape;
-	const struct qrt_net_window *w = &t->window;
-	const double *factor = t->factor->data;
-	int64_t filter, channel, y, x;
-
-	if (!t->groups) {
-		int64_t row = index / out[3], inner = row / out[2] % out[1];
-		int64_t matrix = row / out[2] / out[1] * in[1] + inner % in[1];
-
-		return tensor_get(t->a, (matrix * out[2] + row % out[2]) * depth + k) *
-		       factor[((t->b->rank > 2 ? inner % t->b->shape[0] : 0) * out[3] +
-			       index % out[3]) *
-				      depth +
-			      k];
-	}
-	filter = index / out[3] / out[2] % out[1];
-	channel = filter / (out[1] / t->groups) * t->b->shape[1] + k / w->kernel[1] / w->kernel[0];
-	y = index / out[3] % out[2] * w->stride[0] - w->padding[0] +
-	    k / w->kernel[1] % w->kernel[0] * w->dilation[0];
-	x = index % out[3] * w->stride[1] - w->padding[1] + k % w->kernel[1] * w->dilation[1];
-	if (y < 0 || x < 0 || y >= in[2] || x >= in[3])
-		return 0;
-	channel += index / out[3] / out[2] / out[1] * in[1];
-	return tensor_get(t->a, (channel * in[2] + y) * in[3] + x) * factor[filter * depth + k];
-}
-
-static void check_values(const struct trial *t, struct qrt_tensor *const results[], size_t count,
-			 bool stepwise)
-{
-	const int64_t *out = t->out->shape;
-	int64_t depth = t->groups ? (int64_t)qrt_tensor_get_count(t->b) / out[1] : t->a->shape[3];
-	/* Of each term: a float32 sum, a scaled weight's rounding, and a stepwise product's. */
-	double error = (double)(depth + 4) * 0x1p-24 + (!!t->scales + stepwise) * 0x1.01p-8;
-
-	for (int64_t i = 0; i < (int64_t)qrt_tensor_get_count(t->out); i++) {
-		int64_t output = t->groups ? i / out[3] / out[2] % out[1] : i % out[3];
-		double sum = 0, size = 0;
-
-		for (int64_t k = 0; k < depth; k++) {
-			double product = term(t, i, k, depth);
-
-			sum += product;
-			size += fabs(product);
-		}
-		sum = sum * t->scale + (t->bias ? tensor_get(t->bias, output) : 0) +
-		      broadcast_get(t->residual, t->out, i);
-		/* No activation is steeper than 1.5. */
-		for (size_t n = 0; n < count; n++)
-			expect_close(results[n], i, apply_function(t->activation, sum, 0),
-				     1.5 * error * size + 0x1p-20 * (2 + fabs(sum)), t->number);
-	}
-}
-
 static void check_trial(struct trial t)
 {
 	bool stepwise = t.number / 2 % 5 == 4;
@@ -231,7 +114,7 @@ static void check_trial(struct trial t)
 
 	set_rounding(stepwise ? QRT_ROUNDING_STEPWISE : QRT_ROUNDING_PRECISE);
 	for (int variant = 0; variant < VARIANT_COUNT; variant++)
-		results[variant] = run(&t, variant);
+		results[variant] = run_trial(&t, variant);
 	check_values(&t, results, VARIANT_COUNT, stepwise);
 	/* A card and the host may differ in an exponential. */
 	if (stepwise && (!testing_card() || t.activation.fn <= QRT_FN_LEAKY_RELU))
@@ -278,7 +161,7 @@ START_TEST(threads_change_no_bit)
 
 		for (int i = 0; i < 2; i++) {
 			set_threads(1 + 2 * i);
-			results[i] = run(&trials[n], VARIANT_WHOLE);
+			results[i] = run_trial(&trials[n], VARIANT_WHOLE);
 		}
 		expect_same_bits(results[0], results[1]);
 		check_values(&trials[n], results, 1, false);
@@ -299,7 +182,7 @@ START_TEST(pixels_become_the_rows_of_one_command)
 	t.window = (struct qrt_net_window){ { 1, 1 }, { 1, 1 }, { 1, 1 }, { 0, 0 } };
 	draw_wide(&t, true, SHAPE(20, 20, 1, 1));
 	t.context->info.max_work = 1500000;
-	qrt_tensor_release(run(&t, VARIANT_WHOLE));
+	qrt_tensor_release(run_trial(&t, VARIANT_WHOLE));
 	ck_assert_uint_eq(counters_of(t.context).commands, 1);
 	release_trial(&t);
 }
@@ -323,12 +206,12 @@ START_TEST(an_analog_model_treats_old_and_new_commands_alike)
 		t.activation = (struct qrt_function){ 0 };
 		qrt_tensor_release(t.residual);
 		t.residual = NULL;
-		results[2] = run(&t, VARIANT_WHOLE);
+		results[2] = run_trial(&t, VARIANT_WHOLE);
 		expect_ok(qrt_config_get(&config));
 		for (int variant = VARIANT_WHOLE; variant <= VARIANT_1_0; variant++) {
 			expect_ok(qrt_analog_create(&params, &config.analog));
 			expect_ok(qrt_config_set(&config));
-			results[variant] = run(&t, variant);
+			results[variant] = run_trial(&t, variant);
 			qrt_analog_release(config.analog);
 		}
 		config.analog = NULL;

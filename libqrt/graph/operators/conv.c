@@ -81,6 +81,7 @@ enum qrt_status qrt_prepare_conv(struct qrt_graph *graph, struct qrt_node *node,
 	    source.groups < 1 || w->shape[0] % source.groups)
 		return status;
 	filters = qrt_as_image(w);
+	source.winograd = node->winograd;
 	status = qrt_node_take_weights(graph, node, context, slabs, &source);
 	node->weights_rank = rank;
 	return status;

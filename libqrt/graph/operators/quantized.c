@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Products whose weights are integers. The device reads those as they are. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/result.h"
 #include "graph/operators/products.h"
 #include "graph/passes.h"
+#include "kernels/cast.h"
 
 static bool is_byte(const struct qrt_tensor *t)
 {
@@ -137,8 +139,12 @@ static void unpack(const struct blocks *b, uint8_t *values, float *zeros)
 		const uint8_t *row =
 			(const uint8_t *)b->codes->data + n * b->count * b->block * b->bits / 8;
 
-		for (int64_t k = 0; k < b->depth; k++)
-			*values++ = code_at(b, row, k);
+		if (b->bits == 4)
+			qrt_cast_kernels()->unpack_nibbles(values, row, b->depth / 2 * 2);
+		else
+			memcpy(values, row, b->depth);
+		values += b->depth;
+		values[-1] = code_at(b, row, b->depth - 1);
 		for (int64_t i = 0; given && i < b->count; i++)
 			*zeros++ = given->dtype == QRT_FLOAT32 ?
 					   ((const float *)given->data)[n * b->count + i] :

@@ -86,6 +86,7 @@ struct qrt_weights_source {
 	int64_t block;
 	bool four_bits; /* each of the values is from 0 to 15 */
 	int64_t groups; /* of a convolution */
+	bool winograd; /* its steps and dilations are 1, and it may give up some accuracy for speed */
 };
 
 /* The weights need nothing of @source afterwards. Their data lies in @slabs. */

@@ -18,6 +18,7 @@ struct qrt_weights {
 	enum qnpu_dtype dtype, scale_dtype;
 	struct qrt_slab_data values, scales;
 	size_t block, blocks;
+	uint16_t flags; /* for the commands that read them */
 };
 
 /* A matrix that starts at @data, with no strides yet. It is absent if there is no data. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Matrix products, and the epilogue that they share with convolutions. */
+#include "engine/arranged.h"
 #include "ops/net/parts.h"
 
 /* An upper bound on one sum's work: for each term a product and three elements, and three more. */
@@ -32,6 +33,11 @@ struct qrt_work qrt_net_product_work(struct qrt_recording *rec, uint16_t opcode,
 {
 	struct qrt_work work = { .opcode = opcode, .flags = qrt_rounding_flag() };
 
+	if (p->weights)
+		work.flags |= p->weights->flags;
+	/* Winograd's results may be made a second time, which needs the addend as it was. */
+	if (p->residual && p->residual->data == p->out->data)
+		work.flags &= ~QRT_CMD_WINOGRAD;
 	work.operand[QNPU_OUT] = qrt_record_write(rec, p->out);
 	work.operand[QNPU_IN2] = qrt_record_read(rec, p->bias);
 	work.operand[QNPU_IN3] = qrt_record_read(rec, p->residual);

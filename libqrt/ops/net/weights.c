@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "engine/arranged.h"
+#include "kernels/cast.h"
 #include "ops/cast.h"
 #include "ops/net/parts.h"
 
@@ -90,6 +92,12 @@ static void pack_row(const struct packing *p, size_t row, const uint8_t *from, u
 	if (qnpu_dtype_lanes(w->dtype) == 1) {
 		for (ptrdiff_t k = 0; k < depth; k++)
 			to[k] = from[k * step] - offset;
+	} else if (offset == 8 && step == 1 && !(depth % 2)) {
+		qrt_cast_kernels()->pack_nibbles(to, from, depth);
+		/* Taking 8 from four bits flips the top one. */
+#pragma omp simd
+		for (ptrdiff_t k = 0; k < depth / 2; k++)
+			to[k] ^= 0x88;
 	} else {
 		for (ptrdiff_t k = 0; k + 1 < depth; k += 2)
 			to[k / 2] = ((from[k * step] - offset) & 15) |
@@ -180,6 +188,34 @@ static enum qrt_status round_floats(struct qrt_slabs *slabs,
 	return qrt_cast_into_pool(qrt_host_pool(), source->values, QRT_BFLOAT16, NULL, NULL, &to);
 }
 
+static struct qrt_arrangement plan_arrangement(const struct qrt_context *context,
+					       const struct qrt_weights_source *source)
+{
+	const struct qrt_tensor *values = source->values;
+	int64_t groups = MAX(source->groups, 1), rows = values->shape[0];
+	size_t panel = rows ? qrt_tensor_get_count(values) / rows * QRT_PANEL : 0;
+
+	/* Each group begins a panel, and a job has room for a panel's sums. */
+	if (!context || !context->kind->takes_arranged ||
+	    (groups > 1 && rows / groups % QRT_PANEL) ||
+	    !qrt_net_can_fuse(context, QNPU_CAP_NARROW, panel) ||
+	    (values->rank == 4 && (!qrt_net_can_fuse(context, QNPU_CAP_CONV, panel) ||
+				   (values->shape[1] == 1 && rows == groups))))
+		return (struct qrt_arrangement){ 0 };
+	return qrt_plan_arrangement(values, source->winograd);
+}
+
+static enum qrt_status arrange(struct qrt_slabs *slabs, const struct qrt_tensor *values,
+			       struct qrt_arrangement how, struct qrt_weights *w)
+{
+	enum qrt_status status = take(slabs, how.size, &w->values);
+
+	w->flags = how.flags;
+	w->strides[0] = (int64_t)how.stride;
+	w->strides[1] = 1;
+	return status ? status : qrt_arrange_weights(w->values.data, values, how);
+}
+
 enum qnpu_dtype qrt_net_narrow_dtype(enum qrt_dtype dtype)
 {
 	switch (qrt_dtype_get_unpacked(dtype)) {
@@ -200,6 +236,7 @@ enum qrt_status qrt_weights_create(struct qrt_context *context, struct qrt_slabs
 {
 	const struct qrt_tensor *values = source->values;
 	enum qnpu_dtype narrow = qrt_net_narrow_dtype(values->dtype);
+	struct qrt_arrangement how = plan_arrangement(context, source);
 	struct qrt_weights *w = calloc(1, sizeof(*w));
 	enum qrt_status status;
 
@@ -213,6 +250,8 @@ enum qrt_status qrt_weights_create(struct qrt_context *context, struct qrt_slabs
 		w->dtype = narrow;
 	if (w->dtype != QNPU_DTYPE_BF16 || (w->rank == 2 && is_integer(values->dtype)))
 		status = pack(slabs, source, w);
+	else if (how.flags)
+		status = arrange(slabs, values, how, w);
 	else
 		status = round_floats(slabs, source, w);
 	if (status)

@@ -8,7 +8,17 @@ from onnx.reference import ReferenceEvaluator
 
 import qrt
 
-FUSIONS = ["norm", "norm_bias", "gelu", "silu", "batchnorm", "bias", "residual", "activation"]
+FUSIONS = [
+    "norm",
+    "norm_bias",
+    "gelu",
+    "silu",
+    "batchnorm",
+    "bias",
+    "residual",
+    "activation",
+    "pad",
+]
 # Each product rounds its factors to bfloat16, by at most 2^-9 each, and a graph has up to ten.
 BOUND = 0.02
 
@@ -88,7 +98,13 @@ class Graph:
         groups, size = self.pick((1, 1), (1, 3), (self.width, 3))
         filters = self.weights(self.width, self.width // groups, size, size)
         bias = self.pick([], [self.vector()])
-        x = self.node("Conv", x, filters, *bias, group=groups, pads=[size // 2] * 4)
+        pads = np.full(4, size // 2)
+        if self.pick(False, True):
+            outside = pads * self.rng.integers(0, 2, 4)
+            margins = np.insert(outside, [0, 0, 2, 2], 0)
+            x = self.node("Pad", x, margins, *self.pick([], [0.0], [0.5]))
+            pads -= outside
+        x = self.node("Conv", x, filters, *bias, group=groups, pads=pads.tolist())
         if self.pick(False, True):
             x = self.node("BatchNormalization", x, *(self.vector() for _ in range(4)))
         return self.ending(x)
@@ -144,6 +160,19 @@ def test_each_fusion_fires_and_changes_nothing_but_rounding(monkeypatch):
         assert nodes["all"] == len(proto.graph.node) or nodes["all"] > nodes[""]
         fired |= {name for name in FUSIONS if nodes[name] > nodes[""]}
     assert fired == set(FUSIONS)
+
+
+@pytest.mark.parametrize("attributes", [{}, {"strides": [1, 2]}, {"dilations": [2, 1]}])
+def test_winograd_is_for_unit_steps_and_can_be_left_out(monkeypatch, attributes):
+    g = Graph(0, width=40)
+    proto = g.model([g.node("Conv", "x", g.weights(40, 40, 3, 3), **attributes)])
+    inputs, results = {"x": g.rng.normal(size=(1, 40, 9, 8)).astype(np.float32)}, []
+    for off in "", "winograd":
+        monkeypatch.setenv("QRT_NO_FUSION", off)
+        with qrt.config(device="emu"):
+            results.append(qrt.Model(proto.SerializeToString()).run(inputs))
+        assert_close(results[-1], reference(proto, inputs))
+    assert np.array_equal(results[0]["v0"], results[1]["v0"]) == bool(attributes)
 
 
 def test_an_unknown_fusion_is_named(monkeypatch):

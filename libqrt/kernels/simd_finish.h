@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef QRT_KERNELS_SIMD_FINISH_H
+#define QRT_KERNELS_SIMD_FINISH_H
+
+#include "kernels/finish.h"
+#include "kernels/simd_bf16.h"
+
+/*
+ * Finishes @rows rows of two vectors, from [@row][@col] on. Only AVX-512 takes a @count of columns
+ * that is less than that.
+ */
+static ALWAYS_INLINE void vfinish(struct qrt_finish *finish, bool may_flush, vf32 sums[][2],
+				  size_t rows, size_t row, size_t col, size_t count)
+{
+	struct qrt_finish f = *finish;
+	vf32 bias[2], low = vsplat(f.low), high = vsplat(f.high);
+	vu16 top = { 0 };
+#ifdef __AVX512F__
+	__mmask32 mask = count < VLEN_BF16 ? (1u << count) - 1 : ~0u;
+#else
+	count = VLEN_BF16;
+#endif
+
+	qrt_finish_skip(&f, row);
+	vload_reals(bias, f.bias + col, 4, count);
+	UNROLL
+	for (size_t i = 0; i < rows; i++, f.out += f.out_stride) {
+		vf32 v[2] = { sums[i][0] + bias[0], sums[i][1] + bias[1] };
+		vu32 pairs;
+
+		if (f.residual) {
+#ifdef __AVX512F__
+			pairs = (vu32)_mm512_maskz_loadu_epi16(mask, f.residual + col);
+#else
+			pairs = vload(f.residual + col);
+#endif
+			v[0] += (vf32)(vwiden_u16(pairs, 0) << 16);
+			v[1] += (vf32)(vwiden_u16(pairs, 1) << 16);
+			f.residual += f.residual_stride;
+		}
+		v[0] = vmin(high, vmax(low, v[0]));
+		v[1] = vmin(high, vmax(low, v[1]));
+		pairs = vbf16_narrow_or_flush(v, may_flush);
+		top = vbf16_track(top, pairs);
+#ifdef __AVX512F__
+		_mm512_mask_storeu_epi16(f.out + col, mask, (__m512i)pairs);
+#else
+		vstore(f.out + col, pairs);
+#endif
+	}
+	if (vbf16_any_nonfinite(top))
+		finish->nonfinite = true;
+}
+
+#endif /* QRT_KERNELS_SIMD_FINISH_H */
