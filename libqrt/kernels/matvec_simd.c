@@ -6,6 +6,8 @@
 /* A tile of MR rows by two vectors takes three quarters of the registers. */
 #define MR (VREGISTERS * 3 / 8)
 #define NR ((size_t)2 * VLEN)
+/* Whether each vector of a tile has a panel of its own. */
+#define SPANS_PANELS (VBYTES == 64)
 /* Rounding each product leaves no need for a tall tile. */
 #define STEPWISE_MR 4
 #define DOT_ROWS 4
@@ -177,7 +179,7 @@ static ALWAYS_INLINE void add_pairs(struct shape shape, vf32 tile[][2], const ui
 static ALWAYS_INLINE void run_tile(struct shape shape, const struct qrt_strip *s, size_t col)
 {
 	size_t at = col / QRT_PANEL * s->apart + col % QRT_PANEL;
-	size_t other = VLEN == QRT_PANEL ? s->apart : VLEN;
+	size_t other = SPANS_PANELS ? s->apart : VLEN;
 	uintptr_t ahead = s->ahead + at * sizeof(*s->b);
 	const uint32_t *b = s->b + at;
 	float *sums = s->sums + col;
@@ -194,7 +196,7 @@ static ALWAYS_INLINE void run_tile(struct shape shape, const struct qrt_strip *s
 	}
 	for (size_t p = 0; p < s->pairs; p++, b += QRT_PANEL, ahead += s->pace) {
 		__builtin_prefetch((const void *)ahead, 0, 2);
-		if (shape.vectors * VLEN > QRT_PANEL)
+		if (SPANS_PANELS && shape.vectors == 2)
 			__builtin_prefetch((const void *)(ahead + other * sizeof(*b)), 0, 2);
 		if (shape.kind == NATIVE) {
 			add_pairs(shape, tile, (const uint16_t *)s->a + 2 * p, b, other);
@@ -220,9 +222,9 @@ static ALWAYS_INLINE void run_band(enum arithmetic kind, size_t rows, const stru
 	size_t col = 0;
 
 	/* Where a tile lies within a panel, it is cheaper to finish than to have narrower loops. */
-	for (; col + (NR > QRT_PANEL ? VLEN : 0) < s->cols; col += NR)
+	for (; col + (SPANS_PANELS ? VLEN : 0) < s->cols; col += NR)
 		run_tile((struct shape){ kind, rows, 2 }, s, col);
-	if (NR > QRT_PANEL && col < s->cols)
+	if (SPANS_PANELS && col < s->cols)
 		run_tile((struct shape){ kind, rows, 1 }, s, col);
 }
 

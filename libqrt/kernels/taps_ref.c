@@ -29,7 +29,8 @@ static void reduce(const struct qrt_taps *t)
 
 static qrt_slide_fn *find_slide(size_t width, size_t step)
 {
-	(void)width, (void)step;
+	(void)width;
+	(void)step;
 	return NULL;
 }
 

@@ -30,16 +30,29 @@ static ALWAYS_INLINE void result_line(real *v, size_t step)
 	v[step] = v[step] - v[2 * step] - v[3 * step];
 }
 
-/* These work in place, on four rows of four. A filter and the results lie in the top left corner. */
-#define TRANSFORM(name, line, columns, rows)                                                    \
-	static ALWAYS_INLINE void name(real v[QRT_WINOGRAD_TERMS])                              \
-	{                                                                                       \
-		_Pragma("GCC unroll 4") for (size_t x = 0; x < (columns); x++) line(v + x, 4);  \
-		_Pragma("GCC unroll 4") for (size_t y = 0; y < (rows); y++) line(v + 4 * y, 1); \
-	}
+/*
+ * These work in place on four rows of four, first down the columns and then along the rows. A filter
+ * and the results lie in the top left corner.
+ */
+static ALWAYS_INLINE void transform_pixels(real v[QRT_WINOGRAD_TERMS])
+{
+#pragma GCC unroll 8
+	for (size_t n = 0; n < 8; n++)
+		pixel_line(n < 4 ? v + n : v + 4 * (n - 4), n < 4 ? 4 : 1);
+}
 
-TRANSFORM(transform_pixels, pixel_line, 4, 4)
-TRANSFORM(transform_filter, filter_line, 3, 4)
-TRANSFORM(transform_results, result_line, 4, 2)
+static ALWAYS_INLINE void transform_filter(real v[QRT_WINOGRAD_TERMS])
+{
+#pragma GCC unroll 7
+	for (size_t n = 0; n < 7; n++)
+		filter_line(n < 3 ? v + n : v + 4 * (n - 3), n < 3 ? 4 : 1);
+}
+
+static ALWAYS_INLINE void transform_results(real v[QRT_WINOGRAD_TERMS])
+{
+#pragma GCC unroll 6
+	for (size_t n = 0; n < 6; n++)
+		result_line(n < 4 ? v + n : v + 4 * (n - 4), n < 4 ? 4 : 1);
+}
 
 #endif /* QRT_KERNELS_WINOGRAD_SUMS_H */

@@ -30,7 +30,7 @@ MODELS = [
     *("resnet18", "resnet50", "mobilenet-v2", "efficientnet-b0", "convnext-tiny", "vit-b16"),
     *("minilm", "smollm2", "smollm2-int4"),
 ]
-#: Relative RMS distance from onnxruntime, which rounds the activations of a quantised file to 8 bits.
+#: Relative RMS distance from onnxruntime, which rounds a quantised file's activations to 8 bits.
 BOUND, QUANTISED_BOUND = 0.02, 0.1
 STARTS = 3
 
