@@ -24,7 +24,7 @@
 struct round {
 	qrt_task_fn *fn;
 	void *arg;
-	size_t end;
+	unsigned int threads;
 	struct qrt_settings settings;
 };
 
@@ -48,6 +48,15 @@ static struct {
 	struct signal posted; /* counts rounds */
 	struct signal unfinished; /* counts tasks */
 } team;
+
+/*
+ * Each thread begins with its own stretch of the tasks, so that from one round to the next the same
+ * part of a tensor stays in the same core's cache. The low half is the first task that is left, and
+ * the high half is the end.
+ */
+static struct {
+	_Alignas(64) _Atomic uint64_t tasks;
+} shares[QRT_MAX_THREADS];
 
 static struct worker workers[QRT_MAX_THREADS];
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
@@ -122,16 +131,31 @@ static void wake(struct signal *signal)
 		syscall(SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-/* Returns how many tasks were left before this one, or 0 if thread @index may take none. */
-static uint32_t claim(unsigned int index)
+/* Whether thread @index has won the right to one task. */
+static bool claim(unsigned int index)
 {
 	uint64_t tickets = team.tickets;
 
 	do {
 		if (!(tickets & TICKET_TASKS) || index > tickets >> 32)
-			return 0;
+			return false;
 	} while (!atomic_compare_exchange_weak(&team.tickets, &tickets, tickets - 1));
-	return tickets & TICKET_TASKS;
+	return true;
+}
+
+/* After a claim, some share has a task. It is the first of the thread's own, or another's last. */
+static uint32_t choose_task(unsigned int index)
+{
+	for (unsigned int at = index;; at = (at + 1) % team.round.threads) {
+		uint64_t share = shares[at].tasks;
+
+		while ((uint32_t)share < share >> 32) {
+			uint64_t rest = at == index ? share + 1 : share - ((uint64_t)1 << 32);
+
+			if (atomic_compare_exchange_weak(&shares[at].tasks, &share, rest))
+				return at == index ? (uint32_t)share : rest >> 32;
+		}
+	}
 }
 
 static void *worker_main(void *arg)
@@ -143,11 +167,10 @@ static void *worker_main(void *arg)
 	float_enter(&state);
 	for (;;) {
 		unsigned int seen = team.posted.value;
-		uint32_t left;
 
-		while ((left = claim(self->index))) {
+		while (claim(self->index)) {
 			qrt_settings_adopt(&team.round.settings);
-			team.round.fn(team.round.arg, team.round.end - left, self->scratch->data);
+			team.round.fn(team.round.arg, choose_task(self->index), self->scratch->data);
 			if (!--team.unfinished.value)
 				wake(&team.unfinished);
 		}
@@ -209,14 +232,16 @@ static enum qrt_status run_shared(size_t count, qrt_task_fn *fn, void *arg, void
 	uint32_t left;
 
 	start_workers(helpers);
-	team.round = (struct round){ fn, arg, count, *settings };
+	team.round = (struct round){ fn, arg, helpers + 1, *settings };
+	for (uint64_t i = 0; i <= helpers; i++)
+		shares[i].tasks = count * i / (helpers + 1) | count * (i + 1) / (helpers + 1) << 32;
 	team.unfinished.value = count;
 	team.tickets = (uint64_t)helpers << 32 | count;
 	team.posted.value++;
 	wake(&team.posted);
 
-	while (!status && (left = claim(0))) {
-		fn(arg, count - left, scratch);
+	while (!status && claim(0)) {
+		fn(arg, choose_task(0), scratch);
 		team.unfinished.value--;
 		status = qrt_poll_interrupt();
 	}

@@ -14,7 +14,8 @@ typedef void qrt_task_fn(void *arg, size_t task, void *scratch);
 
 /*
  * Calls @fn for each task below @count, on as many threads as the caller's settings allow. Every
- * task sees those settings, and the default floating-point environment.
+ * task sees those settings, and the default floating-point environment. A thread mostly gets
+ * neighbouring tasks.
  *
  * The caller takes tasks too, and waits only for tasks that a worker has begun, so a busy machine
  * costs little. A single task, a nested call, and a call made while another has the workers all
