@@ -48,6 +48,9 @@ void qnpu_job_destroy(struct qnpu_job *job)
 
 	while (job->slot_count)
 		drm_gem_object_put(qnpu_bo_gem(job->slots[--job->slot_count].bo));
+	while (job->point_count)
+		dma_fence_put(job->points[--job->point_count]);
+	kfree(job->points);
 	xa_for_each(&job->dependencies, index, fence)
 		dma_fence_put(fence);
 	xa_destroy(&job->dependencies);
@@ -137,8 +140,12 @@ static void qnpu_job_end(struct qnpu_job *job, const struct qnpu_outcome *outcom
 	qnpu_sched_remove(job);
 	atomic64_inc(&qdev->jobs_finished);
 	qnpu_pm_put(qdev);
-	if (error)
+	if (error) {
 		dma_fence_set_error(job->fence, error);
+		/* A point cannot signal before the job's fence, but would not take over its error. */
+		for (u32 i = 0; i < job->point_count; i++)
+			dma_fence_set_error(job->points[i], error);
+	}
 	qnpu_context_retire(job, outcome);
 
 	/* Queued only for a list that was empty, the work always has a job that keeps the device. */

@@ -78,6 +78,8 @@ struct qnpu_job_slot {
 struct qnpu_job {
 	struct qnpu_context *context;
 	struct dma_fence *fence;
+	struct dma_fence **points; /* the fences that stand for it in timelines */
+	u32 point_count;
 	u64 seqno; /* zero until the job is accepted */
 	enum qnpu_priority priority;
 	pid_t pid;

@@ -161,7 +161,8 @@ static int qnpu_take_waits(struct qnpu_submission *s)
 static int qnpu_take_signals(struct qnpu_submission *s)
 {
 	s->signals = kcalloc(s->args->signals.count, sizeof(*s->signals), GFP_KERNEL);
-	if (!s->signals)
+	s->job->points = kcalloc(s->args->signals.count, sizeof(*s->job->points), GFP_KERNEL_ACCOUNT);
+	if (!s->signals || !s->job->points)
 		return -ENOMEM;
 
 	for (u32 i = 0; i < s->args->signals.count; i++) {
@@ -244,6 +245,15 @@ static int qnpu_lock_buffers(struct qnpu_job *job, struct drm_exec *exec)
 	return err;
 }
 
+/* The syncobj takes over the point, and another thread may drop it at once; RCU keeps its memory. */
+static void qnpu_add_point(struct qnpu_job *job, const struct qnpu_signal *signal)
+{
+	guard(rcu)();
+	drm_syncobj_add_point(signal->syncobj, signal->chain, job->fence, signal->point);
+	if (dma_fence_get_rcu(&signal->chain->base))
+		job->points[job->point_count++] = &signal->chain->base;
+}
+
 static void qnpu_commit(struct qnpu_submission *s)
 {
 	struct qnpu_job *job = s->job;
@@ -263,8 +273,7 @@ static void qnpu_commit(struct qnpu_submission *s)
 		struct qnpu_signal *signal = &s->signals[i];
 
 		if (signal->chain)
-			drm_syncobj_add_point(signal->syncobj, signal->chain, job->fence,
-					      signal->point);
+			qnpu_add_point(job, signal);
 		else
 			drm_syncobj_replace_fence(signal->syncobj, job->fence);
 		signal->chain = NULL;

@@ -257,8 +257,8 @@ struct qnpu_submit_sync {
  * @slots: struct qnpu_submit_slot, from 1 to max_slots
  * @waits: struct qnpu_submit_sync, up to max_syncs; each must hold a fence already
  * @signals: struct qnpu_submit_sync, up to max_syncs; each gets the job's fence. Export it as a
- *	sync file to poll() for completion. In a binary syncobj the fence carries an error if the
- *	job fails; the kernel's timelines keep no errors.
+ *	sync file to poll() for completion. The fence carries an error if the job fails. A timeline
+ *	may forget a point that has signalled, and its error, once it has a later one.
  * @flags: QNPU_SUBMIT_*
  * @error: out, enum qnpu_cmd_error; other than QNPU_CMD_OK only with EINVAL
  * @error_command: out, with @error: the index of the command that was refused

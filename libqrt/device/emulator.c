@@ -6,11 +6,13 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/dma-buf.h>
 #include <qnpu_validate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,6 +49,18 @@ static struct emulator *to_emulator(struct qrt_context *context)
 	return container_of(context, struct emulator, context);
 }
 
+/*
+ * An imported buffer's handle is a descriptor of its dma-buf, and any other's is 0. The exporter may
+ * refuse an end that had no beginning, and a plain file knows no such call, so errors are let pass.
+ */
+static void tell_exporter(const struct qrt_memory *memory, uint64_t when)
+{
+	struct dma_buf_sync sync = { when | (memory->writable ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ) };
+
+	if (memory->handle)
+		TEMP_FAILURE_RETRY(ioctl((int)memory->handle, DMA_BUF_IOCTL_SYNC, &sync));
+}
+
 static void execute(struct emulator *emu, struct qrt_submission *job)
 {
 	void *slots[QNPU_REF_MAX_SLOTS];
@@ -62,6 +76,9 @@ static void execute(struct emulator *emu, struct qrt_submission *job)
 			job->command_ns[i] = MAX(qrt_now_ns() - began, 1);
 		qrt_trace_end_command(traced, job, i);
 	}
+	/* These writes are the CPU's, which the exporter's next sync would otherwise undo. */
+	for (uint32_t i = 0; i < job->cmd_count; i++)
+		tell_exporter(&job->slots[job->cmds[i].operand[QNPU_OUT].slot], DMA_BUF_SYNC_END);
 	job->result.engine_ns = qrt_now_ns() - start;
 	emu->busy_ns += job->result.engine_ns;
 
@@ -228,12 +245,30 @@ static enum qrt_status emu_create(struct qrt_context *context, struct qrt_memory
 	return QRT_OK;
 }
 
+static enum qrt_status emu_import(struct qrt_context *context, int fd, struct qrt_memory *memory)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	(void)context;
+	if (copy < 0)
+		return qrt_fail(QRT_ERR_MEMORY, "cannot keep fd %d: %m", fd);
+	memory->handle = copy;
+	return QRT_OK;
+}
+
+static void emu_forget(struct qrt_context *context, const struct qrt_memory *memory)
+{
+	(void)context;
+	if (memory->handle)
+		close((int)memory->handle);
+}
+
 static enum qrt_status emu_access(struct qrt_context *context, const struct qrt_memory *memory,
 				  enum qrt_access access)
 {
-	(void)memory;
 	if (access != QRT_ACCESS_END)
 		drain(to_emulator(context));
+	tell_exporter(memory, access == QRT_ACCESS_END ? DMA_BUF_SYNC_END : DMA_BUF_SYNC_START);
 	return QRT_OK;
 }
 
@@ -337,6 +372,8 @@ const struct qrt_device_kind qrt_emulator_kind = {
 	.find = emu_reach,
 	.create = emu_create,
 	.pin = emu_reach,
+	.import = emu_import,
+	.forget = emu_forget,
 	.access = emu_access,
 	.run = emu_run,
 	.submit = emu_submit,

@@ -239,17 +239,33 @@ TEST_F(jobs, a_job_waits_for_another_card_and_holds_up_only_its_own_context)
 	EXPECT_TRUE(buffer_is(&out, 2) && buffer_is(&later, 3));
 }
 
-/* The kernel's timelines keep no errors, so a program that needs one signals both kinds. */
-TEST_F(jobs, a_binary_syncobj_beside_a_timeline_keeps_the_error)
+static int sync_file_at(int fd, uint32_t timeline, uint64_t point)
+{
+	struct drm_syncobj_transfer args = { timeline, syncobj_create(fd, 0), .src_point = point };
+
+	require(!call(fd, DRM_IOCTL_SYNCOBJ_TRANSFER, &args));
+	return sync_file_of(fd, args.dst_handle);
+}
+
+TEST_F(jobs, a_point_of_a_timeline_carries_its_own_jobs_error)
 {
 	struct buffer buffer = buffer_create(self->fd, PAGE);
+	uint32_t timeline = syncobj_create(self->fd, 0);
 	struct job job;
+	int fences[2];
 
-	job_init(&job);
-	job_fill(&job, &buffer, 1);
-	job_signal(&job, syncobj_create(self->fd, 0), 1);
+	card_set(0, SIM_HOLD, 1);
 	card_set(0, SIM_BUS_ERROR, 1);
-	EXPECT_EQ(-EFAULT, await_fence(submit_fenced(self->fd, &job)));
+	for (int i = 0; i < 2; i++) {
+		job_init(&job);
+		job_fill(&job, &buffer, 1);
+		job_signal(&job, timeline, 1 + i);
+		submit(self->fd, &job);
+		fences[i] = sync_file_at(self->fd, timeline, 1 + i);
+	}
+	release(0);
+	EXPECT_EQ(1, await_fence(fences[1]));
+	EXPECT_EQ(-EFAULT, await_fence(fences[0]));
 }
 
 /* The job may then hold the last reference, which must not be dropped under a buffer's lock. */
@@ -279,6 +295,56 @@ TEST_F(jobs, handles_may_be_closed_during_a_submit)
 		ASSERT_TRUE(error == ENOENT || (!error && !result_of(self->fd, job.args.seqno)));
 		ASSERT_TRUE(buffer_is(&buffers[JOB_SLOTS - 1], !error));
 	}
+}
+
+struct late_submit {
+	int fd;
+	struct job job;
+	_Atomic pid_t thread;
+};
+
+/* At this priority, the worker that destroys the job runs before the submit can return. */
+static void *submit_idly(void *arg)
+{
+	struct late_submit *late = arg;
+
+	require(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }));
+	late->thread = gettid();
+	submit(late->fd, &late->job);
+	return NULL;
+}
+
+/*
+ * A job with a lost buffer ends within its submit, which a full queue holds up until the handles
+ * are closed. Lockdep reports it if a buffer is then freed under the lock of another.
+ */
+TEST_F(jobs, a_job_may_end_within_its_submit_and_hold_the_last_references)
+{
+	struct buffer lost = buffer_on_card(self->fd, PAGE), buffers[2], gate;
+	struct late_submit late = { .fd = self->fd };
+	int other = card_open(0);
+	pthread_t submitter;
+
+	wait_job(self->fd, submit_fill(self->fd, &lost, 1));
+	ASSERT_EQ(0, write_text(card_file(0, "reset_card"), "1"));
+	gate = buffer_create(other, PAGE);
+	hold_fill(0, other, &gate, 1);
+	gate = buffer_import(self->fd, buffer_export(other, &gate), PAGE, gate.data);
+	for (uint32_t i = 0; i < query_limits(self->fd).queue_depth; i++)
+		submit_copy(self->fd, &lost, &gate);
+
+	job_init(&late.job);
+	for (int i = 0; i < 2; i++) {
+		buffers[i] = buffer_create(self->fd, PAGE);
+		job_copy(&late.job, &buffers[i], &lost);
+	}
+	ASSERT_EQ(0, pthread_create(&submitter, NULL, submit_idly, &late));
+	await(late.thread && is_asleep(late.thread));
+	for (int i = 0; i < 2; i++)
+		buffer_close(self->fd, &buffers[i]);
+	release(0);
+	pthread_join(submitter, NULL);
+	EXPECT_EQ(QNPU_JOB_MEMORY_LOST, result_of(self->fd, late.job.args.seqno));
 }
 
 static uint64_t timeline_point(int fd, uint32_t syncobj)

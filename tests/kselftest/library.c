@@ -7,8 +7,18 @@
 
 CARD_FIXTURE(library);
 
+CARD_FIXTURE(import);
+
+FIXTURE_VARIANT(import)
+{
+	const char *device;
+};
+
+FIXTURE_VARIANT_ADD(import, card){ "npu0" };
+FIXTURE_VARIANT_ADD(import, emulator){ "emu" };
+
 /* Another user of the dma-buf, who keeps its rules, must see what the library's user wrote. */
-TEST_F(library, access_to_an_imported_buffer_is_announced_to_its_exporter)
+TEST_F(import, access_to_an_imported_buffer_is_announced_to_its_exporter)
 {
 	struct dma_buf_sync start = { DMA_BUF_SYNC_START | DMA_BUF_SYNC_READ };
 	struct dma_buf_sync end = { DMA_BUF_SYNC_END | DMA_BUF_SYNC_READ };
@@ -17,7 +27,7 @@ TEST_F(library, access_to_an_imported_buffer_is_announced_to_its_exporter)
 	struct qrt_context *context;
 	struct qrt_buffer *buffer;
 
-	ASSERT_EQ(QRT_OK, qrt_context_open("npu0", NULL, &context));
+	ASSERT_EQ(QRT_OK, qrt_context_open(variant->device, NULL, &context));
 	ASSERT_EQ(QRT_OK, qrt_buffer_import(context, dmabuf, 0, &buffer));
 	ours.data = qrt_buffer_get_data(buffer);
 	for (int value = 1; value <= 3; value++) {
@@ -31,6 +41,31 @@ TEST_F(library, access_to_an_imported_buffer_is_announced_to_its_exporter)
 	}
 	qrt_buffer_release(buffer);
 	qrt_context_close(context);
+}
+
+TEST_F(import, what_a_job_wrote_outlasts_the_next_access)
+{
+	struct buffer theirs = { .size = PAGE };
+	int dmabuf = make_udmabuf(PAGE, &theirs.data);
+	struct qrt_context *context;
+	struct qrt_cmdlist *list;
+	struct qrt_buffer *buffer;
+	struct qrt_job *running;
+	struct job job;
+	uint16_t slot;
+
+	ASSERT_EQ(QRT_OK, qrt_context_open(variant->device, NULL, &context));
+	ASSERT_EQ(QRT_OK, qrt_buffer_import(context, dmabuf, 0, &buffer));
+	for (int value = 1; value <= 2; value++) {
+		job_init(&job);
+		ASSERT_EQ(QRT_OK, qrt_cmdlist_create(context, &list));
+		ASSERT_EQ(QRT_OK, qrt_cmdlist_bind(list, buffer, &slot));
+		ASSERT_EQ(QRT_OK, qrt_cmdlist_append(list, job_fill(&job, &theirs, value)));
+		ASSERT_EQ(QRT_OK, qrt_cmdlist_submit(list, &running));
+		ASSERT_EQ(QRT_OK, qrt_buffer_begin_access(buffer, false));
+		EXPECT_TRUE(buffer_is(&theirs, value));
+		ASSERT_EQ(QRT_OK, qrt_buffer_end_access(buffer));
+	}
 }
 
 #define SIDE 256
