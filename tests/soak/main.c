@@ -14,6 +14,7 @@
 
 #define CLIENTS 8
 #define MEAN_KILL_MS 400
+#define MIN_JOBS_PER_KILL 200
 #define SECOND 1000000000ll
 #define JOBS_PER_LINE 10000
 #define STANDSTILL_SECONDS 120
@@ -98,6 +99,7 @@ static void check_progress(void)
 static void supervise(const struct plan *plan)
 {
 	struct child chaos = { .pid = spawn_seeded() };
+	unsigned long next_kill = 0;
 	int running = CLIENTS;
 
 	if (!chaos.pid) {
@@ -107,8 +109,11 @@ static void supervise(const struct plan *plan)
 	while (running || chaos.pid) {
 		struct child *victim = &clients[random_below(CLIENTS)];
 
-		if (victim->pid && !ledger->stop)
+		/* On a slow machine, kills by the clock alone would leave no time for jobs. */
+		if (victim->pid && !ledger->stop && ledger->checked >= next_kill) {
 			victim->killed = !kill(victim->pid, SIGKILL);
+			next_kill = ledger->checked + MIN_JOBS_PER_KILL;
+		}
 		if (reap(&chaos) && ledger->checked >= plan->jobs)
 			ledger->stop = true;
 		running = 0;

@@ -19,6 +19,7 @@
 /*
  * X(NAME, "name", description). A fault that takes a count lowers it each time that it strikes, so
  * reading zero shows that it did. SIM_ALWAYS is never lowered, and writing zero disarms.
+ * Programs hold these numbers, so a new control goes at the end.
  */
 /* clang-format off */
 #define SIM_CONTROLS(X)										\
@@ -29,7 +30,6 @@
 	X(JOBS_STARTED, "jobs-started", "jobs that the firmware has started")			\
 	X(JOBS, "jobs", "jobs that the firmware has completed")					\
 	X(COMMANDS, "commands", "commands that the units have run")				\
-	X(BUS_BYTES, "bus-bytes", "bytes that DMA has moved, page tables included")		\
 	X(RESETS, "resets", "resets of any kind so far")					\
 	X(FLRS, "flrs", "function-level resets so far")						\
 	X(SLEEPS, "sleeps", "entries to D3hot so far")						\
@@ -68,15 +68,17 @@
 	X(FAIL_RESET, "fail-reset", "this many resets stop DMA but stay in RESETTING")		\
 	X(FAIL_BOOT, "fail-boot", "this many boots end in CRASHED")				\
 	X(HANG_BOOT, "hang-boot", "this many boots stay in BOOTING")				\
-	X(LOSE_MEMORY, "lose-memory", "this many sleeps in D3hot lose the parked memory")	\
 	X(POWER_OFF, "power-off", "a write cuts the power: even config space reads all ones")	\
 	/* What the card is. A card plugged in later inherits these. */			\
 	X(NO_EVENTS, "no-events", "if nonzero at a reset, the card has no event counters")	\
 	X(SLOW_LINK, "slow-link", "if nonzero, the link has trained to one lane at 2.5 GT/s")	\
-	X(TEMPERATURE, "temperature", "if nonzero, the die's temperature in millidegrees")	\
 	X(SERIAL, "serial", "the serial number")						\
+	X(TEMPERATURE, "temperature", "if nonzero, the die's temperature in millidegrees")	\
+	X(NO_CAPS, "no-caps", "bits that CAPS lacks from the next reset; 0x3e0 makes a 1.0 card") \
 	X(MEMORY_MB, "memory-mb", "if nonzero at power-on, MiB of memory instead of 1024")	\
-	X(NO_CAPS, "no-caps", "bits that CAPS lacks from the next reset on; 0x3e0 makes a 1.0 card")
+	/* A counter and a fault, which are not inherited. */					\
+	X(BUS_BYTES, "bus-bytes", "bytes that DMA has moved, page tables included")		\
+	X(LOSE_MEMORY, "lose-memory", "this many sleeps in D3hot lose the parked memory")
 
 #define SIM_CONTROL_ENUM(NAME, name, description) SIM_##NAME,
 enum sim_control { SIM_CONTROLS(SIM_CONTROL_ENUM) SIM_CONTROL_COUNT };

@@ -116,6 +116,8 @@ static void empty(struct slot *slot)
 	close(slot->socket);
 	strays += slot->controls[SIM_STRAYS];
 	memset(slot->controls, 0, SIM_NO_EVENTS * sizeof(*slot->controls));
+	slot->controls[SIM_BUS_BYTES] = 0;
+	slot->controls[SIM_LOSE_MEMORY] = 0;
 	slot->used = false;
 }
 
