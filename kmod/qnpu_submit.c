@@ -161,7 +161,8 @@ static int qnpu_take_waits(struct qnpu_submission *s)
 static int qnpu_take_signals(struct qnpu_submission *s)
 {
 	s->signals = kcalloc(s->args->signals.count, sizeof(*s->signals), GFP_KERNEL);
-	s->job->points = kcalloc(s->args->signals.count, sizeof(*s->job->points), GFP_KERNEL_ACCOUNT);
+	s->job->points =
+		kcalloc(s->args->signals.count, sizeof(*s->job->points), GFP_KERNEL_ACCOUNT);
 	if (!s->signals || !s->job->points)
 		return -ENOMEM;
 

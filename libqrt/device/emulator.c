@@ -55,7 +55,8 @@ static struct emulator *to_emulator(struct qrt_context *context)
  */
 static void tell_exporter(const struct qrt_memory *memory, uint64_t when)
 {
-	struct dma_buf_sync sync = { when | (memory->writable ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ) };
+	struct dma_buf_sync sync = { when |
+				     (memory->writable ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ) };
 
 	if (memory->handle)
 		TEMP_FAILURE_RETRY(ioctl((int)memory->handle, DMA_BUF_IOCTL_SYNC, &sync));
