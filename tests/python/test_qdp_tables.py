@@ -86,6 +86,12 @@ def test_a_first_line_that_counts_is_pandas_header(tmp_path):
         assert_holds(saved(tmp_path, "0,1,2" + CLEAN[5:]), X)
 
 
+def test_a_bad_cell_in_the_first_line_does_not_drop_it_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="'#DIV/0!' among its numbers"):
+        assert_holds(saved(tmp_path, "#DIV/0!,7,8" + CLEAN[5:]), X)
+    assert_holds(saved(tmp_path, "0,1,c" + CLEAN[5:]), X)
+
+
 @pytest.mark.parametrize("name", ["x.csv", "x.parquet", "x.feather"])
 def test_a_label_or_a_gap_warns_once(tmp_path, name):
     path = tmp_path / name

@@ -59,6 +59,16 @@ def _has_header(rows: list[list[str]]) -> bool:
     )
 
 
+def _doubt(names: list[str]) -> str | None:
+    """Why a line that is taken for the columns' names might be data, if it might."""
+    if names[0] and _is_numbering(names):
+        return "counts from 0"
+    numbers = list(filter(_is_number, names))
+    if numbers and not _is_numbering(numbers) and any(map(_is_word, names)):
+        return f"has {next(filter(_is_word, names))[:60]!r} among its numbers"
+    return None
+
+
 def _read_sample(opener: Opener) -> list[str]:
     try:
         with io.TextIOWrapper(opener(), "utf-8-sig", newline="") as text:
@@ -174,7 +184,7 @@ def _numbers(cells: Any, names: list[str], first_row: int) -> list[Any]:
     except pa.ArrowInvalid:
         place = _first_failure(cells)
         text = cells[place].as_py()
-        fix = "choose the features with .columns"
+        fix = "correct it, or choose the features with .columns"
         if re.fullmatch(r"\W*\d[\d\W]*", text):
             fix = "write it plainly, with a point for decimals and no thousands separator"
         raise ValueError(
@@ -237,9 +247,9 @@ def open_csv(opener: Opener, choice: Choice) -> Source:
             yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     source = open_batches(schema, batches(), choice)
-    if layout.has_header and names[0] and _is_numbering(names):
+    if layout.has_header and (doubt := _doubt(names)):
         source.warnings["header"] = (
-            "the first line counts from 0, so it is taken for the columns' names; "
+            f"the first line {doubt}, so it is taken for the columns' names; "
             "if it is data, add a line of names above it"
         )
     return source
