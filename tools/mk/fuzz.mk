@@ -2,15 +2,18 @@
 # libFuzzer targets. To add one, write tests/fuzz/NAME.c and list NAME here. It is linked with
 # libqrt and with fuzz.h's helpers; name any other objects as prerequisites, as below.
 
-FUZZERS := validator ring image einsum npy pb onnx
+FUZZERS := validator ring image einsum npy pb onnx profile dump pandas
 FUZZ_SECONDS ?= 10
 
 $(BUILD)/fuzzers/ring: $(call objects,$(FIRMWARE_PORTABLE) tests/card/mock_board.c)
 $(BUILD)/fuzzers/image: $(call objects,uapi/qnpu_fw.c)
 $(BUILD)/fuzzers/npy $(BUILD)/fuzzers/pb: $(call objects,tests/fuzz/rows.c)
 $(BUILD)/fuzzers/onnx: private FUZZ_LDFLAGS := -Wl,--wrap=qrt_pool_get
+$(BUILD)/fuzzers/dump: $(call objects,tools/qrt/board/dump.c $(wildcard tools/qrt/common/*.c) \
+	uapi/qnpu_fw.c)
+$(BUILD)/fuzzers/dump $(BUILD)/fuzzers/pandas: private FUZZ_LDFLAGS = $(call pkg_libs,$(QRT_PACKAGES))
 
-$(BUILD)/obj/tests/fuzz/%: private LOCAL_CFLAGS += -Ifirmware
+$(BUILD)/obj/tests/fuzz/%: private LOCAL_CFLAGS += -Ifirmware -Itools/qrt $(call pkg_cflags,json-c)
 TIDY_OBJECTS += $(call objects,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/draw.c \
@@ -28,7 +31,7 @@ FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
 
 .PHONY: fuzz
 fuzz: ## Run each of FUZZERS for FUZZ_SECONDS, under the sanitizers
-	$(Q)tools/setup library fuzz
+	$(Q)tools/setup build fuzz
 	$(Q)+$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g -Wno-pass-failed' \
 		SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_PROGRAMS)
 	$(Q)tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_PROGRAMS)
