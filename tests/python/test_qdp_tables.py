@@ -87,9 +87,9 @@ def test_a_first_line_that_counts_is_pandas_header(tmp_path):
 
 
 def test_a_bad_cell_in_the_first_line_does_not_drop_it_in_silence(tmp_path):
-    with pytest.warns(UserWarning, match="'#DIV/0!' among its numbers"):
-        assert_holds(saved(tmp_path, "#DIV/0!,7,8" + CLEAN[5:]), X)
-    assert_holds(saved(tmp_path, "0,1,c" + CLEAN[5:]), X)
+    for cell in "#REF!", "about 14":
+        with pytest.warns(UserWarning, match=f"'{cell}' among its numbers"):
+            assert_holds(saved(tmp_path, f"{cell},7,8" + CLEAN[5:]), X)
 
 
 @pytest.mark.parametrize("name", ["x.csv", "x.parquet", "x.feather"])

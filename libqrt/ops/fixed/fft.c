@@ -153,6 +153,10 @@ static void record(struct qrt_recording *rec, const struct qrt_fixed_call *call,
 	t.sums = qrt_record_scratch(rec, QNPU_DTYPE_SF16, 1, codes);
 	if (!rec->status)
 		rec->status = qrt_roots_init(&t.roots, length) ?: load(call, &t.sums);
+	if (rec->status) {
+		qrt_roots_release(&t.roots);
+		return;
+	}
 	for (regroup(&t); t.radix > 1 && !rec->status; regroup(&t))
 		multiply(&t);
 	result = as_result(call, &t.terms);

@@ -63,9 +63,10 @@ def _doubt(names: list[str]) -> str | None:
     """Why a line that is taken for the columns' names might be data, if it might."""
     if names[0] and _is_numbering(names):
         return "counts from 0"
-    numbers = list(filter(_is_number, names))
-    if numbers and not _is_numbering(numbers) and any(map(_is_word, names)):
-        return f"has {next(filter(_is_word, names))[:60]!r} among its numbers"
+    # A name starts with a letter, and seldom has a digit if those beside it are numbers.
+    odd = [name for name in filter(_is_word, names) if re.search(r"^\W|\d", name)]
+    if odd and any(map(_is_number, names)):
+        return f"has {odd[0][:60]!r} among its numbers"
     return None
 
 
