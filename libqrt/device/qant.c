@@ -203,7 +203,10 @@ static enum qrt_status qant_read_sensors(struct qrt_context *context, struct qrt
 static enum qrt_status qant_read_status(struct qrt_context *context, uint32_t clear_events,
 					uint32_t clear_faults, struct qrt_sticky_status *status)
 {
-	(void)context, (void)clear_events, (void)clear_faults, (void)status;
+	(void)context;
+	(void)clear_events;
+	(void)clear_faults;
+	(void)status;
 	return QRT_OK;
 }
 
@@ -220,7 +223,9 @@ static enum qrt_status qant_create(struct qrt_context *context, struct qrt_memor
 static enum qrt_status qant_access(struct qrt_context *context, const struct qrt_memory *memory,
 				   enum qrt_access access)
 {
-	(void)context, (void)memory, (void)access;
+	(void)context;
+	(void)memory;
+	(void)access;
 	return QRT_OK;
 }
 
@@ -249,13 +254,16 @@ static enum qrt_status qant_run(struct qrt_context *context, struct qrt_submissi
 static enum qrt_status qant_wait(struct qrt_context *context, struct qrt_submission *job,
 				 int64_t deadline_ns)
 {
-	(void)context, (void)job, (void)deadline_ns;
+	(void)context;
+	(void)job;
+	(void)deadline_ns;
 	return QRT_OK;
 }
 
 static enum qrt_status qant_get_fd(struct qrt_context *context, struct qrt_submission *job, int *fd)
 {
-	(void)context, (void)job;
+	(void)context;
+	(void)job;
 	*fd = eventfd(1, EFD_CLOEXEC);
 	return *fd < 0 ? qrt_fail(QRT_ERR_MEMORY, "cannot make a descriptor: %m") : QRT_OK;
 }

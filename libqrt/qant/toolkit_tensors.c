@@ -77,8 +77,8 @@ QantMemoryHandle *npu_allocate(int32_t id, size_t rows, size_t cols, QantDataRol
 
 int npu_free(QantMemoryHandle *handle)
 {
-	if (REPORT(qant_need(handle)))
-		return -1;
+	if (!handle)
+		return REPORT(qant_fail("handle is NULL"));
 	qrt_tensor_release(handle->block.tensor);
 	free(handle);
 	return 0;

@@ -94,13 +94,24 @@ def test_the_card_runs_models_and_loses_no_precision_unasked(tmp_path):
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
     (tmp_path / "exact.onnx").write_bytes(model.SerializeToString())
     source = f"""
-        import numpy as np, qrt
+        import sys, numpy as np, qrt
         print(qrt.generic.get_available_npus()[2], qrt.info.get_driver_info()[:5])
         model = qrt.Model("{DIGITS}/digits.onnx")
         for _ in range(3):
             (scores,) = model.run({{"images": np.load("{DIGITS}/images.npy")}}).values()
             print(np.sum(scores.argmax(1) == np.load("{DIGITS}/labels.npy")) >= 349, end=" ")
         print(model.report().device_share)
+
+        sys.path.append("{ROOT}/tests/python")
+        import onnx_models
+        for family in "resnet", "mobilenet", "bert":
+            g = getattr(onnx_models, family)()
+            card = qrt.Model(g.file())
+            with qrt.config(device="emu"):
+                (want,) = qrt.Model(g.file()).run(g.sample).values()
+            (got,), (again,) = (card.run(g.sample).values() for _ in range(2))
+            assert np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want), family
+            assert np.array_equal(got, again) and card.report().device_share == 1, family
 
         a = np.arange(150, 231, dtype=np.uint8).reshape(9, 9)
         y = qrt.Model("{tmp_path}/exact.onnx").run({{"a": a, "b": a}})["y"]

@@ -23,13 +23,10 @@
 
 /* clang-format off */
 #ifdef __cplusplus
-#define QANT_PART(name) namespace qant_native_computing_toolkit { namespace name { \
-	using generic::QantDeviceCapability; using generic::QantMemoryHandle; extern "C" {
-#define QANT_FIRST_PART namespace qant_native_computing_toolkit { namespace generic { extern "C" {
+#define QANT_PART(name) namespace qant_native_computing_toolkit { namespace name { extern "C" {
 #define QANT_END_PART } } }
 #else
 #define QANT_PART(name)
-#define QANT_FIRST_PART
 #define QANT_END_PART
 #endif
 /* clang-format on */
@@ -40,7 +37,7 @@ typedef char qant_text[QANT_NATIVE_COMPUTING_TOOLKIT_DEFAULT_CHAR_ARR_LENGTH];
 
 #pragma GCC visibility push(default)
 
-QANT_FIRST_PART
+QANT_PART(generic)
 
 typedef enum QantDeviceCapability {
 	Mul = 0,
@@ -75,6 +72,10 @@ int npu_free(QantMemoryHandle *handle);
 QANT_END_PART
 
 QANT_PART(native)
+
+#ifdef __cplusplus
+using generic::QantMemoryHandle;
+#endif
 
 /* u * v and cos(u) * v, for vectors of one length. */
 qant_result mul_npu(int32_t id, qant_input u, qant_input v);
@@ -142,6 +143,10 @@ qant_result adaptive_avgpool2d_fprop(int32_t id, qant_input x, size_t height, si
 QANT_END_PART
 
 QANT_PART(info)
+
+#ifdef __cplusplus
+using generic::QantDeviceCapability;
+#endif
 
 /* Only a card's temperatures are measured. The rest are nominal values. */
 typedef struct {
