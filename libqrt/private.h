@@ -20,6 +20,7 @@
 #include "core/error.h" /* to fail as the library does */
 #include "core/tensor.h"
 #include "device/context.h" /* to share one context among threads */
+#include "gpu/gpu.h"
 #include "graph/graph.h" /* to give a model its weights apart from its file */
 #include "ops/fixed/array.h"
 #include "ops/linalg/blas.h" /* to load it under the GIL */

@@ -41,8 +41,8 @@ static enum qrt_status find_dtype(struct dl_dtype theirs, bool padded, enum qrt_
 			theirs.code, theirs.bits, theirs.lanes);
 }
 
-static enum qrt_status import(const struct dl_tensor *dl, uint64_t flags, void (*release)(void *),
-			      void *owner, struct qrt_tensor **tensor)
+static enum qrt_status import(const struct dl_tensor *dl, uint64_t flags, bool any_device,
+			      void (*release)(void *), void *owner, struct qrt_tensor **tensor)
 {
 	struct qrt_wrap_options options = {
 		.size = sizeof(options),
@@ -54,8 +54,8 @@ static enum qrt_status import(const struct dl_tensor *dl, uint64_t flags, void (
 	enum qrt_status status;
 	enum qrt_dtype dtype;
 
-	if (dl->device_type != DL_DEVICE_CPU && dl->device_type != DL_DEVICE_CUDA_HOST &&
-	    dl->device_type != DL_DEVICE_ROCM_HOST)
+	if (!any_device && dl->device_type != DL_DEVICE_CPU &&
+	    dl->device_type != DL_DEVICE_CUDA_HOST && dl->device_type != DL_DEVICE_ROCM_HOST)
 		return qrt_fail(
 			QRT_ERR_ARGUMENT,
 			"the tensor is on a GPU or another device (DLPack type %d, id %d); move it to the CPU",
@@ -77,15 +77,22 @@ static void release_versioned(void *owner)
 		managed->deleter(managed);
 }
 
-enum qrt_status qrt_tensor_from_dlpack(struct DLManagedTensorVersioned *managed,
-				       struct qrt_tensor **tensor)
+enum qrt_status qrt_dlpack_import(struct DLManagedTensorVersioned *managed, bool any_device,
+				  struct qrt_tensor **tensor)
 {
 	if (!managed)
 		return qrt_fail_null("managed");
 	if (managed->major != DL_VERSION_MAJOR)
 		return qrt_fail(QRT_ERR_UNSUPPORTED, "the tensor is of DLPack %u.%u, not %d.x",
 				managed->major, managed->minor, DL_VERSION_MAJOR);
-	return import(&managed->tensor, managed->flags, release_versioned, managed, tensor);
+	return import(&managed->tensor, managed->flags, any_device, release_versioned, managed,
+		      tensor);
+}
+
+enum qrt_status qrt_tensor_from_dlpack(struct DLManagedTensorVersioned *managed,
+				       struct qrt_tensor **tensor)
+{
+	return qrt_dlpack_import(managed, false, tensor);
 }
 
 static void release_unversioned(void *owner)
@@ -96,12 +103,32 @@ static void release_unversioned(void *owner)
 		managed->deleter(managed);
 }
 
-enum qrt_status qrt_tensor_from_dlpack_unversioned(struct DLManagedTensor *managed,
-						   struct qrt_tensor **tensor)
+enum qrt_status qrt_dlpack_import_unversioned(struct DLManagedTensor *managed, bool any_device,
+					      struct qrt_tensor **tensor)
 {
 	if (!managed)
 		return qrt_fail_null("managed");
-	return import(&managed->tensor, 0, release_unversioned, managed, tensor);
+	return import(&managed->tensor, 0, any_device, release_unversioned, managed, tensor);
+}
+
+enum qrt_status qrt_tensor_from_dlpack_unversioned(struct DLManagedTensor *managed,
+						   struct qrt_tensor **tensor)
+{
+	return qrt_dlpack_import_unversioned(managed, false, tensor);
+}
+
+static enum qrt_status check_reachable(const struct qrt_tensor *tensor)
+{
+	if (tensor->foreign && tensor->foreign->device_type)
+		return QRT_OK;
+	return qrt_tensor_expect_host(tensor, "tensor");
+}
+
+static void take_back(struct qrt_tensor *tensor)
+{
+	if (tensor->foreign)
+		tensor->foreign->returns++;
+	qrt_tensor_release(tensor);
 }
 
 /* Points into @tensor, to which the caller holds a reference for as long. */
@@ -109,7 +136,8 @@ static struct dl_tensor describe(const struct qrt_tensor *tensor)
 {
 	return (struct dl_tensor){
 		.data = qrt_tensor_get_data(tensor),
-		.device_type = DL_DEVICE_CPU,
+		.device_type = tensor->foreign ? tensor->foreign->device_type : DL_DEVICE_CPU,
+		.device_id = tensor->foreign ? tensor->foreign->device_id : 0,
 		.ndim = (int32_t)tensor->rank,
 		.dtype = describe_dtype(tensor->dtype),
 		.shape = (int64_t *)tensor->shape,
@@ -119,7 +147,7 @@ static struct dl_tensor describe(const struct qrt_tensor *tensor)
 
 static void delete_versioned(struct DLManagedTensorVersioned *managed)
 {
-	qrt_tensor_release(managed->manager_ctx);
+	take_back(managed->manager_ctx);
 	free(managed);
 }
 
@@ -130,7 +158,7 @@ enum qrt_status qrt_tensor_to_dlpack(const struct qrt_tensor *tensor,
 
 	if (!tensor || !managed)
 		return qrt_fail_null(tensor ? "managed" : "tensor");
-	if (qrt_tensor_expect_host(tensor, "tensor"))
+	if (check_reachable(tensor))
 		return QRT_ERR_UNSUPPORTED;
 	made = malloc(sizeof(*made));
 	if (!made)
@@ -150,7 +178,7 @@ enum qrt_status qrt_tensor_to_dlpack(const struct qrt_tensor *tensor,
 
 static void delete_unversioned(struct DLManagedTensor *managed)
 {
-	qrt_tensor_release(managed->manager_ctx);
+	take_back(managed->manager_ctx);
 	free(managed);
 }
 
@@ -161,7 +189,7 @@ enum qrt_status qrt_tensor_to_dlpack_unversioned(const struct qrt_tensor *tensor
 
 	if (!tensor || !managed)
 		return qrt_fail_null(tensor ? "managed" : "tensor");
-	if (qrt_tensor_expect_host(tensor, "tensor"))
+	if (check_reachable(tensor))
 		return QRT_ERR_UNSUPPORTED;
 	if (tensor->read_only || is_padded(tensor->dtype))
 		return qrt_fail(QRT_ERR_UNSUPPORTED, "DLPack before 1.0 cannot mark a tensor as %s",

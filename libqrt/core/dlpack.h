@@ -9,8 +9,10 @@
 #define DL_VERSION_MINOR 1
 
 #define DL_DEVICE_CPU 1
+#define DL_DEVICE_CUDA 2
 #define DL_DEVICE_CUDA_HOST 3
 #define DL_DEVICE_ROCM_HOST 11
+#define DL_DEVICE_CUDA_MANAGED 13
 
 #define DL_FLAG_READ_ONLY (1u << 0)
 #define DL_FLAG_COPIED (1u << 1)
@@ -46,5 +48,16 @@ struct DLManagedTensorVersioned {
 	uint64_t flags;
 	struct dl_tensor tensor;
 };
+
+static inline bool dl_is_cuda(const struct dl_tensor *dl)
+{
+	return dl->device_type == DL_DEVICE_CUDA || dl->device_type == DL_DEVICE_CUDA_MANAGED;
+}
+
+/* The public imports. With @any_device, the caller must then give the tensor its place. */
+enum qrt_status qrt_dlpack_import(struct DLManagedTensorVersioned *managed, bool any_device,
+				  struct qrt_tensor **tensor);
+enum qrt_status qrt_dlpack_import_unversioned(struct DLManagedTensor *managed, bool any_device,
+					      struct qrt_tensor **tensor);
 
 #endif /* QRT_CORE_DLPACK_H */

@@ -149,7 +149,7 @@ static void shrink_and_unlock(struct qrt_pool *pool, size_t keep)
 	}
 }
 
-static void trim(struct qrt_pool *pool)
+void qrt_pool_shrink(struct qrt_pool *pool)
 {
 	pthread_mutex_lock(&pool->lock);
 	shrink_and_unlock(pool, 0);
@@ -157,7 +157,7 @@ static void trim(struct qrt_pool *pool)
 
 void qrt_pool_trim(void)
 {
-	trim(qrt_host_pool());
+	qrt_pool_shrink(qrt_host_pool());
 }
 
 void qrt_pool_close(struct qrt_pool *pool)
@@ -179,7 +179,7 @@ static enum qrt_status create(struct qrt_pool *pool, size_t size, struct qrt_blo
 
 	status = pool->allocator->create(block);
 	if (status == QRT_ERR_MEMORY) {
-		trim(pool);
+		qrt_pool_shrink(pool);
 		status = pool->allocator->create(block);
 	}
 	if (status) {
@@ -198,7 +198,8 @@ enum qrt_status qrt_pool_get(struct qrt_pool *pool, size_t size, struct qrt_bloc
 	unsigned int class;
 
 	/* With overcommit the mapping could succeed, and filling it would kill the process. */
-	if (size > MAX_IDLE_BYTES && (size > machine_memory() || size > SIZE_MAX / 2))
+	if (pool->place != QRT_PLACE_GPU && size > MAX_IDLE_BYTES &&
+	    (size > machine_memory() || size > SIZE_MAX / 2))
 		return qrt_fail(QRT_ERR_MEMORY,
 				"out of memory: %zu bytes are needed, and this machine has %llu",
 				size, (unsigned long long)machine_memory());

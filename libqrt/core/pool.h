@@ -66,6 +66,9 @@ struct qrt_pool *qrt_host_pool(void);
 
 void qrt_pool_init(struct qrt_pool *pool, const struct qrt_allocator *allocator);
 
+/* Destroys the idle blocks. */
+void qrt_pool_shrink(struct qrt_pool *pool);
+
 /* Destroys the idle blocks, and from now on each block as it is put back. */
 void qrt_pool_close(struct qrt_pool *pool);
 

@@ -25,7 +25,8 @@ static bool has_distinct_elements(const struct qrt_tensor *t)
 static enum qrt_status check_out(const struct qrt_tensor *out, enum qrt_dtype dtype, size_t rank,
 				 const int64_t *shape)
 {
-	enum qrt_status status = qrt_tensor_expect(out, "out", dtype);
+	enum qrt_status status =
+		out->gpu && out->dtype == dtype ? QRT_OK : qrt_tensor_expect(out, "out", dtype);
 
 	if (status)
 		return status;
@@ -38,6 +39,14 @@ static enum qrt_status check_out(const struct qrt_tensor *out, enum qrt_dtype dt
 		return qrt_fail(QRT_ERR_ARGUMENT, "out's strides %s make its elements overlap",
 				qrt_shape_text(rank, out->strides));
 	return QRT_OK;
+}
+
+enum qrt_status qrt_result_check(struct qrt_tensor *const *out, enum qrt_dtype dtype, size_t rank,
+				 const int64_t *shape)
+{
+	if (!out)
+		return qrt_fail_null("out");
+	return *out ? check_out(*out, dtype, rank, shape) : QRT_OK;
 }
 
 static bool overlaps_input(const struct qrt_result *result, const struct qrt_tensor *out)
@@ -63,7 +72,8 @@ enum qrt_status qrt_result_begin(struct qrt_result *result, enum qrt_dtype dtype
 			return QRT_ERR_UNSUPPORTED;
 	out = *result->out;
 	if (out) {
-		enum qrt_status status = check_out(out, dtype, rank, shape);
+		enum qrt_status status = check_out(out, dtype, rank, shape) ?:
+						 qrt_tensor_expect_host(out, "out");
 
 		if (status)
 			return status;

@@ -21,6 +21,10 @@ struct qrt_result {
 enum qrt_status qrt_result_begin(struct qrt_result *result, enum qrt_dtype dtype, size_t rank,
 				 const int64_t *shape);
 
+/* Only the checks of @out that begin makes, for an op whose result may also go to a GPU. */
+enum qrt_status qrt_result_check(struct qrt_tensor *const *out, enum qrt_dtype dtype, size_t rank,
+				 const int64_t *shape);
+
 /* After a begin that succeeded: hands the result over if @status is QRT_OK, or else drops it. */
 enum qrt_status qrt_result_end(struct qrt_result *result, enum qrt_status status);
 

@@ -103,6 +103,8 @@ static enum qrt_status describe(enum qrt_dtype dtype, size_t rank, const int64_t
 	}
 	atomic_init(&t->refs, 1);
 	t->place = QRT_PLACE_HOST;
+	t->gpu = NULL;
+	t->foreign = NULL;
 	t->read_only = false;
 	*described = t;
 	return QRT_OK;
@@ -236,6 +238,8 @@ enum qrt_status qrt_tensor_view(const struct qrt_tensor *base, int64_t offset, s
 		t->data = (char *)base->data + offset * (int64_t)qrt_dtype_get_size(base->dtype);
 	}
 	t->place = base->place;
+	t->gpu = base->gpu;
+	t->foreign = base->foreign;
 	t->read_only = base->read_only;
 	t->release = release_base;
 	/* Views of views would otherwise form a chain as long as the program likes. */

@@ -7,11 +7,21 @@
 
 #include "core/pool.h"
 
+struct qrt_gpu;
+
+/* What DLPack needs to know of a GPU's memory. */
+struct qrt_foreign_memory {
+	int32_t device_type, device_id; /* the type is 0 if no other library can reach it */
+	_Atomic uint64_t returns; /* how often another library has let go of a tensor in it */
+};
+
 /* Inside the library, one that is not on the heap is a borrowed view, and owns nothing. */
 struct qrt_tensor {
 	void *data;
 	enum qrt_dtype dtype;
 	enum qrt_place place;
+	struct qrt_gpu *gpu; /* these two are set only in QRT_PLACE_GPU */
+	struct qrt_foreign_memory *foreign;
 	size_t rank;
 	int64_t shape[QRT_MAX_RANK];
 	int64_t strides[QRT_MAX_RANK];
@@ -20,6 +30,14 @@ struct qrt_tensor {
 	void (*release)(void *owner);
 	void *owner;
 };
+
+static inline void qrt_tensor_set_gpu(struct qrt_tensor *tensor, struct qrt_gpu *gpu,
+				      struct qrt_foreign_memory *memory)
+{
+	tensor->place = QRT_PLACE_GPU;
+	tensor->gpu = gpu;
+	tensor->foreign = memory;
+}
 
 struct qrt_shape {
 	size_t rank;

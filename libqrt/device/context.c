@@ -57,7 +57,7 @@ void qrt_context_close(struct qrt_context *context)
 	qrt_context_drop(context);
 }
 
-enum qrt_status qrt_context_check(const struct qrt_context *context)
+enum qrt_status qrt_context_check_any(const struct qrt_context *context)
 {
 	if (!context)
 		return qrt_fail_null("context");
@@ -67,6 +67,17 @@ enum qrt_status qrt_context_check(const struct qrt_context *context)
 			"this belongs to the parent process's context on %s; after fork, open a new one",
 			context->name);
 	return QRT_OK;
+}
+
+enum qrt_status qrt_context_check(const struct qrt_context *context)
+{
+	enum qrt_status status = qrt_context_check_any(context);
+
+	if (!status && context->gpu)
+		return qrt_fail(QRT_ERR_UNSUPPORTED,
+				"%s is a GPU, which runs only encodings, products and contractions",
+				context->name);
+	return status;
 }
 
 enum qrt_status qrt_context_check_analog(const struct qrt_context *context)
@@ -112,7 +123,7 @@ enum qrt_status qrt_context_create_tensor(struct qrt_context *context, enum qrt_
 
 enum qrt_status qrt_context_get_info(struct qrt_context *context, struct qrt_device_info *info)
 {
-	enum qrt_status status = qrt_context_check(context);
+	enum qrt_status status = qrt_context_check_any(context);
 	struct qrt_device_info ours;
 
 	if (status)

@@ -11,6 +11,7 @@ struct qrt_context {
 	char name[QRT_NAME_SIZE];
 	struct qrt_device_info info; /* as it was at open */
 	struct qrt_pool *pool; /* for results and scratch memory */
+	struct qrt_gpu *gpu; /* NULL unless it is one; the pool is then still the host's */
 	unsigned int generation;
 	atomic_uint refs;
 
@@ -36,6 +37,9 @@ static inline struct qrt_pool *qrt_pool_of(const struct qrt_context *context)
 bool qrt_context_is_inherited(const struct qrt_context *context);
 
 /* Fails for NULL, and in the child of a fork. */
+enum qrt_status qrt_context_check_any(const struct qrt_context *context);
+
+/* The same, and fails for a GPU. */
 enum qrt_status qrt_context_check(const struct qrt_context *context);
 
 /* The same, and fails unless the device has all of @caps. @what names the operation. */

@@ -106,7 +106,7 @@ struct qrt_device_kind {
 	const char *(*explain_timeout)(const struct qrt_context *context);
 };
 
-extern const struct qrt_device_kind qrt_qnpu_kind, qrt_emulator_kind, qrt_qant_kind;
+extern const struct qrt_device_kind qrt_qnpu_kind, qrt_emulator_kind, qrt_qant_kind, qrt_gpu_kind;
 
 /* An emulator that is no listed device, for commands that the host itself is to compute. */
 enum qrt_status qrt_emulator_open_for_host(struct qrt_context **context);

@@ -5,10 +5,11 @@
 
 #include "core/error.h"
 #include "device/context.h"
+#include "gpu/gpu.h"
 
 /* In the order in which devices are listed, and in which "auto" tries them. */
-static const struct qrt_device_kind *const kinds[] = { &qrt_qnpu_kind, &qrt_emulator_kind,
-						       &qrt_qant_kind };
+static const struct qrt_device_kind *const kinds[] = { &qrt_qnpu_kind, &qrt_gpu_kind,
+						       &qrt_emulator_kind, &qrt_qant_kind };
 
 enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE])
 {
@@ -63,9 +64,10 @@ enum qrt_status qrt_context_open(const char *device, const struct qrt_context_op
 				opt.priority);
 	if (!device && (!name || !*name))
 		name = "auto";
-	if (!device && !strcmp(name, "host"))
+	if (!device && (!strcmp(name, "host") || qrt_is_gpu_name(name)))
 		return qrt_fail(QRT_ERR_ARGUMENT,
-				"QRT_DEVICE is 'host', which runs no commands; choose emu instead");
+				"QRT_DEVICE is '%s', which runs no commands; choose emu instead",
+				name);
 
 	status = open_named(name, device ? "the device" : "QRT_DEVICE", &opt, context);
 	if (!status)

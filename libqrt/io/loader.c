@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/trace.h"
 #include "device/context.h"
+#include "gpu/gpu.h"
 #include "io/arrow.h"
 #include "io/prefetch.h"
 #include "io/source.h"
@@ -22,10 +23,15 @@ struct qrt_loader {
 	struct qrt_loader_options opt; /* with defaults filled in; its pointers last only to open */
 	char *name;
 	struct qrt_prefetch *prefetch;
+	/* For a GPU two more threads work ahead of that one: the first reads, and the second copies. */
+	struct qrt_prefetch *reader, *copier;
 
-	/* Only the thread that makes the batches changes these. */
+	/* Only the thread that reads changes these. */
 	struct qrt_source *source;
 	uint64_t batch; /* the source's next */
+
+	/* Only the thread that makes the batches changes these. */
+	uint64_t made;
 	enum qrt_status failure;
 	char message[QRT_MESSAGE_SIZE];
 };
@@ -52,20 +58,47 @@ static enum qrt_status read_batch(struct qrt_loader *l, struct qrt_tensor **rows
 	return QRT_OK;
 }
 
+/* Rows may lie in the source's own memory, so the reader goes on only once they are pinned. */
+static enum qrt_status read_pinned(void *arg, struct qrt_tensor **pinned)
+{
+	struct qrt_loader *l = arg;
+	struct qrt_tensor *rows = NULL;
+	enum qrt_status status = read_batch(l, &rows);
+
+	if (!status && rows && rows->gpu)
+		*pinned = qrt_tensor_retain(rows);
+	else if (!status && rows)
+		status = qrt_gpu_pin(l->encoder.context->gpu, rows, pinned);
+	qrt_tensor_release(rows);
+	return status;
+}
+
+static enum qrt_status copy_to_gpu(void *arg, struct qrt_tensor **rows)
+{
+	struct qrt_loader *l = arg;
+	struct qrt_tensor *pinned = NULL;
+	enum qrt_status status = qrt_prefetch_next(l->reader, &pinned);
+
+	if (!status && pinned)
+		status = qrt_encoder_bring(&l->encoder, pinned, rows);
+	qrt_tensor_release(pinned);
+	return status;
+}
+
 static enum qrt_status make_batch(void *arg, struct qrt_tensor **batch)
 {
 	struct qrt_loader *l = arg;
+	uint64_t number = l->opt.shard_index + l->made++ * l->opt.shard_count;
 	struct qrt_tensor *rows = NULL;
 	enum qrt_status status;
 
 	if (l->failure)
 		return qrt_fail(l->failure, "%s", l->message);
-	status = read_batch(l, &rows);
+	status = l->copier ? qrt_prefetch_next(l->copier, &rows) : read_batch(l, &rows);
 	if (!status && rows && (l->opt.flags & QRT_LOADER_FEATURES))
 		status = qrt_tensor_copy(rows, batch);
 	else if (!status && rows)
-		status = qrt_encoder_run(&l->encoder, rows, l->source->position - rows->shape[0],
-					 batch);
+		status = qrt_encoder_run(&l->encoder, rows, number * l->opt.batch_size, batch);
 	qrt_tensor_release(rows);
 
 	l->failure = blame(l, status);
@@ -82,6 +115,37 @@ static void destroy(void *arg)
 	qrt_context_drop(l->encoder.context);
 	free(l->name);
 	free(l);
+}
+
+/* Each thread stops the one before it, and the first frees the loader. */
+static void stop_reader(void *arg)
+{
+	qrt_prefetch_stop(((struct qrt_loader *)arg)->reader);
+}
+
+static void stop_helpers(void *arg)
+{
+	struct qrt_loader *l = arg;
+
+	if (l->copier)
+		qrt_prefetch_stop(l->copier);
+	else if (l->reader)
+		stop_reader(l);
+	else
+		destroy(l);
+}
+
+static enum qrt_status start_threads(struct qrt_loader *l)
+{
+	const struct qrt_producer reader = { read_pinned, destroy, l };
+	const struct qrt_producer copier = { copy_to_gpu, stop_reader, l };
+	const struct qrt_producer encoder = { make_batch, stop_helpers, l };
+	enum qrt_status status = QRT_OK;
+
+	if (l->encoder.context->gpu && !(l->opt.flags & QRT_LOADER_FEATURES))
+		status = qrt_prefetch_start(&reader, 1, &l->reader) ?:
+				 qrt_prefetch_start(&copier, 1, &l->copier);
+	return status ?: qrt_prefetch_start(&encoder, l->opt.prefetch, &l->prefetch);
 }
 
 static enum qrt_status read_options(struct qrt_loader_options *opt,
@@ -130,8 +194,7 @@ static enum qrt_status start(struct qrt_loader *l, const struct origin *origin)
 	status = origin->open(l, origin->arg);
 	if (status || (l->opt.flags & QRT_LOADER_NO_THREAD))
 		return status;
-	return qrt_prefetch_start(&(struct qrt_producer){ make_batch, destroy, l }, l->opt.prefetch,
-				  &l->prefetch);
+	return start_threads(l);
 }
 
 static enum qrt_status open_loader(struct qrt_context *context, const struct origin *origin,
@@ -156,7 +219,7 @@ static enum qrt_status open_loader(struct qrt_context *context, const struct ori
 
 	status = start(l, origin);
 	if (status)
-		destroy(l);
+		stop_helpers(l);
 	else
 		*loader = l;
 	return status;
@@ -254,7 +317,7 @@ enum qrt_status qrt_loader_next(struct qrt_loader *loader, struct qrt_tensor **b
 	if (!loader || !batch)
 		return qrt_fail_null(loader ? "batch" : "loader");
 	*batch = NULL;
-	status = qrt_context_check(loader->encoder.context);
+	status = qrt_context_check_any(loader->encoder.context);
 	if (status)
 		return status;
 	return loader->prefetch ? qrt_prefetch_next(loader->prefetch, batch) :

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* DLPack capsules, and _qrt.Tensor: the owner of each result's memory, which exports it. */
-#include "python/qpy.h"
+#include "python/gpu.h"
 
 /* A consumer renames the capsule when it takes the tensor. */
 #define VERSIONED "dltensor_versioned"
@@ -14,7 +14,13 @@ struct holder {
 
 static PyTypeObject *holder_type;
 
-int qpy_consume_capsule(PyObject *capsule, const char *name, struct qrt_tensor **tensor)
+const struct qrt_tensor *qpy_held(PyObject *object)
+{
+	return Py_TYPE(object) == holder_type ? ((struct holder *)object)->tensor : NULL;
+}
+
+int qpy_consume_any(PyObject *capsule, const char *name, bool takes_cuda,
+		    struct qrt_tensor **tensor)
 {
 	bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
 	enum qrt_status status;
@@ -27,11 +33,20 @@ int qpy_consume_capsule(PyObject *capsule, const char *name, struct qrt_tensor *
 		return -1;
 	}
 	managed = PyCapsule_GetPointer(capsule, versioned ? VERSIONED : UNVERSIONED);
-	status = versioned ? qrt_tensor_from_dlpack(managed, tensor) :
-			     qrt_tensor_from_dlpack_unversioned(managed, tensor);
+	if (takes_cuda)
+		status = versioned ? qrt_gpu_from_dlpack(managed, tensor) :
+				     qrt_gpu_from_dlpack_unversioned(managed, tensor);
+	else
+		status = versioned ? qrt_tensor_from_dlpack(managed, tensor) :
+				     qrt_tensor_from_dlpack_unversioned(managed, tensor);
 	if (status)
 		return qpy_check(qrt_fail(status, "%s: %s", name, qrt_error_message()));
 	return PyCapsule_SetName(capsule, versioned ? USED VERSIONED : USED UNVERSIONED);
+}
+
+int qpy_consume_capsule(PyObject *capsule, const char *name, struct qrt_tensor **tensor)
+{
+	return qpy_consume_any(capsule, name, false, tensor);
 }
 
 static void delete_if_unused(PyObject *capsule)
@@ -115,9 +130,11 @@ static PyObject *holder_dlpack(PyObject *self, PyObject *args, PyObject *keyword
 
 static PyObject *holder_dlpack_device(PyObject *self, PyObject *unused)
 {
-	(void)self;
+	const struct qrt_foreign_memory *memory = qpy_held(self)->foreign;
+
 	(void)unused;
-	return Py_BuildValue("ii", DL_DEVICE_CPU, 0);
+	return Py_BuildValue("ii", memory ? memory->device_type : DL_DEVICE_CPU,
+			     memory ? memory->device_id : 0);
 }
 
 /* numpy asks an array's base for its bytes before it makes the array writable again. */
@@ -126,6 +143,8 @@ static int holder_get_buffer(PyObject *self, Py_buffer *view, int flags)
 	const struct qrt_tensor *tensor = ((struct holder *)self)->tensor;
 	struct qrt_span span = qrt_tensor_span(tensor);
 
+	if (qpy_check_as(qrt_tensor_expect_host(tensor, "the tensor"), PyExc_BufferError))
+		return -1;
 	return PyBuffer_FillInfo(view, self, span.start, (Py_ssize_t)span.size, tensor->read_only,
 				 flags);
 }
@@ -151,7 +170,7 @@ QPY_INIT(holder)
 	static PyMethodDef methods[] = {
 		{ "__dlpack__", (PyCFunction)(void (*)(void))holder_dlpack,
 		  METH_VARARGS | METH_KEYWORDS, "A DLPack capsule, as the array API defines it." },
-		{ "__dlpack_device__", holder_dlpack_device, METH_NOARGS, "Always the CPU." },
+		{ "__dlpack_device__", holder_dlpack_device, METH_NOARGS, "Where the memory is." },
 		{ 0 },
 	};
 	static PyType_Slot slots[] = {

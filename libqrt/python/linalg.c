@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* For qrt.linalg and qrt.tensor. An expression of None means a matrix product. */
-#include "python/qpy.h"
+#include "python/gpu.h"
 
 #define PLAN_CAPSULE "qrt.plan"
 
@@ -34,7 +34,7 @@ static int read_operands(struct call *call, PyObject *tuple)
 		PyObject *object = PyTuple_GetItem(tuple, i);
 
 		if ((i < inputs || object != Py_None) &&
-		    qpy_tensor(object, qrt_operand_name(i), QPY_ANY_DTYPE, &call->tensors[i]))
+		    qpy_operand(object, qrt_operand_name(i), false, &call->tensors[i]))
 			return -1;
 		*(i < inputs ? &call->operands.inputs[i] : &call->operands.addend) =
 			call->tensors[i];
@@ -82,13 +82,30 @@ static int read_qualifiers(struct call *call, PyObject *tuple)
 	return 0;
 }
 
-/* @device is an id, a name, or None to follow the operands' type. */
+static bool has_gpu_operand(const struct call *call)
+{
+	for (size_t i = 0; i < QRT_PLAN_OPERANDS; i++)
+		if (call->tensors[i] && call->tensors[i]->gpu)
+			return true;
+	return false;
+}
+
+static bool runs_on_host(const struct call *call)
+{
+	const struct qrt_context *context = call->options.context;
+
+	return context ? !context->info.caps && !context->gpu : !has_gpu_operand(call);
+}
+
+/* @device is an id, a name, or None to follow the operands' place and type. */
 static int read_device(struct call *call, PyObject *device)
 {
 	struct qrt_context **context = &call->options.context;
 
 	if (device == Py_None)
-		return call->tensors[0]->dtype == QRT_BFLOAT16 ? qpy_context(NULL, context) : 0;
+		return call->tensors[0]->dtype == QRT_BFLOAT16 && !has_gpu_operand(call) ?
+			       qpy_context(NULL, context) :
+			       0;
 	return PyUnicode_Check(device) ? qpy_named_context(device, context) :
 					 qpy_context(device, context);
 }
@@ -104,7 +121,7 @@ static int read_problem(struct call *call, PyObject *const *args)
 	    qpy_int(args[4], "compute_type", 0, INT64_MAX, &compute_type))
 		return -1;
 	/* Loading borrows the environment, so it is done under the GIL. The call reports a failure. */
-	if (!call->options.context || !call->options.context->info.caps)
+	if (runs_on_host(call))
 		qrt_blas_load();
 	call->options.size = sizeof(call->options);
 	call->options.compute_type = compute_type;
@@ -119,12 +136,12 @@ static PyObject *run(struct call *call, const struct qrt_plan *plan, PyObject *c
 
 	if (read_scalar(args[0], "alpha", &call->alpha, &call->operands.alpha) ||
 	    read_scalar(args[1], "beta", &call->beta, &call->operands.beta) ||
-	    qpy_output(args[2], "out", QPY_ANY_DTYPE, &out) ||
+	    qpy_operand(args[2], "out", true, &out) ||
 	    QPY_RUN(plan       ? qrt_plan_execute(plan, operands, &out) :
 		    call->expr ? qrt_linalg_contract(call->expr, operands, &call->options, &out) :
 				 qrt_linalg_matmul(operands, &call->options, &out)))
 		return NULL;
-	return args[2] == Py_None ? qpy_array(out) : qpy_interop("mark_written", args[2], NULL);
+	return args[2] == Py_None ? qpy_result(out) : qpy_interop("mark_written", args[2], NULL);
 }
 
 QPY_FUNCTION(linalg_run, 8)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* qrt.qdp. A device is the name "host" or a device_id; a loader is a capsule that Python closes. */
-#include "python/qpy.h"
+/* qrt.qdp. A device is a name or a device_id; a loader is a capsule that Python closes. */
+#include "python/gpu.h"
 
 #define LOADER "qrt.loader"
 
@@ -41,24 +41,22 @@ QPY_FUNCTION(qdp_encode, 5)
 	enum qrt_dtype dtype;
 	int64_t qubits;
 
-	if (get_context(args[0], &context) ||
-	    qpy_tensor(args[1], "data", QPY_ANY_DTYPE, &features) ||
+	if (get_context(args[0], &context) || qpy_operand(args[1], "data", false, &features) ||
 	    qpy_int(args[2], "num_qubits", 1, QRT_MAX_QUBITS, &qubits) ||
 	    get_encoding(args[3], &options.encoding) || qpy_dtype(args[4], &dtype))
 		return NULL;
 	options.dtype = dtype;
 	if (QPY_RUN(qrt_encode(context, features, qubits, &options, &states)))
 		return NULL;
-	return qpy_array(states);
+	return qpy_result(states);
 }
 
-/* a, and b or None */
+/* a, b */
 QPY_FUNCTION(qdp_fidelity_kernel, 2)
 {
 	QPY_TENSOR *a = NULL, *b = NULL, *kernel = NULL;
 
-	if (qpy_tensor(args[0], "a", QPY_ANY_DTYPE, &a) ||
-	    qpy_optional_tensor(args[1], "b", QPY_ANY_DTYPE, &b) ||
+	if (qpy_operand(args[0], "a", false, &a) || qpy_operand(args[1], "b", false, &b) ||
 	    QPY_RUN(qrt_fidelity_kernel(NULL, a, b, &kernel)))
 		return NULL;
 	return qpy_array(kernel);
@@ -169,7 +167,7 @@ QPY_FUNCTION(qdp_next, 1)
 
 	if (!loader || QPY_RUN(qrt_loader_next(loader, &batch)))
 		return NULL;
-	return batch ? qpy_array(batch) : Py_NewRef(Py_None);
+	return batch ? qpy_result(batch) : Py_NewRef(Py_None);
 }
 
 QPY_FUNCTION(qdp_close, 1)

@@ -9,7 +9,7 @@ import pytest
 
 import qrt
 from qrt import _config, _qrt
-from support import ON_CARD, make
+from support import GPU, ON_CARD, make
 
 # These boot guests, so they run only when they are named.
 collect_ignore = ["guest"]
@@ -56,6 +56,8 @@ def default_settings():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("card") and not ON_CARD:
         pytest.skip("runs on a card, in the guest")
+    if item.get_closest_marker("gpu") and not GPU:
+        pytest.skip("runs in make check-opencl and make check-gpu")
 
 
 def pytest_collection_modifyitems(config, items):

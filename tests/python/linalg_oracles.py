@@ -5,18 +5,29 @@ import dataclasses
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 from qrt import linalg
-from qrt.linalg import DiagType, ExecutionCPU, ExecutionNPU, FillMode
+from qrt.linalg import (
+    DiagType,
+    ExecutionCPU,
+    ExecutionCUDA,
+    ExecutionNPU,
+    ExecutionOpenCL,
+    FillMode,
+)
+from support import GPU_BACKEND, GPU_NUMBER, needs_gpu
 
 DTYPES = [np.dtype(t) for t in (ml_dtypes.bfloat16, "f4", "f8", "c8", "c16")]
 LAYOUTS = ("rows", "columns", "padded", "sparse", "reversed")
-SPACES = ("cpu", "npu")
+SPACES = ("cpu", "npu", pytest.param("gpu", marks=needs_gpu))
 
 
 def execution(space, dtype):
     if space == "cpu":
         return ExecutionCPU()
+    if space == "gpu":
+        return (ExecutionCUDA if GPU_BACKEND == "cuda" else ExecutionOpenCL)(GPU_NUMBER)
     return ExecutionNPU(compute_type="bf16x3" if dtype.name in ("float64", "complex128") else None)
 
 
@@ -52,7 +63,7 @@ def assert_close(got, want, dtype, space="cpu", scale=0.0, roundings=1):
     if dtype == ml_dtypes.bfloat16:
         share = roundings * 2.0**-8
     else:
-        share = 1e-13 if space == "cpu" and dtype.name in ("float64", "complex128") else 1e-5
+        share = 1e-13 if space != "npu" and dtype.name in ("float64", "complex128") else 1e-5
     error = np.abs(wide(got) - want).max(initial=0)
     assert error <= share * max(np.abs(want).max(initial=0), scale)
 

@@ -17,6 +17,11 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("QRT_BUILD", ROOT / "build"))
 ON_CARD = os.environ.get("QRT_DEVICE", "").startswith("npu")
 needs_card = pytest.mark.card
+#: Such as "opencl0". Without it, the tests that have the mark are skipped.
+GPU = os.environ.get("QRT_TEST_GPU", "")
+GPU_BACKEND = GPU.rstrip("0123456789")
+GPU_NUMBER = int(GPU.removeprefix(GPU_BACKEND) or 0)
+needs_gpu = pytest.mark.gpu
 
 
 def bf16(values):

@@ -476,9 +476,9 @@ def test_a_product_that_is_short_of_address_space_ends(loaded):
     assert printed.split() == ["MemoryError", "MemoryError", "True", "True"]
 
 
-@pytest.mark.parametrize("space", [ExecutionCPU(), ExecutionNPU()], ids=["cpu", "npu"])
+@every_space
 def test_long_sums_of_bfloat16_keep_their_bound(space, rng):
-    count = 4_000_000
+    count, space = 4_000_000, execution(space, DTYPES[0])
     like = matmul(bf16(np.full((2, count), 1.1015625)), bf16(np.ones((count, 2))), execution=space)
     np.testing.assert_allclose(like.astype(float), count * 1.1015625, rtol=2**-8)
     a, b = bf16(rng.uniform(0, 1, (3, 2, 40_001))), bf16(rng.uniform(0, 1, (40_001, 5)))

@@ -12,11 +12,13 @@ from qdp_support import BOUNDS, ENCODINGS, assert_states, draw, formula
 import qrt
 from qrt import qdp
 from qrt.qdp import Backend, QdpEngine, QdpError
-from support import ROOT, assert_same_bits, run_python
+from support import GPU_BACKEND, GPU_NUMBER, ROOT, assert_same_bits, needs_gpu, run_python
 
 
-@pytest.fixture(params=["host", "npu", "pytorch"])
+@pytest.fixture(params=["host", "npu", "pytorch", pytest.param("gpu", marks=needs_gpu)])
 def engine(request):
+    if request.param == "gpu":
+        return QdpEngine(GPU_NUMBER, backend=GPU_BACKEND)
     if request.param == "pytorch":
         request.getfixturevalue("torch")
     return QdpEngine(backend=request.param)
@@ -190,7 +192,7 @@ def test_settings_are_checked():
     for names, dtype in ("float32 f32 float", "c8"), ("float64 F64 double", "c16"):
         assert all(QdpEngine(0, name).encode([1], 1).dtype == dtype for name in names.split())
     for settings, message in [
-        ({"backend": "cuda"}, "'cuda'.* auto, host, npu, pytorch"),
+        ({"backend": "tpu"}, "'tpu'.* auto, host, npu, pytorch, cuda"),
         ({"backend": "rust"}, "unknown backend"),
         ({"precision": "half"}, "float32"),
         ({"backend": "npu", "precision": "f64"}, "only complex64"),

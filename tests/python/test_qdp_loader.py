@@ -117,7 +117,7 @@ def test_a_bad_row_is_numbered_in_its_file_and_spoils_no_other_batch(request, tm
         (lambda q: q.seed(2**64), "seed"),
         (lambda q: q.dtype("int8"), "dtype"),
         (lambda q: q.null_handling("drop"), "fill_zero or reject"),
-        (lambda q: q.backend("cuda"), "host, npu"),
+        (lambda q: q.backend("tpu"), "host, npu"),
         (lambda q: q.shard(2, 2), "shard index"),
         (lambda q: q.columns([]), "at least one"),
         (lambda q: q.source_file(""), "empty"),

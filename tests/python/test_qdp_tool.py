@@ -74,7 +74,9 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(command, tmp_path):
         ("x.npy -o out.npy", 2, "--qubits", None),
         ("x.npy -o out.npy -n 31", 2, "30", None),
         ("x.npy -o out.npy -n 1 -m zz", 2, "iqp-z", None),
-        ("x.npy -o out.npy -n 1 --backend cuda", 2, "host", None),
+        ("x.npy -o out.npy -n 1 --backend tpu", 2, "host", None),
+        ("x.npy -o out.npy -n 1 --backend cuda -d emu", 2, "does not go with", None),
+        ("x.npy -o out.npy -n 1 --backend cuda -d cuda99", 1, "there is no cuda99", None),
         ("x.npy -o out.npy -n 1 --backend host -d emu", 2, "runs on no device", None),
     ]:
         done = run(command, words, preexec_fn=setup)

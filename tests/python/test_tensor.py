@@ -81,7 +81,7 @@ def check(rng, expr, inputs, space, addend_shape=None):
         options |= {"addend": addend, "alpha": alpha, "beta": 2}
         want = alpha * want + 2 * (wide(addend).conj() if conjugated[-1] else wide(addend))
     got = contract(expr, *inputs, **options)
-    assert_close(got, want, dtype, space, scale, roundings=1 if space == "cpu" else 5)
+    assert_close(got, want, dtype, space, scale, roundings=5 if space == "npu" else 1)
 
 
 @every_space

@@ -9,7 +9,7 @@ RPATH := -Wl,-rpath,'$$ORIGIN/../lib'
 LINK_LIBQRT_SO = $(LIBQRT_SO) $(RPATH)
 
 LIBQRT_SOURCES := uapi/qnpu_validate.c \
-	$(wildcard $(patsubst %,libqrt/%/*.c,core kernels engine device ops ops/* io graph graph/*))
+	$(wildcard $(patsubst %,libqrt/%/*.c,core kernels engine gpu device ops ops/* io graph graph/*))
 SIMD_SOURCES := $(filter %_simd.c,$(LIBQRT_SOURCES))
 LIBQRT_OBJECTS := $(call objects,$(filter-out $(SIMD_SOURCES),$(LIBQRT_SOURCES)))
 
@@ -35,6 +35,7 @@ $(BUILD)/obj/libqrt/% $(BUILD)/obj/uapi/%: private LOCAL_CFLAGS += -fPIC -fvisib
 $(BUILD)/obj/libqrt/kernels/%: private LOCAL_CFLAGS += -fopenmp-simd -fno-trapping-math -fno-math-errno
 $(BUILD)/obj/libqrt/ops/fixed/% $(BUILD)/obj/libqrt/ops/net/%: private LOCAL_CFLAGS += -fopenmp-simd
 $(BUILD)/obj/libqrt/device/%: private LOCAL_CFLAGS += $(call pkg_cflags,libdrm)
+$(call objects,libqrt/gpu/programs.c): $(wildcard libqrt/gpu/kernels/*)
 TIDY_OBJECTS += $(LIBQRT_OBJECTS)
 
 $(LIBQRT_A): $(LIBQRT_OBJECTS)

@@ -26,10 +26,13 @@ python-env: $(call need,python)
 python-tests: python
 	$(Q)$(call pip_install,test)
 
+# $(call python_cflags,INTERPRETER) is a command.
+python_cflags = $1 -c 'import numpy, sysconfig; \
+	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())'
+
 # setup.py supplies the headers of the interpreter that it runs under.
 ifndef PYTHON_CFLAGS
-PYTHON_CFLAGS = $(shell $(PY_ENV)/bin/python -c 'import numpy, sysconfig; \
-	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())')
+PYTHON_CFLAGS = $(shell $(call python_cflags,$(PY_ENV)/bin/python))
 $(PY_OBJECTS): | python-env
 endif
 

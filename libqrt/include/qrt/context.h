@@ -7,6 +7,8 @@
  * runs no commands and serves the operations that can be computed directly. "qant0",
  * "qant1" and so on are Q.ANT's cards, which are used only when they are named.
  *
+ * <qrt/gpu.h> gives the names of GPUs.
+ *
  * A card can also be named by its PCI address, such as "0000:01:00.0", or by the 16 hexadecimal
  * digits of its serial. Unlike its number, these do not change when another card is lost.
  *

@@ -22,7 +22,7 @@ QRT_API enum qrt_status qrt_tensor_from_dlpack(struct DLManagedTensorVersioned *
 /*
  * Describes a tensor as a DLPack tensor. *@managed keeps the memory alive until its deleter is
  * called. DLPack has no name for sf16, which goes out as its int16 codes, nor for tfloat32 and
- * float32r, which go out as float32.
+ * float32r, which go out as float32. Of tensors on a GPU, only CUDA's can go out.
  */
 QRT_API enum qrt_status qrt_tensor_to_dlpack(const struct qrt_tensor *tensor,
 					     struct DLManagedTensorVersioned **managed);

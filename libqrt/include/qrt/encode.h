@@ -33,7 +33,7 @@ QRT_API enum qrt_status qrt_encoding_parse(const char *name, enum qrt_encoding *
 struct qrt_encode_options {
 	size_t size;
 	uint32_t encoding; /* enum qrt_encoding */
-	uint32_t dtype; /* QRT_COMPLEX64, the default, or on "host" QRT_COMPLEX128 */
+	uint32_t dtype; /* QRT_COMPLEX64, the default, or on "host" or a GPU QRT_COMPLEX128 */
 };
 
 /*
@@ -42,8 +42,9 @@ struct qrt_encode_options {
  * the basis encoding, where it holds one index for each sample. With more than two axes, as in
  * (batch, height, width) images, each sample is flattened in row-major order.
  *
- * On "host" each state is within a Euclidean distance of 1e-6 of its formula, or 1e-13 in
- * complex128. Other devices run commands, and come within 1e-5 if their arithmetic is exact.
+ * On "host" or a GPU each state is within a Euclidean distance of 1e-6 of its formula, or 1e-13 in
+ * complex128. Other devices run commands, and come within 1e-5 if their arithmetic is exact. A GPU
+ * takes features from anywhere, and a new result is in its own memory.
  *
  * A row cannot be encoded if it is not finite, if its norm is zero (amplitude), or if it is not a
  * valid index (basis). The status is then QRT_ERR_ARGUMENT, the message has the number of the first
@@ -56,7 +57,8 @@ QRT_API enum qrt_status qrt_encode(struct qrt_context *context, const struct qrt
 /*
  * Computes the fidelity |<a_i|b_j>|^2 of each row of @a with each row of @b, or of @a again if @b
  * is NULL. Complex64 states give a float32 matrix, and complex128 states a float64 one. They are
- * not normalised first. The product runs on @context as in qrt_linalg_matmul(); NULL is the host.
+ * not normalised first. The product runs on @context as in qrt_linalg_matmul(). The
+ * matrix is in host memory.
  */
 QRT_API enum qrt_status qrt_fidelity_kernel(struct qrt_context *context, const struct qrt_tensor *a,
 					    const struct qrt_tensor *b, struct qrt_tensor **out);

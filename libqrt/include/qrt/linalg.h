@@ -54,9 +54,13 @@ enum qrt_compute_type {
 
 struct qrt_linalg_options {
 	size_t size;
-	/* The device to run on. Default, and for the device "host": the CPU, through CBLAS. */
+	/*
+	 * The device to run on; "host" is the CPU, through CBLAS. Default: the GPU of the first
+	 * operand that is on one, or else the CPU. Operands are copied to where they are needed,
+	 * and a new result is on that same operand's GPU, or else in host memory.
+	 */
 	struct qrt_context *context;
-	uint64_t compute_type; /* enum qrt_compute_type; for a device only */
+	uint64_t compute_type; /* enum qrt_compute_type; for an NPU only */
 	struct qrt_qualifier qualifiers[QRT_LINALG_INPUTS];
 	struct qrt_qualifier addend_qualifier;
 };

@@ -22,6 +22,7 @@
 #include <qrt/error.h>
 #include <qrt/fft.h>
 #include <qrt/fixed.h>
+#include <qrt/gpu.h>
 #include <qrt/linalg.h>
 #include <qrt/loader.h>
 #include <qrt/model.h>

@@ -45,6 +45,14 @@ static inline const double *qrt_encode_row(const struct qrt_encode_call *call, s
 	return (const double *)call->features.data + row * call->width;
 }
 
+/* encode.c: the host's checks of the values, and so its message about a bad row. */
+enum qrt_status qrt_encode_diagnose(struct qrt_encode_call *call,
+				    const struct qrt_tensor *features);
+
+/* gpu.c: all of a call whose shape has been found. */
+enum qrt_status qrt_encode_on_gpu(struct qrt_encode_call *call, const struct qrt_tensor *features,
+				  struct qrt_tensor **out);
+
 /* chunks.c: calls @fn, on several threads, for every chunk of every state. */
 enum qrt_status qrt_each_chunk(struct qrt_encode_call *call, qrt_chunk_fn *fn);
 size_t qrt_rows_per_task(size_t row_length);

@@ -9,6 +9,7 @@
 #include "core/result.h"
 #include "core/trace.h"
 #include "device/context.h"
+#include "gpu/gpu.h"
 #include "ops/cast.h"
 #include "ops/encode/call.h"
 
@@ -56,8 +57,10 @@ static bool runs_commands(const struct qrt_context *context)
 enum qrt_status qrt_encoder_init(struct qrt_encoder *encoder, struct qrt_context *context,
 				 uint32_t qubits, uint32_t encoding, uint32_t dtype)
 {
-	enum qrt_status status = qrt_context_check(context);
+	enum qrt_status status = qrt_context_check_any(context);
 
+	if (!status && context->gpu)
+		status = qrt_gpu_require_doubles(context->gpu, "the encodings");
 	if (!status && runs_commands(context))
 		status = qrt_context_require(context, QNPU_CAP_BF16 | QNPU_CAP_DMA, "encodings");
 	if (status)
@@ -205,6 +208,24 @@ static enum qrt_status check_values(struct qrt_encode_call *call, bool callers_m
 	return qrt_measure_norms(call);
 }
 
+enum qrt_status qrt_encode_diagnose(struct qrt_encode_call *call, const struct qrt_tensor *features)
+{
+	struct qrt_tensor *on_host = NULL, *rows = NULL, *converted = NULL;
+	enum qrt_status status = qrt_gpu_bring(NULL, features, &on_host);
+
+	if (!status)
+		status = qrt_flatten_samples(on_host, &rows);
+	if (!status)
+		status = take_features(call, rows, &converted);
+	if (!status)
+		status = check_values(call, true);
+	free(call->norms);
+	qrt_tensor_release(converted);
+	qrt_tensor_release(rows);
+	qrt_tensor_release(on_host);
+	return status;
+}
+
 static enum qrt_status encode(struct qrt_encode_call *call, const struct qrt_tensor *features,
 			      const struct qrt_result *result)
 {
@@ -242,6 +263,8 @@ enum qrt_status qrt_encoder_run(const struct qrt_encoder *encoder,
 	struct qrt_result result = { out, encoder->context->pool, { features }, NULL };
 	enum qrt_status status = features ? find_shape(&call, features) : qrt_fail_null("features");
 
+	if (!status && encoder->context->gpu)
+		return qrt_encode_on_gpu(&call, features, out);
 	if (!status)
 		status = qrt_result_begin(&result, encoder->dtype, 2,
 					  (int64_t[]){ call.rows, INT64_C(1) << encoder->qubits });

@@ -27,6 +27,10 @@ enum qrt_status qrt_encoder_find_rows(const struct qrt_encoder *encoder, const c
 /* Makes each sample of a stack, such as (N, H, W) images, one row. Others are only retained. */
 enum qrt_status qrt_flatten_samples(const struct qrt_tensor *samples, struct qrt_tensor **rows);
 
+/* Features on the encoder's GPU, in a type that its kernels read. */
+enum qrt_status qrt_encoder_bring(const struct qrt_encoder *encoder,
+				  const struct qrt_tensor *features, struct qrt_tensor **brought);
+
 /* Messages number the rows from @first_row. */
 enum qrt_status qrt_encoder_check_width(const struct qrt_encoder *encoder, uint64_t first_row,
 					size_t width);

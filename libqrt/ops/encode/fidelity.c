@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/result.h"
 #include "core/trace.h"
+#include "gpu/gpu.h"
 
 static enum qrt_status check(const struct qrt_tensor *a, const struct qrt_tensor *b)
 {
@@ -17,7 +18,7 @@ static enum qrt_status check(const struct qrt_tensor *a, const struct qrt_tensor
 			QRT_ERR_SHAPE,
 			"a has shape %s and b has %s, but both must be rows of states of one length",
 			qrt_tensor_text(a), qrt_tensor_text(b));
-	return qrt_tensor_expect(b, "b", a->dtype);
+	return b->dtype == a->dtype ? QRT_OK : qrt_tensor_expect(b, "b", a->dtype);
 }
 
 static enum qrt_status find_overlaps(struct qrt_context *context, const struct qrt_tensor *a,
@@ -25,7 +26,7 @@ static enum qrt_status find_overlaps(struct qrt_context *context, const struct q
 {
 	struct qrt_linalg_options options = { .size = sizeof(options), .context = context };
 	struct qrt_operands operands = { .size = sizeof(operands) };
-	struct qrt_tensor *columns;
+	struct qrt_tensor *columns, *product = NULL;
 	enum qrt_status status = qrt_tensor_view(b, 0, 2, (int64_t[]){ b->shape[1], b->shape[0] },
 						 (int64_t[]){ b->strides[1], b->strides[0] },
 						 &columns);
@@ -35,7 +36,10 @@ static enum qrt_status find_overlaps(struct qrt_context *context, const struct q
 	operands.inputs[0] = a;
 	operands.inputs[1] = columns;
 	options.qualifiers[1].flags = QRT_QUALIFIER_CONJUGATE;
-	status = qrt_linalg_matmul(&operands, &options, overlaps);
+	status = qrt_linalg_matmul(&operands, &options, &product);
+	if (!status)
+		status = qrt_gpu_bring(NULL, product, overlaps);
+	qrt_tensor_release(product);
 	qrt_tensor_release(columns);
 	return status;
 }
@@ -60,13 +64,15 @@ enum qrt_status qrt_fidelity_kernel(struct qrt_context *context, const struct qr
 				    const struct qrt_tensor *b, struct qrt_tensor **out)
 {
 	QRT_TRACE_OP(a);
-	struct qrt_result result = { out, qrt_host_pool(), { a, b }, NULL };
+	struct qrt_result result = { out, qrt_host_pool(), { NULL }, NULL };
 	struct qrt_tensor *overlaps = NULL;
 	enum qrt_status status;
 
 	if (!a)
 		return qrt_fail_null("a");
 	b = b ?: a;
+	result.inputs[0] = a->gpu ? NULL : a;
+	result.inputs[1] = b->gpu ? NULL : b;
 	status = check(a, b);
 	if (!status)
 		status = qrt_result_begin(&result,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "device/context.h"
+#include "gpu/gpu.h"
 #include "ops/linalg/plan.h"
 #include "ops/linalg/step.h"
 
@@ -212,6 +213,20 @@ static void orient(struct qrt_step *step)
 	step->depth = step->factor[0].cols->count;
 }
 
+static size_t workspace_of(const struct qrt_step *step)
+{
+	if (step->gpu)
+		return qrt_gpu_workspace(step);
+	return step->context ? qrt_npu_workspace(step) : qrt_host_workspace(step);
+}
+
+static enum qrt_status run_in_space(const struct qrt_step *step)
+{
+	if (step->gpu)
+		return qrt_gpu_run(step);
+	return step->context ? qrt_npu_run(step) : qrt_host_run(step);
+}
+
 static void run_step(struct lowering *l, const struct node *const node[NODES],
 		     struct qrt_scalar alpha, struct qrt_scalar beta)
 {
@@ -229,6 +244,7 @@ static void run_step(struct lowering *l, const struct node *const node[NODES],
 		.end = { view_of(node[OUT], axes[OUT]), view_of(node[ADDEND], axes[ADDEND]), alpha,
 			 beta },
 		.context = l->plan->context,
+		.gpu = l->plan->gpu,
 		.compute_type = l->plan->compute_type,
 	};
 
@@ -243,11 +259,11 @@ static void run_step(struct lowering *l, const struct node *const node[NODES],
 	orient(&step);
 
 	if (l->measuring) {
-		size_t size = step.context ? qrt_npu_workspace(&step) : qrt_host_workspace(&step);
+		size_t size = workspace_of(&step);
 
 		l->borrowed = MAX(l->borrowed, size);
 	} else {
-		l->status = step.context ? qrt_npu_run(&step) : qrt_host_run(&step);
+		l->status = run_in_space(&step);
 	}
 }
 
@@ -278,9 +294,12 @@ static void multiply(struct lowering *l, const struct node *x, const struct node
 	}
 	l->held += count * qrt_size_of(dtype);
 	if (!l->measuring && !l->status) {
-		l->status = qrt_tensor_alloc(qrt_pool_of(plan->context), dtype, 1, &count,
-					     &l->made[l->made_count]);
-		out->tensor = l->made[l->made_count++];
+		struct qrt_tensor **made = &l->made[l->made_count++];
+
+		l->status = plan->gpu ? qrt_gpu_alloc(plan->gpu, dtype, 1, &count, made) :
+					qrt_tensor_alloc(qrt_pool_of(plan->context), dtype, 1,
+							 &count, made);
+		out->tensor = *made;
 	}
 	run_step(l, (const struct node *[]){ x, y, out, &none }, (struct qrt_scalar){ 1, 0 },
 		 (struct qrt_scalar){ 0, 0 });

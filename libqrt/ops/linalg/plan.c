@@ -10,6 +10,7 @@
 #include "core/trace.h"
 #include "core/walk.h"
 #include "device/context.h"
+#include "gpu/gpu.h"
 #include "ops/linalg/blas.h"
 
 #define KNOWN_FLAGS (QRT_QUALIFIER_CONJUGATE | QRT_QUALIFIER_UPPER | QRT_QUALIFIER_UNIT)
@@ -116,7 +117,17 @@ static enum qrt_status take_result(struct qrt_plan *plan, const struct qrt_tenso
 	return QRT_OK;
 }
 
-static enum qrt_status take_space(struct qrt_plan *plan, const struct qrt_linalg_options *options)
+/* The GPU of the first operand that is on one, or NULL. */
+static struct qrt_gpu *home_of(const struct qrt_plan *plan, const struct qrt_operands *operands)
+{
+	for (size_t i = 0; i < plan->operands; i++)
+		if (operand(operands, i)->gpu)
+			return operand(operands, i)->gpu;
+	return NULL;
+}
+
+static enum qrt_status take_space(struct qrt_plan *plan, const struct qrt_operands *operands,
+				  const struct qrt_linalg_options *options)
 {
 	bool is_wide = plan->dtype == QRT_FLOAT64 || plan->dtype == QRT_COMPLEX128;
 
@@ -126,8 +137,14 @@ static enum qrt_status take_space(struct qrt_plan *plan, const struct qrt_linalg
 				options->compute_type);
 	plan->compute_type = options->compute_type;
 	plan->context = options->context && options->context->info.caps ? options->context : NULL;
+	plan->gpu = options->context ? options->context->gpu : home_of(plan, operands);
 	if (!plan->context && plan->compute_type)
-		return qrt_fail(QRT_ERR_ARGUMENT, "a compute type is for a device, not the host");
+		return qrt_fail(QRT_ERR_ARGUMENT, "a compute type is for a device, not %s",
+				plan->gpu ? "a GPU" : "the host");
+	if (plan->gpu)
+		return is_wide ?
+			       qrt_gpu_require_doubles(plan->gpu, qrt_dtype_get_name(plan->dtype)) :
+			       QRT_OK;
 	if (!plan->context)
 		return qrt_blas_load();
 
@@ -165,7 +182,7 @@ static enum qrt_status prepare(struct qrt_plan *plan, const char *expr,
 		status = take_result(plan, ours->addend);
 	if (!status)
 		status = qrt_plan_order(plan);
-	return status ?: take_space(plan, &opt);
+	return status ?: take_space(plan, ours, &opt);
 }
 
 static enum qrt_status check_scalars(const struct qrt_plan *plan,
@@ -185,8 +202,9 @@ static enum qrt_status check_scalars(const struct qrt_plan *plan,
 	return QRT_OK;
 }
 
-static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operands *operands,
-			   struct qrt_tensor **out)
+static enum qrt_status run_in_host_memory(const struct qrt_plan *plan,
+					  const struct qrt_operands *operands,
+					  struct qrt_tensor **out)
 {
 	struct qrt_result result = {
 		.out = out,
@@ -194,16 +212,58 @@ static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operand
 		.inputs = { operands->inputs[0], operands->inputs[1], operands->inputs[2],
 			    operands->addend },
 	};
-	enum qrt_status status = check_scalars(plan, operands);
+	enum qrt_status status =
+		qrt_result_begin(&result, plan->result_dtype, plan->result.rank, plan->result.extent);
 
-	if (!status)
-		status = qrt_result_begin(&result, plan->result_dtype, plan->result.rank,
-					  plan->result.extent);
 	if (status)
 		return status;
 	if (qrt_tensor_get_count(result.tensor))
 		status = qrt_plan_lower(plan, operands, result.tensor);
 	return qrt_result_end(&result, status);
+}
+
+/* For a run that involves a GPU. @result is where the plan runs, or is NULL if that is not a GPU. */
+static enum qrt_status run_on_copies(const struct qrt_plan *plan,
+				     const struct qrt_operands *operands,
+				     struct qrt_tensor **result)
+{
+	struct qrt_tensor *copies[QRT_PLAN_OPERANDS] = { 0 };
+	struct qrt_operands near = *operands;
+	enum qrt_status status = QRT_OK;
+
+	for (size_t i = 0; i < plan->operands && !status; i++) {
+		status = qrt_gpu_bring(plan->gpu, operand(operands, i), &copies[i]);
+		*(i < input_count(operands) ? &near.inputs[i] : &near.addend) = copies[i];
+	}
+	if (!status && !plan->gpu)
+		status = run_in_host_memory(plan, &near, result);
+	else if (!status && qrt_tensor_get_count(*result))
+		status = qrt_plan_lower(plan, &near, *result);
+	for (size_t i = 0; i < plan->operands; i++)
+		qrt_tensor_release(copies[i]);
+	return status;
+}
+
+static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operands *operands,
+			   struct qrt_tensor **out)
+{
+	const struct qrt_shape *shape = &plan->result;
+	enum qrt_status status = check_scalars(plan, operands);
+	struct qrt_gpu *home = home_of(plan, operands);
+	struct qrt_tensor *result = NULL;
+
+	if (!plan->gpu && !home && !(out && *out && (*out)->gpu))
+		return status ?: run_in_host_memory(plan, operands, out);
+	if (!status)
+		status = qrt_result_check(out, plan->result_dtype, shape->rank, shape->extent);
+	if (!status && plan->gpu)
+		status = qrt_gpu_alloc(plan->gpu, plan->result_dtype, shape->rank, shape->extent, &result);
+	if (!status)
+		status = run_on_copies(plan, operands, &result);
+	if (!status)
+		status = qrt_gpu_deliver(result, home, out);
+	qrt_tensor_release(result);
+	return status;
 }
 
 static enum qrt_status run_once(const char *expr, const struct qrt_operands *operands,
@@ -257,6 +317,9 @@ static enum qrt_status create(const char *expr, const struct qrt_operands *opera
 		return status;
 	}
 	plan->info.workspace = qrt_plan_workspace(plan, &ours);
+	for (size_t i = 0; i < plan->operands; i++)
+		if (operand(&ours, i)->gpu != plan->gpu)
+			plan->info.workspace += qrt_gpu_copy_size(operand(&ours, i));
 	if (plan->context)
 		qrt_context_hold(plan->context);
 	*created = plan;
@@ -291,7 +354,8 @@ enum qrt_status qrt_plan_check(const struct qrt_plan *plan, const struct qrt_ope
 		const struct qrt_tensor *t = operand(operands, i);
 		const struct qrt_shape *shape = &plan->shape[i];
 
-		if (qrt_tensor_expect(t, qrt_operand_name(i), plan->dtype))
+		if (t->dtype != plan->dtype &&
+		    qrt_tensor_expect(t, qrt_operand_name(i), plan->dtype))
 			return QRT_ERR_DTYPE;
 		if (!qrt_tensor_has_shape(t, shape->rank, shape->extent))
 			return qrt_fail(QRT_ERR_SHAPE, "%s has shape %s, but the plan is for %s",

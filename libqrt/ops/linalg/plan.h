@@ -16,7 +16,8 @@ struct qrt_plan {
 	enum qrt_dtype result_dtype; /* the same; for bfloat16 it may be changed to float32 */
 	struct qrt_shape shape[QRT_PLAN_OPERANDS], result;
 	struct qrt_form form[QRT_PLAN_OPERANDS];
-	struct qrt_context *context; /* NULL on the host */
+	struct qrt_context *context; /* NULL unless it runs commands */
+	struct qrt_gpu *gpu; /* NULL unless it runs on one */
 	enum qrt_compute_type compute_type;
 	struct qrt_plan_info info;
 };

@@ -20,6 +20,7 @@ struct qrt_step {
 	struct qrt_ending end;
 	size_t batch, rows, cols, depth;
 	struct qrt_context *context;
+	struct qrt_gpu *gpu;
 	enum qrt_compute_type compute_type;
 };
 
@@ -28,6 +29,8 @@ size_t qrt_host_workspace(const struct qrt_step *step);
 enum qrt_status qrt_host_run(const struct qrt_step *step);
 size_t qrt_npu_workspace(const struct qrt_step *step);
 enum qrt_status qrt_npu_run(const struct qrt_step *step);
+size_t qrt_gpu_workspace(const struct qrt_step *step);
+enum qrt_status qrt_gpu_run(const struct qrt_step *step);
 
 /* Whether the device could run the step as an elementwise product. Its axes need not be set. */
 bool qrt_npu_can_mul(const struct qrt_step *step);

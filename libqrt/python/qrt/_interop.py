@@ -155,6 +155,8 @@ def share(value: Any, name: str) -> object:
         return _from_torch(value, name, may_copy=False)
     if isinstance(value, _Capsule):
         return value
+    if hasattr(value, "_gpu_tensor"):
+        raise ValueError(f"{name} is on a GPU; copy it to the host with numpy.asarray()")
     if hasattr(value, "__dlpack__"):
         return _dlpack_capsule(value)
     raise TypeError(f"{name} must be an array or a DLPack tensor, not {type(value).__name__}")

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from qrt import _config, _qrt
-from qrt._interop import ArrayLike, is_torch, to_dlpack, to_torch
+from qrt import _config, _qrt, gpu
+from qrt._interop import ArrayLike, is_torch, mark_written, to_dlpack, to_torch
 from qrt.generic import DeviceArray
 
 #: The structure and the flags of a struct qrt_qualifier.
@@ -51,7 +51,23 @@ class ExecutionNPU:
             raise ValueError(f"compute_type is {self.compute_type!r}, not 'bf16' or 'bf16x3'")
 
 
-Execution: TypeAlias = ExecutionCPU | ExecutionNPU | None
+@dataclasses.dataclass(frozen=True)
+class _ExecutionGPU:
+    device_id: int = 0
+
+    def __post_init__(self) -> None:
+        _config.integer(0, 2**31 - 1)("device_id", self.device_id)
+
+
+class ExecutionCUDA(_ExecutionGPU):
+    """Runs on NVIDIA's GPU number `device_id`, through cuBLAS."""
+
+
+class ExecutionOpenCL(_ExecutionGPU):
+    """Runs on OpenCL's device number `device_id`, through CLBlast."""
+
+
+Execution: TypeAlias = ExecutionCPU | ExecutionNPU | ExecutionCUDA | ExecutionOpenCL | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,9 +116,15 @@ def _fuse_conjugates(operands: Operands, qualifiers: Qualifiers) -> tuple[Operan
 def _hold(operands: Operands) -> Operands:
     """Operands that can be read again and again, which a DLPack capsule cannot."""
     return tuple(
-        x if x is None or is_torch(x) or isinstance(x, np.ndarray) else _qrt.as_array(x, name)
+        x
+        if x is None or is_torch(x) or isinstance(x, np.ndarray) or gpu._holds(x)
+        else _qrt.as_array(x, name)
         for x, name in zip(operands, "abcd", strict=False)
     )
+
+
+def _native(operands: Operands) -> Operands:
+    return operands if _all_numpy(operands) else tuple(map(gpu._native, operands, "abcd"))
 
 
 def _merge(old: Operands, new: Operands) -> Operands:
@@ -117,11 +139,19 @@ def _space(execution: Execution, operands: Operands) -> tuple[int | str | None, 
         return "host", 0, execution.num_threads
     if isinstance(execution, ExecutionNPU):
         return execution.device_id, _COMPUTE_TYPES[execution.compute_type], None
-    raise TypeError(f"execution must be an ExecutionCPU or an ExecutionNPU, not {execution!r}")
+    if isinstance(execution, ExecutionCUDA | ExecutionOpenCL):
+        family = "cuda" if isinstance(execution, ExecutionCUDA) else "opencl"
+        return f"{family}{int(execution.device_id)}", 0, None
+    raise TypeError(
+        "execution must be an ExecutionCPU, ExecutionNPU, ExecutionCUDA or ExecutionOpenCL, "
+        f"not {execution!r}"
+    )
 
 
 def _in_kind(result: Any, operands: Operands) -> Any:
     """`result` as a tensor of the first library, other than numpy, that an operand comes from."""
+    if isinstance(result, gpu.GpuArray):
+        return gpu._like(result, next(filter(gpu._holds, operands)))
     for x in operands:
         if is_torch(x):
             return to_torch(result)
@@ -131,12 +161,15 @@ def _in_kind(result: Any, operands: Operands) -> Any:
 
 
 def _call(function: Any, threads: int | None, operands: Operands, *args: Any, out: Any) -> Any:
+    target = gpu._native(out, "out", is_output=True)
     if threads is None:
-        result = function(*args, out)
+        result = function(*args, target)
     else:
         with _config.config(threads=threads):
-            result = function(*args, out)
-    return _in_kind(result, operands) if out is None else out
+            result = function(*args, target)
+    if out is None:
+        return _in_kind(result, operands)
+    return out if target is out else mark_written(out)
 
 
 def run(
@@ -149,10 +182,11 @@ def run(
     out: ArrayLike | None,
 ) -> Any:
     """One product, with no plan kept."""
-    if execution is None and _all_numpy(operands):
+    if execution is None and _all_numpy(operands) and (out is None or type(out) is np.ndarray):
         return _qrt.linalg_run(expr, operands, qualifiers, None, 0, alpha, beta, out)
     device, compute_type, threads = _space(execution, operands)
-    problem = (expr, *_fuse_conjugates(operands, qualifiers), device, compute_type)
+    fused, qualifiers = _fuse_conjugates(operands, qualifiers)
+    problem = (expr, _native(fused), qualifiers, device, compute_type)
     return _call(_qrt.linalg_run, threads, operands, *problem, alpha, beta, out=out)
 
 
@@ -186,7 +220,9 @@ class Planned:
 
     def _bind(self, given: Operands, held: Operands, out: ArrayLike | None) -> _Bound:
         fused, qualifiers = _fuse_conjugates(held, self._qualifiers)
-        plan = _qrt.plan_create(self._expr, fused, qualifiers, self._device, self._compute_type)
+        plan = _qrt.plan_create(
+            self._expr, _native(fused), qualifiers, self._device, self._compute_type
+        )
         return _Bound(plan, given, held, fused, out)
 
     def _live(self) -> _Bound:
@@ -198,7 +234,7 @@ class Planned:
     def _reset(self, operands: Operands, out: ArrayLike | None) -> None:
         bound = self._live()
         held = _merge(bound.held, _hold(operands))
-        _qrt.plan_check(bound.plan, _fuse_conjugates(held, None)[0])
+        _qrt.plan_check(bound.plan, _native(_fuse_conjugates(held, None)[0]))
         out = bound.out if out is None else out
         self._bound = self._bind(_merge(bound.given, operands), held, out)
 
@@ -213,7 +249,7 @@ class Planned:
         """
         bound = self._live()
         scalars = (self._alpha if alpha is None else alpha, self._beta if beta is None else beta)
-        args = (bound.plan, bound.fused, *scalars)
+        args = (bound.plan, _native(bound.fused), *scalars)
         return _call(_qrt.plan_execute, self._threads, bound.given, *args, out=bound.out)
 
     def free(self) -> None:

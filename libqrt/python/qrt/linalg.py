@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Matrix products, on the host or the NPU.
+"""Matrix products, on the host, the NPU or a GPU.
 
 A qualifier says which matrix an operand stands for: its conjugate, say, or one triangle of it.
 The operands share one dtype: bfloat16, float32, float64, complex64 or complex128.
@@ -12,13 +12,15 @@ import numpy as np
 
 from qrt import _products
 from qrt._interop import ArrayLike
-from qrt._products import ExecutionCPU, ExecutionNPU, PlanInfo
+from qrt._products import ExecutionCPU, ExecutionCUDA, ExecutionNPU, ExecutionOpenCL, PlanInfo
 
 __all__ = [
     "DiagType",
     "DiagonalMatrixQualifier",
     "ExecutionCPU",
+    "ExecutionCUDA",
     "ExecutionNPU",
+    "ExecutionOpenCL",
     "FillMode",
     "GeneralMatrixQualifier",
     "HermitianMatrixQualifier",
@@ -139,7 +141,8 @@ def matmul(
     """`alpha * a @ b + beta * c`, with numpy's rules for vectors and batches.
 
     `c` needs `beta`, and is not read if that is 0. `qualifiers` is a list or an array with a
-    record for each operand. By default bfloat16 runs on the NPU, and the other types on the host.
+    record for each operand. By default it runs on the GPU that an operand is on. Otherwise
+    bfloat16 runs on the NPU, and the other types on the host.
     The result is `out`, which may overlap the operands, or else a new tensor of their kind.
     """
     operands = (a, b, c)

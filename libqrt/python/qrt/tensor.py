@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Contractions of two or three tensors, from einsum expressions, on the host or the NPU.
+"""Contractions of two or three tensors, from einsum expressions, on the host, the NPU or a GPU.
 
 The operands share one dtype: bfloat16, float32, float64, complex64 or complex128.
 """
@@ -11,12 +11,14 @@ import numpy as np
 
 from qrt import _products
 from qrt._interop import ArrayLike
-from qrt._products import ExecutionCPU, ExecutionNPU, PlanInfo
+from qrt._products import ExecutionCPU, ExecutionCUDA, ExecutionNPU, ExecutionOpenCL, PlanInfo
 
 __all__ = [
     "BinaryContraction",
     "ExecutionCPU",
+    "ExecutionCUDA",
     "ExecutionNPU",
+    "ExecutionOpenCL",
     "Operator",
     "PlanInfo",
     "TernaryContraction",
@@ -69,8 +71,9 @@ def binary_contraction(
     """`alpha * numpy.einsum(expr, a, b) + beta * c`.
 
     `c` and `beta` come together. `qualifiers` is a list or an array with an `Operator` for each of
-    a, b and c. By default bfloat16 runs on the NPU, and the other types on the host. The result is
-    `out`, which may overlap the operands, or else a new tensor of their kind.
+    a, b and c. By default it runs on the GPU that an operand is on. Otherwise bfloat16 runs on the
+    NPU, and the other types on the host. The result is `out`, which may overlap the operands,
+    or else a new tensor of their kind.
     """
     return _products.run(*_problem(expr, (a, b, c), qualifiers), execution, alpha, beta, out)
 

@@ -25,6 +25,20 @@ static void add_device(struct json_object *devices, const char *name, const char
 	qrt_context_close(context);
 }
 
+static void add_gpus(struct json_object *report)
+{
+	struct qrt_gpu_info info = { .size = sizeof(info) };
+	struct json_object *gpus = NULL, *row;
+
+	for (size_t i = 0; !qrt_gpu_get_info(i, &info); i++) {
+		gpus = gpus ?: report_array(report, "gpus");
+		row = report_row(gpus);
+		report_text(row, "name", info.name);
+		report_text(row, "model", info.model);
+		report_number(row, "memory_bytes", info.memory);
+	}
+}
+
 static int run(const struct cli_args *args)
 {
 	struct json_object *report = json_object_new_object();
@@ -41,13 +55,14 @@ static int run(const struct cli_args *args)
 			add_device(devices, name, NULL);
 	add_device(devices, "emu", NULL);
 	add_device(devices, "emu-noflags", NULL);
+	add_gpus(report);
 	report_print(args, report);
 	return EXIT_SUCCESS;
 }
 
 const struct cli_command list_command = {
 	.name = "list",
-	.summary = "List the cards on the PCI bus, usable or not, and the emulator",
+	.summary = "List the cards on the PCI bus, usable or not, the emulator, and any GPUs",
 	.options = { OPTION_JSON },
 	.details = "Example:\n"
 		   "  qrt list --json\n",

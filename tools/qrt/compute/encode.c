@@ -30,6 +30,7 @@ static const char launcher[] = "import sys\n"
 
 struct request {
 	const char *input, *output, *backend;
+	char gpu[QRT_NAME_SIZE]; /* empty unless the backend is a GPU's */
 	int64_t qubits;
 	struct qrt_loader_options options;
 };
@@ -45,6 +46,15 @@ static bool same_file(const char *a, const char *b)
 
 	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
+}
+
+static int choose_gpu(const char *device, struct request *r)
+{
+	if (device && strncmp(device, r->backend, strlen(r->backend)))
+		return cli_fail(EXIT_USAGE, "--backend %s does not go with --device %s", r->backend,
+				device);
+	snprintf(r->gpu, sizeof(r->gpu), "%s%s", device ?: r->backend, device ? "" : "0");
+	return EXIT_SUCCESS;
 }
 
 static int parse(const struct cli_args *args, struct request *r)
@@ -65,9 +75,14 @@ static int parse(const struct cli_args *args, struct request *r)
 		return EXIT_USAGE;
 	if (qrt_encoding_parse(cli_get(args, "method") ?: "amplitude", &encoding))
 		return cli_fail(EXIT_USAGE, "%s", qrt_error_message());
-	if (!is_one_of(r->backend, "auto", "host", "npu"))
-		return cli_fail(EXIT_USAGE, "--backend is '%s'; it must be auto, host or npu",
-				r->backend);
+	if (is_one_of(r->backend, "cuda", "amd", "opencl") &&
+	    choose_gpu(cli_get(args, "device"), r))
+		return EXIT_USAGE;
+	if (!*r->gpu && !is_one_of(r->backend, "auto", "host", "npu"))
+		return cli_fail(
+			EXIT_USAGE,
+			"--backend is '%s'; it must be auto, host, npu, cuda, amd or opencl",
+			r->backend);
 	if (!strcmp(r->backend, "host") && strcmp(cli_get(args, "device") ?: "host", "host"))
 		return cli_fail(EXIT_USAGE,
 				"--backend host runs on no device; drop it, or --device");
@@ -93,6 +108,8 @@ static int open_backend(const struct cli_args *args, const struct request *r,
 	/* A device that is asked for by name is never replaced. */
 	bool automatic = !strcmp(r->backend, "auto") && !strcmp(device ?: "auto", "auto");
 
+	if (*r->gpu)
+		return cli_check(qrt_context_open(r->gpu, NULL, context));
 	if (strcmp(r->backend, "host") && !(automatic && r->options.dtype == QRT_COMPLEX128)) {
 		struct qrt_device_info info = { .size = sizeof(info) };
 		int status = cli_open(args, context);
@@ -111,7 +128,7 @@ static enum qrt_status transfer(struct qrt_loader *loader, struct qrt_npy_writer
 {
 	int64_t done = 0, total = qrt_loader_get_rows(loader);
 	bool show = isatty(STDERR_FILENO);
-	struct qrt_tensor *batch;
+	struct qrt_tensor *batch, *on_host;
 	enum qrt_status status;
 
 	do {
@@ -119,8 +136,11 @@ static enum qrt_status transfer(struct qrt_loader *loader, struct qrt_npy_writer
 			fprintf(stderr, "\rencoded %" PRId64 " of %" PRId64 " rows", done, total);
 		status = qrt_loader_next(loader, &batch);
 		if (batch) {
-			status = qrt_npy_writer_append(writer, batch);
+			on_host = NULL;
+			status = qrt_tensor_move(NULL, batch, &on_host) ?:
+					 qrt_npy_writer_append(writer, on_host);
 			done += qrt_tensor_get_shape(batch)[0];
+			qrt_tensor_release(on_host);
 			qrt_tensor_release(batch);
 		}
 	} while (batch && !status);
@@ -205,7 +225,7 @@ const struct cli_command encode_command = {
 		{ "qubits", 'n', "N", "qubits in each state, from 1 to 30" },
 		{ "method", 'm', "NAME", "amplitude (default), angle, basis, phase, iqp-z or iqp" },
 		{ "precision", 0, "TYPE", "float32 (default) for complex64, or float64" },
-		{ "backend", 0, "NAME", "host, npu, or auto (default): a card if there is one" },
+		{ "backend", 0, "NAME", "auto (default), host, npu, cuda, amd or opencl" },
 		{ "device", 'd', "NAME", "the device to run commands on (default: $QRT_DEVICE)" },
 		{ "columns", 0, "A,B,...", "the columns that hold the features (default: all)" },
 		{ "nulls", 0, "POLICY", "fill_zero (default) reads a missing value as 0; or reject" },
@@ -215,6 +235,8 @@ const struct cli_command encode_command = {
 		"The output is a .npy file of shape (rows, 2^N), which appears only once it is whole.\n"
 		"CSV, TSV, Parquet, Arrow, .npz and PyTorch files are read too, if the python3 in PATH\n"
 		"has qrt's Python package.\n"
+		"The backend auto takes a card if there is one, and never a GPU. For a GPU other than the\n"
+		"first, add --device, as in --backend cuda --device cuda1.\n"
 		"\n"
 		"Example:\n"
 		"  qrt encode images.npy -o states.npy --qubits 6 --method amplitude\n",

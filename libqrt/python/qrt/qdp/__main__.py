@@ -7,10 +7,13 @@ The output has shape (rows, 2^N), and appears only once it is whole.
 import argparse
 import contextlib
 import os
+import re
 import signal
 import sys
 import warnings
 from collections.abc import Generator
+
+import numpy as np
 
 import qrt
 from qrt import _qrt
@@ -31,7 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-n", "--qubits", required=True, type=int, metavar="N", help="from 1 to 30")
     add("-m", "--method", default="amplitude", help="or angle, basis, phase, iqp-z or iqp")
     add("--precision", default="float32", help="float32 (default) for complex64, or float64")
-    add("--backend", default="auto", help="host, npu, pytorch, or auto: a card if there is one")
+    add("--backend", default="auto", help="auto, host, npu, pytorch, cuda, amd or opencl")
     add("-d", "--device", help="the device to run commands on (default: $QRT_DEVICE)")
     add("--columns", metavar="A,B,...", help="the columns that hold the features")
     add("--nulls", choices=("fill_zero", "reject"), help="what a null does (default: fill_zero)")
@@ -40,6 +43,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def _make_plan(args: argparse.Namespace) -> Plan:
     qubits, backend = _checks.qubits(args.qubits), _backend.parse(args.backend)
+    number = 0
+    if named := re.fullmatch(rf"({'|'.join(_backend.GPUS)})(0|[1-9][0-9]*)", args.device or ""):
+        backend, number = named[1] if backend == "auto" else backend, int(named[2])
+    if args.device and backend in _backend.GPUS and not (named and named[1] == backend):
+        raise _checks.QdpError(f"--backend {backend} does not go with --device {args.device}")
     # A device that is asked for by name is never replaced.
     if args.device not in (None, "host") and backend in ("host", "pytorch"):
         raise _checks.QdpError(f"--backend {backend} runs on no device; drop it, or --device")
@@ -54,6 +62,7 @@ def _make_plan(args: argparse.Namespace) -> Plan:
         _checks.encoding(args.method),
         precision,
         "host" if backend == "npu" and args.device == "host" else backend,
+        number,
         batch_size=min(max(_BATCH_AMPLITUDES >> qubits, 1), _BATCH_ROWS),
         columns=tuple(args.columns.split(",")) if args.columns else None,
         reject_nulls=args.nulls == "reject",
@@ -70,7 +79,7 @@ def _with_progress(batches: Batches) -> Generator[Array, None, None]:
     try:
         show(f"\rencoded 0{total} rows")
         for batch in batches:
-            yield batch.value
+            yield np.asarray(batch)
             done += batch.shape[0]
             show(f"\rencoded {done}{total} rows")
     finally:

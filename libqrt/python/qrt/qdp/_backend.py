@@ -13,9 +13,13 @@ class Backend(enum.Enum):
     NPU = "npu"
     PYTORCH = "pytorch"
     NONE = "none"
+    CUDA = "cuda"
+    AMD = "amd"
+    OPENCL = "opencl"
 
 
-NAMES = ("auto", "host", "npu", "pytorch")
+GPUS = ("cuda", "amd", "opencl")
+NAMES = ("auto", "host", "npu", "pytorch", *GPUS)
 #: Other packages' names for our backends, which qrt.compat adds.
 ALIASES: dict[str, str] = {}
 
@@ -46,6 +50,8 @@ def resolve(name: str, device_id: int, precision: str) -> str:
         raise QdpError("the npu backend gives only complex64; use the host backend for float64")
     if name == "npu":
         _qrt.device_name(device_id)  # fails now if there is no such card
+    if name in GPUS:
+        _qrt.gpu_open(device(name, device_id))
     if name == "pytorch":
         need("torch", "torch", "the pytorch backend")
     return name
@@ -53,6 +59,8 @@ def resolve(name: str, device_id: int, precision: str) -> str:
 
 def device(backend: str, device_id: int) -> str | int:
     """What the extension calls the device of a backend that has been resolved."""
+    if backend in GPUS:
+        return f"{backend}{device_id}"
     return device_id if backend == "npu" else "host"
 
 

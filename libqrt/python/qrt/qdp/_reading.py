@@ -8,7 +8,7 @@ import threading
 import weakref
 from typing import Any, Self
 
-from qrt import _qrt
+from qrt import _qrt, gpu
 from qrt._interop import ArrayLike
 from qrt.qdp import _backend, _checks, _files, _tables
 from qrt.qdp._checks import QdpError, as_qdp_errors
@@ -56,6 +56,7 @@ def encode_array(data: ArrayLike, plan: Plan) -> QdpTensor:
 
             states = _reference.encode(_qrt.as_array(data, "data"), *how)
         else:
+            data = gpu._native(data, "data") if plan.backend in _backend.GPUS else data
             states = _qrt.qdp_encode(_backend.device(plan.backend, plan.device_id), data, *how)
     return QdpTensor(states, plan.backend)
 
