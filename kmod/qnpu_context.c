@@ -234,8 +234,7 @@ static void qnpu_show_memory(struct drm_printer *printer, struct drm_file *file)
 	int id;
 
 	spin_lock(&file->table_lock);
-	idr_for_each_entry(&file->object_idr, gem, id)
-	{
+	idr_for_each_entry(&file->object_idr, gem, id) {
 		struct drm_memory_stats *place = &stats[to_qnpu_bo(gem)->place];
 
 		if (drm_gem_object_is_shared_for_memory_stats(gem))

@@ -62,8 +62,7 @@ static int qnpu_list_buffers(struct qnpu_device *qdev)
 	struct drm_mm_node *node;
 
 	guard(mutex)(&qdev->memory_lock);
-	drm_mm_for_each_node(node, &qdev->memory)
-	{
+	drm_mm_for_each_node(node, &qdev->memory) {
 		struct qnpu_bo *bo = container_of(node, struct qnpu_bo, node);
 		struct qnpu_saved *saved __free(kfree) = kzalloc(sizeof(*saved), GFP_KERNEL);
 
