@@ -8,8 +8,8 @@
 #include "gpu/gpu.h"
 
 /* In the order in which devices are listed, and in which "auto" tries them. */
-static const struct qrt_device_kind *const kinds[] = { &qrt_qnpu_kind, &qrt_gpu_kind,
-						       &qrt_emulator_kind, &qrt_qant_kind };
+static const struct qrt_device_kind *const kinds[] = { &qrt_qnpu_kind, &qrt_emulator_kind,
+						       &qrt_qant_kind, &qrt_gpu_kind };
 
 enum qrt_status qrt_device_get_name(size_t index, char name[QRT_NAME_SIZE])
 {
