@@ -5,6 +5,13 @@
 #include "kernels/finish.h"
 #include "kernels/simd_bf16.h"
 
+static ALWAYS_INLINE void prefetch_later_row(const uint16_t *at, ptrdiff_t stride)
+{
+	const ptrdiff_t rows = 24;
+
+	__builtin_prefetch((const void *)((uintptr_t)at + 2 * rows * stride), 0, 2);
+}
+
 /*
  * Finishes @rows rows of two vectors, from [@row][@col] on. Only AVX-512 takes a @count of columns
  * that is less than that.
@@ -28,7 +35,9 @@ static ALWAYS_INLINE void vfinish(struct qrt_finish *finish, bool may_flush, vf3
 		vf32 v[2] = { sums[i][0] + bias[0], sums[i][1] + bias[1] };
 		vu32 pairs;
 
+		prefetch_later_row(f.out + col, f.out_stride);
 		if (f.residual) {
+			prefetch_later_row(f.residual + col, f.residual_stride);
 #ifdef __AVX512F__
 			pairs = (vu32)_mm512_maskz_loadu_epi16(mask, f.residual + col);
 #else

@@ -144,6 +144,16 @@ static ALWAYS_INLINE void slide_row(struct slide_shape shape, vf32 sums[][2],
 	}
 }
 
+static ALWAYS_INLINE void prefetch_pixels(struct slide_shape shape, const struct qrt_slide *s,
+					  const uint16_t *row, size_t x)
+{
+	uintptr_t at = (uintptr_t)row + 2 * (shape.step * s->image.stride[0] + x * s->image.stride[1]);
+
+	UNROLL
+	for (size_t j = 0; j < shape.positions * shape.step; j++, at += 2 * s->image.stride[1])
+		__builtin_prefetch((const void *)at, 0, 2);
+}
+
 static ALWAYS_INLINE void slide_tile(struct slide_shape shape, const struct qrt_slide *s,
 				     size_t position, size_t channel)
 {
@@ -156,6 +166,9 @@ static ALWAYS_INLINE void slide_tile(struct slide_shape shape, const struct qrt_
 		const uint16_t *row = qrt_plane_at(s->image, exists ? s->y + ky : 0, 0, 2).data;
 		const uint16_t *weights = qrt_plane_at(s->weights, ky * shape.width, 0, 2).data;
 
+		/* The next row of windows needs these pixels first. */
+		if (ky + shape.step >= s->kernel_rows)
+			prefetch_pixels(shape, s, row + channel, x);
 		slide_row(shape, sums, s, weights + channel, row + channel, x,
 			  exists ? s->width : 0);
 	}
