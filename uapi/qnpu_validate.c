@@ -425,7 +425,8 @@ __u64 qnpu_cmd_work(const struct qnpu_cmd *cmd)
 		return SATURATED;
 
 	for (unsigned int i = 0; i < QNPU_ALL_OPERANDS; i++)
-		work = add(work, mul(elements(cmd, i), QNPU_WORK_PER_ELEMENT));
+		if (qnpu_cmd_operand(cmd, i)->dtype != QNPU_DTYPE_NONE)
+			work = add(work, mul(elements(cmd, i), QNPU_WORK_PER_ELEMENT));
 	return is_batch(cmd) ? mul(add(work, QNPU_WORK_PER_MATRIX), cmd->batch) : work;
 }
 

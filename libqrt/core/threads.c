@@ -170,7 +170,8 @@ static void *worker_main(void *arg)
 
 		while (claim(self->index)) {
 			qrt_settings_adopt(&team.round.settings);
-			team.round.fn(team.round.arg, choose_task(self->index), self->scratch->data);
+			team.round.fn(team.round.arg, choose_task(self->index),
+				      self->scratch->data);
 			if (!--team.unfinished.value)
 				wake(&team.unfinished);
 		}

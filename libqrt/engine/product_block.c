@@ -180,6 +180,7 @@ static void multiply_strip(struct block *blk)
 		prefetch_some(&blk->prefetch);
 		blk->product->multiply(&some);
 		some.sums += QRT_MAX_NR;
+		some.col += QRT_MAX_NR;
 		some.b += QRT_MAX_NR / QRT_PANEL * some.apart;
 	}
 }
@@ -197,7 +198,7 @@ static bool kernel_finishes(struct block *blk)
 {
 	const struct qrt_matvec *m = blk->m;
 
-	return m->arranged && m->kernels->finish_cols &&
+	return !m->swapped && m->kernels->finish_cols &&
 	       !(blk->now.part.cols % m->kernels->finish_cols) &&
 	       qrt_command_finish(m->grid.command, &blk->now.part, &blk->finish);
 }
@@ -225,6 +226,7 @@ static void sum_slab(struct block *blk)
 	for (size_t left = part->rows; left; left -= rows.rows, rows.row += rows.rows) {
 		rows.rows = left < height + mr ? left : height;
 		blk->strip.rows = rows.rows;
+		blk->strip.row = rows.row - part->row;
 		if (becomes_precise(blk, arrange_a(blk, &rows)))
 			arrange_a(blk, &rows);
 		multiply_strip(blk);

@@ -216,9 +216,8 @@ static void slide_windows(const struct plan *p, const struct qrt_part *part,
 		s.x = sweep->origin[1] + (int64_t)px * sweep->step[1];
 		s.positions = MIN(part->rows - i, sweep->positions_per_row - px);
 		s.results = qrt_plane_at(results, i, 0, sizeof(float));
+		s.row = i;
 		p->slide(&s);
-		if (finish)
-			qrt_finish_skip(finish, s.positions);
 	}
 }
 

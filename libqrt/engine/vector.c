@@ -96,9 +96,9 @@ struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const str
 	};
 }
 
-static bool has_dense_rows(struct qrt_reals r, size_t size)
+static bool has_narrow_rows(struct qrt_reals r)
 {
-	return r.plane.data && r.size == size && r.plane.stride[1] == 1;
+	return r.size == 2 && r.plane.stride[1] == 1;
 }
 
 bool qrt_command_finish(const struct qrt_command *command, const struct qrt_part *part,
@@ -107,7 +107,7 @@ bool qrt_command_finish(const struct qrt_command *command, const struct qrt_part
 	struct qrt_map m;
 	bool clamps;
 
-	if (!qrt_command_may_flush(command))
+	if (command->cmd->flags & QNPU_CMD_STEPWISE)
 		return false;
 	m = qrt_command_epilogue(command, part);
 	clamps = m.f.kind == QNPU_FN_CLAMP;
@@ -117,14 +117,15 @@ bool qrt_command_finish(const struct qrt_command *command, const struct qrt_part
 		.out_stride = m.out.plane.stride[0],
 		.residual_stride = m.in[2].plane.stride[0],
 		.bias = m.in[1].plane.data,
+		.bias_size = m.in[1].size,
 		.low = clamps ? f32_from_bits(m.f.alpha) : -INFINITY,
 		.high = clamps ? f32_from_bits(m.f.beta) : INFINITY,
 		.may_flush = m.may_flush,
 	};
-	return m.scale == 1 && (clamps || m.f.kind == QNPU_FN_IDENTITY) &&
-	       has_dense_rows(m.out, 2) && has_dense_rows(m.in[1], 4) && !m.in[1].plane.stride[0] &&
-	       (!finish->residual ||
-		(has_dense_rows(m.in[2], 2) && finish->residual != finish->out));
+	return m.scale == 1 && (clamps || m.f.kind == QNPU_FN_IDENTITY) && has_narrow_rows(m.out) &&
+	       (!finish->bias || (!m.in[1].plane.stride[0] && m.in[1].plane.stride[1] == 1 &&
+				  m.in[1].plane.data != finish->out)) &&
+	       (!finish->residual || (has_narrow_rows(m.in[2]) && finish->residual != finish->out));
 }
 
 void qrt_command_settle_part(struct qrt_command *command, const struct qrt_part *part)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The usual end of a CNN's layer, which a kernel applies while its sums are still in registers. */
+/* The usual end of a layer, which a kernel applies while its sums are still in registers. */
 #ifndef QRT_KERNELS_FINISH_H
 #define QRT_KERNELS_FINISH_H
 
@@ -12,17 +12,11 @@ struct qrt_finish {
 	uint16_t *out;
 	const uint16_t *residual; /* optional, and apart from the output */
 	ptrdiff_t out_stride, residual_stride;
-	const float *bias;
+	const char *bias; /* optional */
+	size_t bias_size; /* 2 for bfloat16, or 4 */
 	float low, high;
 	bool may_flush; /* as in a qrt_map */
 	bool nonfinite; /* the kernel sets it if any result may be infinite or NaN */
 };
-
-static inline void qrt_finish_skip(struct qrt_finish *f, size_t rows)
-{
-	f->out += (ptrdiff_t)rows * f->out_stride;
-	if (f->residual)
-		f->residual += (ptrdiff_t)rows * f->residual_stride;
-}
 
 #endif /* QRT_KERNELS_FINISH_H */

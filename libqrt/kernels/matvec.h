@@ -47,6 +47,7 @@ struct qrt_strip {
 	size_t rows, cols, pairs;
 	bool first; /* start from zero, instead of going on from the sums */
 	struct qrt_finish *finish; /* if set, it takes the sums instead; not for `stepwise` */
+	size_t row, col; /* where the strip begins in that */
 	/* Memory to prefetch, in panels like b's. Each tile moves it on by @pace bytes for each pair. */
 	uintptr_t ahead;
 	size_t pace;

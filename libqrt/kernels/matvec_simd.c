@@ -208,7 +208,7 @@ static ALWAYS_INLINE void run_tile(struct shape shape, const struct qrt_strip *s
 			     shape.kind == STEPWISE);
 	}
 	if (shape.kind != STEPWISE && s->finish) {
-		vfinish(s->finish, shape.kind == NATIVE, tile, shape.rows, 0, col, s->cols - col);
+		vfinish(s->finish, tile, shape.rows, s->row, s->col + col, s->cols - col);
 		return;
 	}
 	UNROLL
@@ -258,8 +258,7 @@ static ALWAYS_INLINE void multiply(enum arithmetic kind, size_t most, struct qrt
 		s.sums += rows * QRT_SUM_STRIDE;
 		s.a = (const char *)s.a + rows * QRT_A_STRIDE * (kind == NATIVE ? 2 : 4);
 		s.ahead += s.pairs * s.pace;
-		if (s.finish)
-			qrt_finish_skip(s.finish, rows);
+		s.row += rows;
 	}
 	strip->ahead = s.ahead;
 }

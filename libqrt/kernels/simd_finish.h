@@ -16,11 +16,12 @@ static ALWAYS_INLINE void prefetch_later_row(const uint16_t *at, ptrdiff_t strid
  * Finishes @rows rows of two vectors, from [@row][@col] on. Only AVX-512 takes a @count of columns
  * that is less than that.
  */
-static ALWAYS_INLINE void vfinish(struct qrt_finish *finish, bool may_flush, vf32 sums[][2],
-				  size_t rows, size_t row, size_t col, size_t count)
+static ALWAYS_INLINE void vfinish(struct qrt_finish *finish, vf32 sums[][2], size_t rows,
+				  size_t row, size_t col, size_t count)
 {
 	struct qrt_finish f = *finish;
-	vf32 bias[2], low = vsplat(f.low), high = vsplat(f.high);
+	/* Adding -0 changes no value. */
+	vf32 bias[2] = { vsplat(-0.0f), vsplat(-0.0f) }, low = vsplat(f.low), high = vsplat(f.high);
 	vu16 top = { 0 };
 #ifdef __AVX512F__
 	__mmask32 mask = count < VLEN_BF16 ? (1u << count) - 1 : ~0u;
@@ -28,8 +29,11 @@ static ALWAYS_INLINE void vfinish(struct qrt_finish *finish, bool may_flush, vf3
 	count = VLEN_BF16;
 #endif
 
-	qrt_finish_skip(&f, row);
-	vload_reals(bias, f.bias + col, 4, count);
+	f.out += (ptrdiff_t)row * f.out_stride;
+	if (f.residual)
+		f.residual += (ptrdiff_t)row * f.residual_stride;
+	if (f.bias)
+		vload_reals(bias, f.bias + col * f.bias_size, f.bias_size, count);
 	UNROLL
 	for (size_t i = 0; i < rows; i++, f.out += f.out_stride) {
 		vf32 v[2] = { sums[i][0] + bias[0], sums[i][1] + bias[1] };
@@ -49,7 +53,7 @@ static ALWAYS_INLINE void vfinish(struct qrt_finish *finish, bool may_flush, vf3
 		}
 		v[0] = vmin(high, vmax(low, v[0]));
 		v[1] = vmin(high, vmax(low, v[1]));
-		pairs = vbf16_narrow_or_flush(v, may_flush);
+		pairs = vbf16_narrow_or_flush(v, f.may_flush);
 		top = vbf16_track(top, pairs);
 #ifdef __AVX512F__
 		_mm512_mask_storeu_epi16(f.out + col, mask, (__m512i)pairs);

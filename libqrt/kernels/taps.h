@@ -32,6 +32,7 @@ struct qrt_slide {
 	size_t channels; /* at least QRT_VECTOR_PADDING */
 	struct qrt_plane weights, results; /* as in qrt_taps */
 	struct qrt_finish *finish; /* if set, it takes the results instead */
+	size_t row; /* of the first window in that */
 };
 
 typedef void qrt_slide_fn(const struct qrt_slide *s);

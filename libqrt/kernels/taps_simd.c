@@ -147,7 +147,8 @@ static ALWAYS_INLINE void slide_row(struct slide_shape shape, vf32 sums[][2],
 static ALWAYS_INLINE void prefetch_pixels(struct slide_shape shape, const struct qrt_slide *s,
 					  const uint16_t *row, size_t x)
 {
-	uintptr_t at = (uintptr_t)row + 2 * (shape.step * s->image.stride[0] + x * s->image.stride[1]);
+	uintptr_t at =
+		(uintptr_t)row + 2 * (shape.step * s->image.stride[0] + x * s->image.stride[1]);
 
 	UNROLL
 	for (size_t j = 0; j < shape.positions * shape.step; j++, at += 2 * s->image.stride[1])
@@ -176,8 +177,7 @@ static ALWAYS_INLINE void slide_tile(struct slide_shape shape, const struct qrt_
 	for (size_t i = 0; i < shape.positions; i++)
 		vzip_f32(sums[i], sums[i][0], sums[i][1]);
 	if (s->finish) {
-		vfinish(s->finish, s->finish->may_flush, sums, shape.positions, position, channel,
-			STEP);
+		vfinish(s->finish, sums, shape.positions, s->row + position, channel, STEP);
 		return;
 	}
 	UNROLL
