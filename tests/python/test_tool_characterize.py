@@ -42,11 +42,32 @@ def test_an_exact_device_has_a_profile_of_nothing(tmp_path):
     ids=str,
 )
 def test_settings_are_recovered(tmp_path, given):
-    report = characterize(tmp_path, **given).report()
+    run = characterize(tmp_path, **given)
+    report = run.report()
+    assert not run.err
     assert report["noise"] == pytest.approx(given.get("noise", 0), rel=0.08)
     for key in "dac_bits", "adc_bits", "full_scale":
         assert report[key] == given.get(key)
     assert report["tcos"]["is_cosine"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"scaling": "row", "dac_bits": 6},
+        {"weight_noise": 0.05},
+        {"drift": 0.05, "drift_time": 1000, "noise": 0.001},
+    ],
+    ids=str,
+)
+def test_what_the_fit_leaves_out_is_a_warning(tmp_path, given):
+    run = characterize(tmp_path, version=2, **given)
+    assert run.status == 0 and "the fit does not explain the device" in run.err
+
+
+def test_noise_on_partial_sums_is_replayed_as_noise_on_products(tmp_path):
+    errors = characterize(tmp_path, version=2, tile=16, sum_noise=0.02).report()["sum_error"]
+    assert list(errors.values()) == pytest.approx([0.02 * 128**0.5] * 2, rel=0.1)
 
 
 def test_product_error_is_that_of_rounding(tmp_path):

@@ -18,6 +18,9 @@
 #define ANGLES (2 * LAST_ANGLE + 1)
 #define REPEATS 512
 
+#define SUM_ROWS 32
+#define SUM_TERMS 128
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares its arguments */
 #define for_each_pair(row, col)                     \
 	for (int row = 0; (row) < FACTORS; (row)++) \
@@ -295,4 +298,38 @@ int measure_device(struct qrt_context *context, uint32_t caps, struct measuremen
 	    fmod(levels(m->params.adc_bits), pow(levels(m->params.dac_bits), 2)) == 0)
 		m->params.adc_bits = 0;
 	return fit_tcos(context, caps, m);
+}
+
+/* The rows differ in size, so that a device that scales each by itself shows it. */
+int measure_sums(struct qrt_context *context, const struct measurement *m, double *error)
+{
+	double u[SUM_ROWS * SUM_TERMS] = { 0 }, v[SUM_ROWS * SUM_TERMS] = { 0 };
+	double scale = scale_of(m), squares = 0;
+	uint16_t *inputs, *weights;
+	struct job job;
+	float *out;
+
+	job_begin(&job, context, QNPU_OP_MATVEC, SUM_ROWS, SUM_ROWS);
+	job.cmd.depth = SUM_TERMS;
+	out = job_add(&job, QNPU_OUT, QNPU_DTYPE_F32, SUM_ROWS, SUM_ROWS);
+	inputs = job_add(&job, QNPU_IN0, QNPU_DTYPE_BF16, SUM_ROWS, SUM_TERMS);
+	weights = job_add(&job, QNPU_IN1, QNPU_DTYPE_BF16, SUM_ROWS, SUM_TERMS);
+	for (int n = 0; n < SUM_ROWS * SUM_TERMS && !job.status; n++) {
+		double size = ldexp(1, -(n / SUM_TERMS % 4));
+
+		u[n] = store(&inputs[n], size * (1 - 2 * spread(n * n, M_SQRT2)), scale);
+		v[n] = store(&weights[n], 1 - 2 * spread(n * n, sqrt(3)), scale);
+	}
+
+	job_run(&job);
+	for (int n = 0; n < SUM_ROWS * SUM_ROWS && !job.status; n++) {
+		double miss = out[n] / (scale * scale);
+
+		for (int k = 0; k < SUM_TERMS; k++)
+			miss -= u[n / SUM_ROWS * SUM_TERMS + k] * v[n % SUM_ROWS * SUM_TERMS + k];
+		squares += miss * miss;
+	}
+	job_end(&job);
+	*error = sqrt(squares) / SUM_ROWS;
+	return job.status || isfinite(squares) ? cli_check(job.status) : not_finite();
 }

@@ -25,6 +25,12 @@ struct measurement {
 /* Returns an exit status. @m starts as zeros. */
 int measure_device(struct qrt_context *context, uint32_t caps, struct measurement *m);
 
+/*
+ * The RMS error of sums of many products, as a share of the square of the full scale in @m. Returns
+ * an exit status.
+ */
+int measure_sums(struct qrt_context *context, const struct measurement *m, double *error);
+
 /* Whether the noise of that pair is a fair sample: no factor is near zero, and nothing clips. */
 bool is_noise_sample(const struct measurement *m, int row, int col);
 
