@@ -11,6 +11,8 @@
 #define BLOCK_ROWS 192
 #define FEW_ROWS 8
 #define SLAB_LINES 128
+/* A longer sum is made in parts of this many terms, as a digital layer's is. */
+#define PART_TERMS 16384
 
 /* Products in a block. The most keeps a block that is made product by product interruptible. */
 #define LEAST_PRODUCTS ((size_t)1 << 20)
@@ -26,7 +28,7 @@ struct factor {
 };
 
 struct block {
-	float totals[BLOCK_ROWS * STRIDE], sums[BLOCK_ROWS * STRIDE];
+	float totals[BLOCK_ROWS * STRIDE], sums[BLOCK_ROWS * STRIDE], parts[BLOCK_ROWS * STRIDE];
 	uint16_t gathered[SLAB_LINES * STRIDE];
 	uint32_t digests[STRIDE];
 	struct factor factor[2];
@@ -45,6 +47,7 @@ struct product {
 	struct qrt_sum_converter converter;
 	struct qrt_observations *seen;
 	bool one_by_one; /* each product has noise or is rounded */
+	bool in_parts;
 	bool disturbed; /* the weights have errors */
 	size_t depth, tile, block_rows, block_cols, across;
 	_Atomic enum qrt_status status;
@@ -118,10 +121,8 @@ static void add_term(const struct product *p, struct block *b, float *sums, size
 	}
 }
 
-static void add_slab(const struct product *p, struct block *b, size_t k, size_t lines)
+static void add_slab(const struct product *p, struct block *b, float *sums, size_t k, size_t lines)
 {
-	float *sums = p->run->model->version > 1 ? b->sums : b->totals;
-
 	convert(p, b, &b->factor[0], k, lines);
 	convert(p, b, &b->factor[1], k, lines);
 	if (p->disturbed)
@@ -170,8 +171,20 @@ static bool is_stopped(struct product *p)
 	return status;
 }
 
+/* Adds @from to @to, and zeroes it. */
+static void move_sums(const struct block *b, float *to, float *from)
+{
+	for (size_t i = 0; i < b->part.rows; i++) {
+		for (size_t at = i * STRIDE; at < i * STRIDE + b->part.cols; at++) {
+			to[at] += from[at];
+			from[at] = 0;
+		}
+	}
+}
+
 static bool add_tile(struct product *p, struct block *b, size_t first)
 {
+	float *sums = p->run->model->version > 1 ? b->sums : b->totals;
 	size_t end = MIN(first + p->tile, p->depth);
 
 	for (int i = 0; i < 2; i++)
@@ -179,7 +192,10 @@ static bool add_tile(struct product *p, struct block *b, size_t first)
 	for (size_t k = first; k < end; k += SLAB_LINES) {
 		if (is_stopped(p))
 			return false;
-		add_slab(p, b, k, MIN(SLAB_LINES, end - k));
+		add_slab(p, b, p->in_parts ? b->parts : sums, k, MIN(SLAB_LINES, end - k));
+		if (p->in_parts &&
+		    (k + SLAB_LINES >= end || !((k + SLAB_LINES - first) % PART_TERMS)))
+			move_sums(b, sums, b->parts);
 	}
 	if (p->seen)
 		observe(p->seen, b, first, end);
@@ -208,6 +224,8 @@ static void begin_block(const struct product *p, struct block *b, size_t number)
 	for (size_t i = 0; i < inputs->lanes; i++) {
 		memset(b->totals + i * STRIDE, 0, padded * sizeof(float));
 		memset(b->sums + i * STRIDE, 0, padded * sizeof(float));
+		if (p->in_parts)
+			memset(b->parts + i * STRIDE, 0, padded * sizeof(float));
 	}
 	for (size_t line = 0; line < MIN(p->tile, SLAB_LINES); line++)
 		memset(weights->slab + line * STRIDE + weights->lanes, 0,
@@ -287,6 +305,7 @@ enum qrt_status qrt_analog_multiply(const struct qrt_analog_run *run)
 		.seen = run->model->seen,
 		.one_by_one = run->model->version == 1 || params->noise != 0 || params->adc_bits ||
 			      run->multiplier.stepwise,
+		.in_parts = tile > PART_TERMS && !run->multiplier.stepwise,
 		.disturbed = params->weight_noise != 0 || params->drift_time > 1,
 		.depth = cmd->depth,
 		.tile = tile,

@@ -66,8 +66,9 @@ static uint32_t convert_slab(float *slab, struct qrt_plane rows, size_t lanes, s
 
 		divisors = vselect(divisors != 0, divisors, vsplat(1));
 		for (size_t k = 0; k < lines; k += 2 * VLEN)
-			convert_square(slab + k * QRT_ANALOG_STRIDE + i, qrt_plane_at(rows, i, k, 2),
-				       lanes - i, lines - k, divisors, levels, &clipped);
+			convert_square(slab + k * QRT_ANALOG_STRIDE + i,
+				       qrt_plane_at(rows, i, k, 2), lanes - i, lines - k, divisors,
+				       levels, &clipped);
 	}
 	for (size_t i = 0; i < VLEN; i++)
 		total -= clipped[i];

@@ -215,6 +215,19 @@ def test_a_version_2_profile_means_what_its_dict_does(tmp_path, rng):
     np.testing.assert_array_equal(np.load(files[2]), linear(model, x, w))
 
 
+def test_a_whole_model_follows_a_version_2_profile(tmp_path):
+    digits, model = ROOT / "libqrt/examples/digits", EVERYTHING | {"sum_noise": 0}
+    images, network = np.load(digits / "images.npy").astype("f4"), digits / "digits.onnx"
+    (tmp_path / "p").write_text(profile_text(version=2, **model))
+    np.save(tmp_path / "x", images)
+    files = (network, tmp_path / "x.npy", "-o", tmp_path / "y.npy")
+    assert tool("run", *files, "--analog", tmp_path / "p").status == 0
+    got, run = np.load(tmp_path / "y.npy"), qrt.Model(network).run
+    assert_same_bits(under(model, run, {"images": images[7:8]})["probabilities"], got[7:8])
+    assert error(got, run({"images": images})["probabilities"]) > 0.05
+    assert np.mean(got.argmax(1) == np.load(digits / "labels.npy")) > 0.9
+
+
 def test_a_profile_from_the_first_release_gives_that_release_s_bits(isa):
     """Its `qrt characterize` wrote the profile, and its `qrt op` the results."""
     with np.load(DATA / "analog-3389bd0.npz") as file:
@@ -240,6 +253,13 @@ def test_a_long_kan_sum_keeps_its_bound():
     model = {"tcos": [1, 0, -1, 0]}
     got = under(model, ai.calc_kan_layer_fprop, zeros[0, :, 0], zeros, ampls, bf16([1]))
     assert float(got[0]) == pytest.approx(terms * 1.1015625, rel=0.008)
+
+
+@pytest.mark.parametrize("model", [{}, {"scaling": "row"}])
+def test_a_long_linear_sum_keeps_its_bound(model):
+    terms = 2_000_003
+    got = linear(model | {"full_scale": 1}, np.full(terms, 0.55078125), np.ones((2, terms)))
+    assert got == pytest.approx(terms * 0.55078125, rel=2**-8 + (16384 + 62) * 2**-24)
 
 
 def test_ctrl_c_ends_any_shape_of_layer_within_half_a_second():

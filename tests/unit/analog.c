@@ -124,8 +124,8 @@ START_TEST(a_profile_keeps_every_bit)
 	expect_ok(qrt_analog_save(model, path));
 	expect_ok(qrt_analog_load(path, &loaded));
 	expect_ok(qrt_analog_get_params(loaded, &got));
-	if (want.tcos)
-		ck_assert_mem_eq(got.tcos, table, sizeof(table));
+	for (size_t i = 0; i < want.tcos_count; i++)
+		ck_assert_float_eq(got.tcos[i], table[i]);
 	got.tcos = want.tcos;
 	ck_assert_mem_eq(&got, &want, sizeof(want));
 

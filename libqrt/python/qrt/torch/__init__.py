@@ -12,4 +12,13 @@ from qrt.torch._convert import convert
 from qrt.torch._kan import KANLayer
 from qrt.torch._report import Report
 
-__all__ = ["Comparison", "KANLayer", "LayerError", "Report", "calibrate", "compare", "convert", "set_analog"]
+__all__ = [
+    "Comparison",
+    "KANLayer",
+    "LayerError",
+    "Report",
+    "calibrate",
+    "compare",
+    "convert",
+    "set_analog",
+]

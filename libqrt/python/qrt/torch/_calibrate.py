@@ -30,7 +30,7 @@ def _sites(model: nn.Module) -> dict[str, Site]:
     sites = {name: site for name, layer in model.named_modules() if (site := site_of(layer))}
     if not sites:
         raise ValueError(
-            f"{type(model).__name__} has no layer that uses the device; call qrt.torch.convert first"
+            f"{type(model).__name__} has no layer for the device; call qrt.torch.convert first"
         )
     return sites
 
