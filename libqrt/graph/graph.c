@@ -16,7 +16,14 @@ enum qrt_status qrt_graph_create(struct qrt_graph **graph)
 	if (!*graph)
 		return qrt_fail_memory(sizeof(**graph));
 	(*graph)->small.pool = qrt_host_pool();
-	return QRT_OK;
+	/* These may stay empty, and C allows no arithmetic on a null pointer. */
+	(*graph)->nodes = malloc(sizeof(struct qrt_node));
+	(*graph)->inputs = malloc(sizeof(struct qrt_port));
+	if ((*graph)->nodes && (*graph)->inputs)
+		return QRT_OK;
+	qrt_graph_release(*graph);
+	*graph = NULL;
+	return qrt_fail_memory(sizeof(struct qrt_node));
 }
 
 void qrt_graph_release(struct qrt_graph *graph)
