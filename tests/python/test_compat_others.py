@@ -54,7 +54,7 @@ def test_qdps_modules_and_names(tmp_path):
 
         if not q.is_triton_amd_available():
             amd = TritonAmdEngine(0, "float32")
-            pytest.raises(RuntimeError, amd.check_runtime)
+            pytest.raises(RuntimeError, amd.check_runtime).match("(?i)amd|opencl")
             for name in "", "_amplitude", "_angle", "_basis", "_phase", "_iqp":
                 pytest.raises(RuntimeError, getattr(amd, "encode" + name), [1.0], 1)
             assert engine.backend == ("cuda" if q.is_cuda_available() else "host")

@@ -66,6 +66,19 @@ static int not_finite(void)
 	return cli_fail(EXIT_FAILURE, "the device gave a NaN or an infinity; see 'qrt selftest'");
 }
 
+/* Gives a MATVEC its square output. On a device that rounds, the emulator must be told to as well. */
+static void *add_sums(struct job *job, const struct measurement *m, size_t side)
+{
+	job->cmd.flags = m->rounded ? QNPU_CMD_STEPWISE : 0;
+	return job_add(job, QNPU_OUT, m->rounded ? QNPU_DTYPE_BF16 : QNPU_DTYPE_F32, side, side);
+}
+
+static float sum_at(const void *sums, const struct measurement *m, int index)
+{
+	return m->rounded ? bf16_to_f32(((const uint16_t *)sums)[index]) :
+			    ((const float *)sums)[index];
+}
+
 /* Multiplies m->u by m->v at @scale, twice, and rounds them to what was really sent. */
 static int multiply(struct qrt_context *context, struct measurement *m, double scale)
 {
@@ -76,8 +89,7 @@ static int multiply(struct qrt_context *context, struct measurement *m, double s
 
 	job_begin(&job, context, QNPU_OP_MATVEC, FACTORS, FACTORS);
 	job.cmd.depth = 1;
-	out = job_add(&job, QNPU_OUT, m->rounded ? QNPU_DTYPE_BF16 : QNPU_DTYPE_F32, FACTORS,
-		      FACTORS);
+	out = add_sums(&job, m, FACTORS);
 	u = job_add(&job, QNPU_IN0, QNPU_DTYPE_BF16, FACTORS, 1);
 	v = job_add(&job, QNPU_IN1, QNPU_DTYPE_BF16, FACTORS, 1);
 	for (int i = 0; i < FACTORS && !job.status; i++) {
@@ -86,11 +98,8 @@ static int multiply(struct qrt_context *context, struct measurement *m, double s
 	}
 	for (int pass = 0; pass < 2 && !job_run(&job); pass++) {
 		for_each_pair(row, col) {
-			int at = row * FACTORS + col;
-			float y = m->rounded ? bf16_to_f32(((uint16_t *)out)[at]) :
-					       ((float *)out)[at];
-
-			m->products[pass][row][col] = y / (scale * scale);
+			m->products[pass][row][col] =
+				sum_at(out, m, row * FACTORS + col) / (scale * scale);
 			finite &= isfinite(m->products[pass][row][col]) != 0;
 		}
 	}
@@ -307,11 +316,11 @@ int measure_sums(struct qrt_context *context, const struct measurement *m, doubl
 	double scale = scale_of(m), squares = 0;
 	uint16_t *inputs, *weights;
 	struct job job;
-	float *out;
+	void *out;
 
 	job_begin(&job, context, QNPU_OP_MATVEC, SUM_ROWS, SUM_ROWS);
 	job.cmd.depth = SUM_TERMS;
-	out = job_add(&job, QNPU_OUT, QNPU_DTYPE_F32, SUM_ROWS, SUM_ROWS);
+	out = add_sums(&job, m, SUM_ROWS);
 	inputs = job_add(&job, QNPU_IN0, QNPU_DTYPE_BF16, SUM_ROWS, SUM_TERMS);
 	weights = job_add(&job, QNPU_IN1, QNPU_DTYPE_BF16, SUM_ROWS, SUM_TERMS);
 	for (int n = 0; n < SUM_ROWS * SUM_TERMS && !job.status; n++) {
@@ -323,7 +332,7 @@ int measure_sums(struct qrt_context *context, const struct measurement *m, doubl
 
 	job_run(&job);
 	for (int n = 0; n < SUM_ROWS * SUM_ROWS && !job.status; n++) {
-		double miss = out[n] / (scale * scale);
+		double miss = sum_at(out, m, n) / (scale * scale);
 
 		for (int k = 0; k < SUM_TERMS; k++)
 			miss -= u[n / SUM_ROWS * SUM_TERMS + k] * v[n % SUM_ROWS * SUM_TERMS + k];

@@ -89,7 +89,7 @@ class _OrOurs(type):
 class QdpTensor(qdp.QdpTensor, metaclass=_OrOurs):
     """Passes on any value that has DLPack. The engine's results count as instances."""
 
-    def _producer(self, method: str) -> Any:
+    def _method(self, method: str) -> Any:
         if not hasattr(self.value, method):
             raise RuntimeError(
                 f"the {self.backend} value, of type {type(self.value).__name__}, "
@@ -100,10 +100,10 @@ class QdpTensor(qdp.QdpTensor, metaclass=_OrOurs):
     def __dlpack__(self, stream: Any = None, **options: Any) -> Any:
         if stream is not None:
             options["stream"] = stream
-        return self._producer("__dlpack__")(**options)
+        return self._method("__dlpack__")(**options)
 
     def __dlpack_device__(self) -> Any:
-        return self._producer("__dlpack_device__")()
+        return self._method("__dlpack_device__")()
 
     def to_torch(self) -> Any:
         return _checks.need("torch", "torch", "to_torch()").from_dlpack(self)
