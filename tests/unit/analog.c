@@ -141,7 +141,8 @@ START_TEST(a_profile_keeps_every_bit)
 }
 END_TEST
 
-static void prepare_product(struct rig *rig, uint32_t rows, uint32_t cols, uint32_t depth)
+static void prepare_product(struct rig *rig, uint32_t rows, uint32_t cols, uint32_t depth,
+			    int layout)
 {
 	*rig = (struct rig){
 		.context = device_open("emu"),
@@ -150,7 +151,7 @@ static void prepare_product(struct rig *rig, uint32_t rows, uint32_t cols, uint3
 	};
 	rig_add(rig, QNPU_OUT, QNPU_DTYPE_F32, rows, cols, LAYOUT_SPARSE);
 	rig_add_random(rig, QNPU_IN0, QNPU_DTYPE_BF16, rows, depth, LAYOUT_TRANSPOSED);
-	rig_add_random(rig, QNPU_IN1, QNPU_DTYPE_BF16, cols, depth, LAYOUT_REVERSED);
+	rig_add_random(rig, QNPU_IN1, QNPU_DTYPE_BF16, cols, depth, layout);
 }
 
 static void close_rig(struct rig *rig)
@@ -159,6 +160,36 @@ static void close_rig(struct rig *rig)
 	rig_release(rig);
 	qrt_context_close(rig->context);
 }
+
+/* The Python tests hold the reference kernels to the formula. */
+START_TEST(each_instruction_set_gives_the_reference_bits)
+{
+	struct qrt_analog_params variant = tiled;
+	static float want[13][83];
+	struct rig rig;
+
+	variant.noise = _i == 1 ? 0.01 : 0;
+	variant.dac_bits = _i == 2 ? 0 : 6;
+	variant.input_range = _i == 2 ? 0.9 : 0;
+	prepare_product(&rig, 13, 83, 171, LAYOUT_DENSE);
+	for (size_t isa = 0; qrt_config_get_isa(isa); isa++) {
+		struct qrt_config config = { sizeof(config), .isa = qrt_config_get_isa(isa),
+					     .analog = create(&variant) };
+
+		expect_ok(qrt_config_set(&config));
+		qrt_analog_release(config.analog);
+		rig_run(&rig);
+		for (int n = 0; n < 13 * 83; n++) {
+			float got = (float)rig_get(&rig, QNPU_OUT, n / 83, n % 83);
+
+			if (!isa)
+				want[n / 83][n % 83] = got;
+			expect(got == want[n / 83][n % 83], "%s differs at %d", config.isa, n);
+		}
+	}
+	close_rig(&rig);
+}
+END_TEST
 
 START_TEST(an_observer_keeps_its_model_and_calibrates_it)
 {
@@ -171,7 +202,7 @@ START_TEST(an_observer_keeps_its_model_and_calibrates_it)
 	expect_ok(qrt_analog_observe(model, &observer));
 	qrt_analog_release(model);
 	use(observer, 3);
-	prepare_product(&rig, 19, 301, 267);
+	prepare_product(&rig, 19, 301, 267, LAYOUT_REVERSED);
 	rig_run(&rig);
 	expect_ok(qrt_analog_calibrate(observer, &calibrated));
 	expect_ok(qrt_analog_get_params(calibrated, &got));
@@ -191,6 +222,7 @@ SUITE(analog)
 {
 	tcase_add_test(tc, a_job_keeps_its_model_after_its_thread_has_gone);
 	tcase_add_loop_test(tc, a_profile_keeps_every_bit, 0, 2);
+	tcase_add_loop_test(tc, each_instruction_set_gives_the_reference_bits, 0, 3);
 	tcase_add_test(tc, an_observer_keeps_its_model_and_calibrates_it);
 	add_card_test(a_card_refuses_a_model_and_then_works);
 }
