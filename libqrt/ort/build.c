@@ -324,11 +324,6 @@ static enum qrt_status read_ports(struct builder *b, const OrtValueInfo **infos,
 	return status;
 }
 
-static void keep_entry(void *entry)
-{
-	(void)entry;
-}
-
 enum qrt_status qrt_ort_build(struct qrt_graph *graph, const OrtNode *ports,
 			      const OrtNode *const nodes[], size_t count)
 {
@@ -344,6 +339,6 @@ enum qrt_status qrt_ort_build(struct qrt_graph *graph, const OrtNode *ports,
 	if (!status)
 		status = read_ports(&b, inputs, input_count, false) ?:
 				 read_ports(&b, outputs, output_count, true);
-	tdestroy(b.names, keep_entry);
+	tdestroy(b.names, qrt_ort_keep);
 	return status;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What ONNX Runtime loads: the factory, and the provider that it makes for each session. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "device/context.h"
 #include "ort/ort.h"
@@ -10,6 +11,7 @@
 #define OPTION "ep.qrtexecutionprovider."
 
 const OrtApi *qrt_ort;
+bool qrt_ort_names_groups_apart;
 
 enum qrt_status qrt_from_ort(OrtStatus *status)
 {
@@ -224,6 +226,7 @@ OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base, const Ort
 		return base->GetApi(1)->CreateStatus(ORT_FAIL,
 						     "qrt needs ONNX Runtime 1.23 or later");
 	qrt_ort = api;
+	qrt_ort_names_groups_apart = strncmp(base->GetVersionString(), "1.23.", 5) != 0;
 	*count = MIN(room, 1);
 	if (room)
 		factories[0] = &the_factory;

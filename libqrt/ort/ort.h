@@ -12,6 +12,8 @@
 #define QRT_ORT_API_VERSION 23
 
 extern const OrtApi *qrt_ort;
+/* Version 1.23 gives the groups of a model's several graphs, such as branches, the same names. */
+extern bool qrt_ort_names_groups_apart;
 
 /* The provider of one session. */
 struct qrt_provider {
@@ -19,6 +21,7 @@ struct qrt_provider {
 	const OrtLogger *logger;
 	struct qrt_context *context;
 	uint32_t threads; /* 0 for libqrt's default */
+	bool has_claimed;
 };
 
 /* factory.c. Turns the runtime's status into ours, and frees it; and the other way. */
@@ -34,6 +37,12 @@ OrtStatus *qrt_to_ort(enum qrt_status status);
 		 ((list) = qrt_graph_alloc(graph, (count) + 1, sizeof(void *))) ? \
 		 ORT(kind##_Get##what, object, list, count) :                     \
 		 QRT_ERR_MEMORY)
+
+/* For tdestroy(), where the entries lie in a graph's memory. */
+static inline void qrt_ort_keep(void *entry)
+{
+	(void)entry;
+}
 
 /* Sends the thread's message to the session's log. */
 void qrt_ort_log(const struct qrt_provider *provider, OrtLoggingLevel level);

@@ -9,6 +9,7 @@
  * one is a group of ours. No path can leave a group and come back to it.
  */
 #include <limits.h>
+#include <search.h>
 
 #include "graph/model.h"
 #include "ort/ort.h"
@@ -22,22 +23,30 @@ struct placed {
 	bool from_constants; /* all its inputs are, as when it dequantises weights */
 	int stage;
 	int first_use; /* the earliest stage among its users */
-	size_t *sources, source_count; /* the ids of the nodes that make its inputs */
+	size_t *sources, source_count; /* the numbers of the nodes that make its inputs */
+};
+
+struct producer {
+	const OrtValueInfo *value;
+	size_t node;
 };
 
 struct partition {
 	struct qrt_provider *provider;
 	struct qrt_graph *memory; /* holds the lists */
 	const OrtNode **nodes; /* each comes after those that it depends on */
-	size_t *ids, count;
-	struct placed *by_id;
+	struct placed *placed; /* for each of them */
+	size_t count;
+	/* A search tree of struct producer. Version 1.23's own search crashes at an omitted output. */
+	void *producers;
+	const OrtNode *parent; /* of which this graph is a branch or a body, if any */
 };
 
-/* Whether zeros of the declared shapes can stand for the inputs. */
+/* Whether the inputs have known ranks. One that is unknown cannot be told from a scalar's. */
 static bool can_try(const struct qrt_graph *graph)
 {
 	for (size_t i = 0; i < graph->input_count; i++)
-		if (!graph->inputs[i].about.rank || graph->values[graph->inputs[i].value].sizing)
+		if (!graph->inputs[i].about.rank)
 			return false;
 	return true;
 }
@@ -87,7 +96,7 @@ static enum qrt_status try_model(struct qrt_model *model, bool *multiplies)
 	for (size_t i = 0; i < graph->node_count; i++)
 		*multiplies |= graph->nodes[i].op->factors || graph->nodes[i].weights;
 	*multiplies |= model->report.multiply_adds > 0;
-	if (status != QRT_ERR_SHAPE && status != QRT_ERR_ARGUMENT)
+	if (status != QRT_ERR_SHAPE && status != QRT_ERR_ARGUMENT && status != QRT_ERR_LIMIT)
 		return status;
 	/* The made-up inputs do not suit the node, which proves nothing. */
 	if (has_float64(graph))
@@ -124,57 +133,72 @@ static enum qrt_status try_node(struct qrt_provider *provider, const OrtNode *no
 	return status;
 }
 
-static enum qrt_status add_sources(struct placed *placed, const OrtValueInfo **inputs, size_t count)
+static int compare_values(const void *a, const void *b)
 {
-	enum qrt_status status = QRT_OK;
+	uintptr_t first = (uintptr_t)((const struct producer *)a)->value;
+	uintptr_t second = (uintptr_t)((const struct producer *)b)->value;
 
-	for (size_t i = 0; i < count && !status; i++) {
-		const OrtNode *producer = NULL;
-		bool outer = true;
+	return (first > second) - (first < second);
+}
 
-		if (inputs[i])
-			status = ORT(ValueInfo_IsFromOuterScope, inputs[i], &outer);
-		if (!status && !outer)
-			status = ORT(ValueInfo_GetValueProducer, inputs[i], &producer, NULL);
-		if (!status && producer)
-			status =
-				ORT(Node_GetId, producer, &placed->sources[placed->source_count++]);
+static void add_sources(struct partition *p, struct placed *placed, const OrtValueInfo **inputs,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct producer key = { .value = inputs[i] };
+		struct producer **found = tfind(&key, &p->producers, compare_values);
+
+		if (found)
+			placed->sources[placed->source_count++] = (*found)->node;
 	}
-	return status;
 }
 
 /* A node that holds a graph, such as a Loop, also has the inputs which that graph reads. */
-static enum qrt_status find_sources(struct qrt_graph *memory, const OrtNode *node,
-				    struct placed *placed)
+static enum qrt_status find_sources(struct partition *p, const OrtNode *node, struct placed *placed)
 {
 	const OrtValueInfo **inputs = NULL, **implicit = NULL;
 	size_t count = 0, more = 0;
-	enum qrt_status status = ORT_LIST(memory, Node, Inputs, node, inputs, count);
+	enum qrt_status status = ORT_LIST(p->memory, Node, Inputs, node, inputs, count);
 
 	if (!status)
-		status = ORT_LIST(memory, Node, ImplicitInputs, node, implicit, more);
+		status = ORT_LIST(p->memory, Node, ImplicitInputs, node, implicit, more);
 	if (status)
 		return status;
-	placed->sources = qrt_graph_alloc(memory, count + more + 1, sizeof(*placed->sources));
+	placed->sources = qrt_graph_alloc(p->memory, count + more + 1, sizeof(*placed->sources));
 	if (!placed->sources)
 		return QRT_ERR_MEMORY;
-	return add_sources(placed, inputs, count) ?: add_sources(placed, implicit, more);
+	add_sources(p, placed, inputs, count);
+	add_sources(p, placed, implicit, more);
+	return QRT_OK;
+}
+
+static enum qrt_status note_outputs(struct partition *p, size_t node)
+{
+	const OrtValueInfo **outputs = NULL;
+	size_t count = 0;
+	enum qrt_status status = ORT_LIST(p->memory, Node, Outputs, p->nodes[node], outputs, count);
+	struct producer *entries = qrt_graph_alloc(p->memory, count + 1, sizeof(*entries));
+
+	if (!entries)
+		return QRT_ERR_MEMORY;
+	for (size_t i = 0; i < count && !status; i++) {
+		entries[i] = (struct producer){ outputs[i], node };
+		if (outputs[i] && !tsearch(&entries[i], &p->producers, compare_values))
+			status = qrt_fail_memory(sizeof(*entries));
+	}
+	return status;
 }
 
 static enum qrt_status list_nodes(struct partition *p, const OrtGraph *graph)
 {
 	enum qrt_status status = ORT_LIST(p->memory, Graph, Nodes, graph, p->nodes, p->count);
-	size_t last = 0;
 
-	p->ids = qrt_graph_alloc(p->memory, p->count + 1, sizeof(*p->ids));
-	if (!p->ids)
+	p->placed = qrt_graph_alloc(p->memory, p->count + 1, sizeof(*p->placed));
+	if (!p->placed)
 		return QRT_ERR_MEMORY;
-	for (size_t i = 0; i < p->count && !status; i++) {
-		status = ORT(Node_GetId, p->nodes[i], &p->ids[i]);
-		last = MAX(last, p->ids[i]);
-	}
-	p->by_id = qrt_graph_alloc(p->memory, last + 1, sizeof(*p->by_id));
-	return p->by_id ? status : QRT_ERR_MEMORY;
+	for (size_t i = 0; i < p->count && !status; i++)
+		status = find_sources(p, p->nodes[i], &p->placed[i]) ?: note_outputs(p, i);
+	return status ?: ORT(Graph_GetParentNode, graph, &p->parent);
 }
 
 /* Gives the last stage. */
@@ -183,22 +207,22 @@ static int set_stages(struct partition *p)
 	int last = 0;
 
 	for (size_t i = 0; i < p->count; i++) {
-		struct placed *node = &p->by_id[p->ids[i]];
+		struct placed *node = &p->placed[i];
 
 		for (size_t j = 0; j < node->source_count; j++)
-			node->stage = MAX(node->stage, p->by_id[node->sources[j]].stage);
+			node->stage = MAX(node->stage, p->placed[node->sources[j]].stage);
 		node->stage += node->stage % 2 != node->ours;
 		node->first_use = INT_MAX;
 		last = MAX(last, node->stage);
 	}
 	/* Weights should be constants in the group that uses them, and not the first group's outputs. */
 	for (size_t i = p->count; i--;) {
-		struct placed *node = &p->by_id[p->ids[i]];
+		struct placed *node = &p->placed[i];
 
 		if (node->ours && node->from_constants && node->first_use != INT_MAX)
 			node->stage = node->first_use - !(node->first_use % 2);
 		for (size_t j = 0; j < node->source_count; j++) {
-			struct placed *source = &p->by_id[node->sources[j]];
+			struct placed *source = &p->placed[node->sources[j]];
 
 			source->first_use = MIN(source->first_use, node->stage);
 		}
@@ -215,13 +239,14 @@ static enum qrt_status claim_stage(struct partition *p, int stage, const OrtNode
 	size_t count = 0;
 
 	for (size_t i = 0; i < p->count; i++) {
-		if (p->by_id[p->ids[i]].stage != stage)
+		if (p->placed[i].stage != stage)
 			continue;
 		members[count++] = p->nodes[i];
-		multiplies |= p->by_id[p->ids[i]].multiplies;
+		multiplies |= p->placed[i].multiplies;
 	}
-	if (!multiplies && count < p->count)
+	if (!multiplies && (count < p->count || p->parent))
 		return QRT_OK;
+	p->provider->has_claimed = true;
 	qrt_error_set("qrt takes %zu of the %zu nodes as one group", count, p->count);
 	qrt_ort_log(p->provider, ORT_LOGGING_LEVEL_INFO);
 	return ORT(GetEpApi()->EpGraphSupportInfo_AddNodesToFuse, support, members, count,
@@ -234,11 +259,10 @@ static enum qrt_status claim(struct partition *p, OrtEpGraphSupportInfo *support
 	enum qrt_status status = members ? QRT_OK : QRT_ERR_MEMORY;
 
 	for (size_t i = 0; i < p->count && !status; i++) {
-		struct placed *placed = &p->by_id[p->ids[i]];
+		struct placed *placed = &p->placed[i];
 		const char *owner = NULL;
 
-		status = find_sources(p->memory, p->nodes[i], placed) ?:
-				 ORT(Node_GetEpName, p->nodes[i], &owner);
+		status = ORT(Node_GetEpName, p->nodes[i], &owner);
 		/* A provider that comes before us may have taken it. */
 		if (!status && !(owner && *owner))
 			status = try_node(p->provider, p->nodes[i], placed);
@@ -252,10 +276,11 @@ enum qrt_status qrt_ort_claim(struct qrt_provider *provider, const OrtGraph *gra
 			      OrtEpGraphSupportInfo *support)
 {
 	struct partition p = { .provider = provider };
-	enum qrt_status status = qrt_graph_create(&p.memory)   ?:
-					 list_nodes(&p, graph) ?:
-								 claim(&p, support);
+	enum qrt_status status = qrt_graph_create(&p.memory) ?: list_nodes(&p, graph);
 
+	if (!status && (!provider->has_claimed || qrt_ort_names_groups_apart))
+		status = claim(&p, support);
+	tdestroy(p.producers, qrt_ort_keep);
 	qrt_graph_release(p.memory);
 	return status;
 }

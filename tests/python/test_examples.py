@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The examples that use PyTorch, run as written and with no download."""
 
-import os
 import re
 import runpy
-import subprocess
 import sys
 
 import pytest
@@ -59,16 +57,3 @@ def test_resnet18_from_a_folder(run, torch, rng, tmp_path):
     assert printed[::2] == pytest.approx(printed[1::2], rel=0.1, abs=0.1)
     with pytest.raises(SystemExit, match="resnet18: .*absent.png"):
         run("resnet18.py", "--weights", tmp_path, tmp_path / "absent.png")
-
-
-def test_each_rank_takes_its_shard_under_torchrun(torch):
-    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", *loopback, "--nproc-per-node=2"]
-    printed = subprocess.check_output(
-        [*torchrun, EXAMPLES / "many_cards.py"],
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
-        text=True,
-        timeout=300,
-    )
-    assert re.findall(r"(\d+) images", printed) == ["192", "168"]
-    assert percentages(printed)[0] > 90

@@ -107,6 +107,16 @@ def test_a_known_operator_is_left_if_libqrt_lacks_its_type_or_rank(split, kind, 
     check(ours, g)
 
 
+@pytest.mark.skipif(onnxruntime.__version__.startswith("1.23."), reason="needs opset 24")
+def test_a_node_whose_shape_depends_on_an_input_is_tried_too(split):
+    g = Graph(opset=24)
+    x = g.Reshape(product(g, start(g, [5, 16])), [1, 1, 5, 16])
+    g.output("y", g.Attention(x, x, x, "", "", "", g.input("lengths", np.array([3]), [1])))
+    ours, _, left = split(g)
+    assert left == ["Attention"]
+    check(ours, g)
+
+
 def test_a_branch_that_reads_values_from_outside(split):
     g = Graph()
     first, weights = product(g, start(g)), g.constant(g.normal(16, 16))

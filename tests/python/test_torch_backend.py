@@ -154,6 +154,17 @@ def test_a_graph_that_writes_to_a_buffer_and_to_its_input(loads):
     assert [count for count in loads if count] == [2]
 
 
+def test_outputs_share_memory_as_pytorchs_do():
+    def function(x, weight):
+        y = x @ weight
+        return y, y.T[1:], x[0]
+
+    x = torch.randn(5, 8)
+    y, part, row = compiled(Function(function, (8, 3)))(x)
+    part.zero_(), row.zero_()
+    assert y[:, 0].all() and not y[:, 1:].any() and not x[0].any()
+
+
 def test_gradients_are_those_of_pytorch():
     def function(x, weight):
         with torch.no_grad():

@@ -25,6 +25,7 @@ python-env: $(call need,python)
 # What a suite that runs pytest needs.
 python-tests: python
 	$(Q)$(call pip_install,test)
+	$(if $(TORCH),$(Q)$(call pip_install,compile))
 
 # $(call python_cflags,INTERPRETER) is a command.
 python_cflags = $1 -c 'import numpy, sysconfig; \

@@ -212,8 +212,8 @@ static enum qrt_status run_in_host_memory(const struct qrt_plan *plan,
 		.inputs = { operands->inputs[0], operands->inputs[1], operands->inputs[2],
 			    operands->addend },
 	};
-	enum qrt_status status =
-		qrt_result_begin(&result, plan->result_dtype, plan->result.rank, plan->result.extent);
+	enum qrt_status status = qrt_result_begin(&result, plan->result_dtype, plan->result.rank,
+						  plan->result.extent);
 
 	if (status)
 		return status;
@@ -257,7 +257,8 @@ static enum qrt_status run(const struct qrt_plan *plan, const struct qrt_operand
 	if (!status)
 		status = qrt_result_check(out, plan->result_dtype, shape->rank, shape->extent);
 	if (!status && plan->gpu)
-		status = qrt_gpu_alloc(plan->gpu, plan->result_dtype, shape->rank, shape->extent, &result);
+		status = qrt_gpu_alloc(plan->gpu, plan->result_dtype, shape->rank, shape->extent,
+				       &result);
 	if (!status)
 		status = run_on_copies(plan, operands, &result);
 	if (!status)

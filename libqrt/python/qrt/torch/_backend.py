@@ -64,17 +64,48 @@ def _weights(module: fx.GraphModule, marks: Sequence[bool]) -> set[fx.Node]:
     # A tensor subclass is taken apart into several inputs, and the marks then fit no more.
     marked = zip(inputs, marks, strict=True) if len(inputs) == len(marks) else []
     nodes = [node for node, mark in marked if mark] + graph.find_nodes(op="get_attr")
-    written = {
-        node.args[0]
-        for node in graph.nodes
-        if has_effect(node) and node.args[:1] and isinstance(node.args[0], fx.Node)
-    }
+    written = [node.args[0] for node in graph.nodes if has_effect(node) and node.args]
     values = {node: node.meta.get("val") for node in nodes if node not in written}
     return {
         node
         for node, value in values.items()
         if torch.is_tensor(value) and all(isinstance(n, int) for n in value.shape + value.stride())
     }
+
+
+def _is_plain(ops: fx.Graph, graph: fx.Graph, examples: list[Any]) -> bool:
+    """Whether `ops` can stand for `graph` without AOTAutograd's wrappers, which slow each call."""
+    return (
+        not any(map(has_effect, ops.nodes))
+        and not torch.is_autocast_enabled("cpu")
+        and all(type(x) in (Tensor, nn.Parameter, int, torch.SymInt) for x in examples)
+        and len(ops.find_nodes(op="placeholder")) == len(examples)
+        and len(ops.output_node().args[0]) == len(graph.output_node().args[0])
+    )
+
+
+def _compile(module: fx.GraphModule, examples: list[Any], must_repeat: bool) -> Any:
+    """Gives None if the graph must give the same when it runs again, and would not."""
+    shortcut: list[Any] = []
+
+    def compile_ops(ops: fx.GraphModule, _: Any) -> Any:
+        if must_repeat and any(map(has_effect, ops.graph.nodes)):
+            shortcut.append(None)
+            return make_boxed_func(ops.forward)
+        _onnx.promote_types(ops)
+        with torch._subclasses.fake_tensor.unset_fake_temporarily():
+            run = partition(ops, _weights(ops, list(map(_is_weight, examples)))).forward
+        if _is_plain(ops.graph, module.graph, examples):
+            shortcut.append(run)
+        return make_boxed_func(run)
+
+    with torch.no_grad(), _onnx.whole_operators() as decompositions:
+        wrapped = aot_autograd(
+            fw_compiler=compile_ops,
+            decompositions=decompositions,
+            keep_inference_input_mutations=True,
+        )(module, examples)
+    return shortcut[0] if shortcut else wrapped
 
 
 def compile_graph(module: fx.GraphModule, examples: list[Any]) -> Callable[..., Any]:
@@ -99,29 +130,9 @@ def compile_graph(module: fx.GraphModule, examples: list[Any]) -> Callable[..., 
     _shortcuts.write_out(module.graph)
     module.recompile()
 
-    repeatable = True
-
-    def compile_ops(ops: fx.GraphModule, _: Any) -> Any:
-        nonlocal repeatable
-        if (
-            enabled
-            and any(map(has_effect, ops.graph.nodes))
-            and any(getattr(example, "requires_grad", False) for example in examples)
-        ):
-            repeatable = False
-            return make_boxed_func(ops.forward)
-        _onnx.promote_types(ops)
-        with torch._subclasses.fake_tensor.unset_fake_temporarily():
-            weights = _weights(ops, list(map(_is_weight, examples)))
-            return make_boxed_func(partition(ops, weights).forward)
-
-    with torch.no_grad(), _onnx.whole_operators() as decompositions:
-        compiled = aot_autograd(
-            fw_compiler=compile_ops,
-            decompositions=decompositions,
-            keep_inference_input_mutations=True,
-        )(module, examples)
-    if not repeatable:
+    wants_gradients = enabled and any(getattr(x, "requires_grad", False) for x in examples)
+    compiled = _compile(module, examples, wants_gradients)
+    if compiled is None:
         return leave("it needs gradients, and has dropout or changes its inputs, as in training")
     if any(tracked):
         return lambda *inputs: _HostGradient.apply(compiled, reference, tracked, *inputs)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from qrt import _qrt
-from qrt._interop import to_torch
+from qrt._interop import Array
 from qrt.torch._device import steps
 
 
@@ -45,7 +45,7 @@ class Group:
 
     def __call__(self, inputs: list[Any], weights: list[Tensor]) -> list[Tensor]:
         arrays = _qrt.model_run(self._model(weights), inputs, None)
-        return list(map(_in_order, map(to_torch, arrays), self._orders))
+        return list(map(_as_tensor, arrays, self._orders))
 
     def _model(self, weights: list[Tensor]) -> Any:
         key, addresses = tuple(map(id, weights)), list(map(Tensor.data_ptr, weights))
@@ -71,8 +71,10 @@ class Group:
         return held.model
 
 
-def _in_order(dense: Tensor, order: list[int] | None) -> Tensor:
+def _as_tensor(array: Array, order: list[int] | None) -> Tensor:
     """With its axes in the order in memory that PyTorch expects, on which a later view may rely."""
+    owner: Any = array.base
+    dense = torch.from_dlpack(owner.__dlpack__())
     if order is None:
         return dense
     return torch.empty_permuted(dense.shape, order, dtype=dense.dtype, device="cpu").copy_(dense)

@@ -8,6 +8,7 @@ steps within it, which PyTorch keeps private. No other file does.
 import contextlib
 import functools
 import itertools
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,7 +25,13 @@ _OPSET = 23
 
 @functools.cache
 def _registry() -> Any:
-    return _registration.ONNXRegistry.from_torchlib(_OPSET)
+    # It would warn that torchvision is not installed.
+    log = logging.getLogger(_registration.__name__)
+    was, log.disabled = log.disabled, True
+    try:
+        return _registration.ONNXRegistry.from_torchlib(_OPSET)
+    finally:
+        log.disabled = was
 
 
 def _split(x: Tensor, sizes: Any, dim: int = 0) -> list[Tensor]:

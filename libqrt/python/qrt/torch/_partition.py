@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, fx
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from qrt import _qrt
 from qrt.torch import _onnx
 from qrt.torch._group import Group
 
 log = logging.getLogger("qrt.torch")
-aten = torch.ops.aten
 
 
 @dataclasses.dataclass(frozen=True)
@@ -145,6 +145,26 @@ def _hoist_sizes(graph: fx.Graph) -> None:
             node.args = tuple(given[symbol] for symbol in symbols)
 
 
+def _shared_views(graph: fx.Graph) -> list[fx.Node]:
+    """The views by which an output shares memory with an input or another output.
+
+    A model's outputs are copies, so a later write to one would not reach the other.
+    """
+    memory = {
+        node: StorageWeakRef(value.untyped_storage())
+        for node in graph.nodes
+        if isinstance(value := node.meta.get("val"), Tensor) and value.layout is torch.strided
+    }
+    outputs = [node for node in graph.output_node().all_input_nodes if node in memory]
+    ends = {*outputs, *(node for node in memory if node.op == "placeholder")}
+    counts = collections.Counter(memory[node] for node in ends)
+    shared = {memory[node] for node in outputs if counts[memory[node]] > 1}
+    first = {place: node for node, place in reversed(memory.items())}
+    views = [node for node, place in memory.items() if place in shared and node is not first[place]]
+    whole = [node.args[0] for node in views if node.target is operator.getitem]
+    return [*views, *whole, *(part for node in whole for part in node.users)]
+
+
 def _stages(
     graph: fx.Graph, ours: Collection[fx.Node], weights: Collection[fx.Node]
 ) -> tuple[dict[fx.Node, int], set[fx.Node]]:
@@ -190,6 +210,8 @@ def partition(module: fx.GraphModule, weights: Collection[fx.Node]) -> fx.GraphM
     old = module.graph
     _hoist_sizes(old)
     ours = _try_all(old)
+    for node in _shared_views(old):
+        ours.pop(node, None)
     stages, fixed = _stages(old, ours, weights)
     by_stage = collections.defaultdict(list)
     for node, stage in stages.items():
