@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "engine/arranged.h"
 
-#include "core/error.h"
 #include "core/threads.h"
 #include "core/walk.h"
 #include "kernels/cast.h"
@@ -25,11 +24,10 @@ _Static_assert(sizeof(struct workspace) <= QRT_SCRATCH_SIZE, "the workspace must
 _Static_assert(MAX_STRIDE % (2 * QRT_PANEL) == 0, "arrange_b() writes whole squares");
 
 struct arranging {
-	struct qrt_tensor values; /* with four axes, unless its rows are neighbours in memory */
+	struct qrt_tensor values; /* with four axes, or else a matrix (depth, outputs) */
 	struct qrt_arrangement how;
 	size_t count, depth;
 	uint16_t *to;
-	_Atomic enum qrt_status status;
 };
 
 struct qrt_arrangement qrt_plan_arrangement(const struct qrt_tensor *values, bool unit_steps)
@@ -50,7 +48,7 @@ struct qrt_arrangement qrt_plan_arrangement(const struct qrt_tensor *values, boo
 	return how;
 }
 
-/* Turns filters from [channel][tap] to [tap][channel], which Winograd's form may follow. */
+/* Turns filters from [channel][tap] to [tap][channel], and appends Winograd's form if wanted. */
 static struct qrt_plane order_filters(const struct arranging *a, size_t count, struct workspace *ws)
 {
 	size_t channels = a->values.shape[1], taps = a->depth / channels;
@@ -67,9 +65,21 @@ static struct qrt_plane order_filters(const struct arranging *a, size_t count, s
 	return qrt_plane_dense(ws->rows, a->how.stride);
 }
 
+/* qrt_copy_elements() for a task, which must leave interrupts to the loop that runs it. */
+static void gather(const struct qrt_tensor *to, const struct qrt_tensor *from)
+{
+	struct qrt_walk walk;
+
+	qrt_walk_init(&walk, to->rank, to->shape, (const struct qrt_tensor *[]){ to, from }, 2);
+	for (size_t n = 0; n < qrt_walk_planes(&walk); n++)
+		qrt_plane_copy(qrt_walk_plane(&walk, 0, n), qrt_walk_plane(&walk, 1, n),
+			       walk.shape[walk.rank - 2], walk.shape[walk.rank - 1],
+			       qrt_dtype_get_size(to->dtype));
+}
+
 static void arrange_panel(void *arg, size_t panel, void *scratch)
 {
-	struct arranging *a = arg;
+	const struct arranging *a = arg;
 	struct workspace *ws = scratch;
 	struct qrt_tensor from = a->values, dense;
 	size_t first = panel * QRT_PANEL, count = MIN(QRT_PANEL, a->count - first),
@@ -81,10 +91,7 @@ static void arrange_panel(void *arg, size_t panel, void *scratch)
 	from.data = (char *)from.data +
 		    (ptrdiff_t)(first * qrt_dtype_get_size(from.dtype)) * from.strides[transposed];
 	dense = qrt_tensor_dense_at(ws->gathered, from.dtype, from.rank, from.shape);
-	if (qrt_copy_elements(&dense, &from)) {
-		a->status = QRT_ERR_MEMORY;
-		return;
-	}
+	gather(&dense, &from);
 	qrt_convert(ws->rounded, QRT_BFLOAT16, dense.data, dense.dtype, count * depth);
 	if (transposed) {
 		rows = (struct qrt_plane){ ws->rounded, { 1, (ptrdiff_t)count } };
@@ -103,7 +110,6 @@ enum qrt_status qrt_arrange_weights(void *to, const struct qrt_tensor *values,
 				    struct qrt_arrangement how)
 {
 	struct arranging a = { qrt_tensor_borrow(values), how, values->shape[0], .to = to };
-	enum qrt_status status;
 
 	a.depth = qrt_tensor_get_count(values) / a.count;
 	if (values->rank == 2 && values->strides[0] == 1) {
@@ -115,8 +121,7 @@ enum qrt_status qrt_arrange_weights(void *to, const struct qrt_tensor *values,
 		for (; a.values.rank < 4; a.values.rank++)
 			a.values.shape[a.values.rank] = 1;
 	}
-	status = qrt_parallel(howmany(a.count, QRT_PANEL), arrange_panel, &a);
-	return !status && a.status ? qrt_fail_memory(QRT_SCRATCH_SIZE) : status;
+	return qrt_parallel(howmany(a.count, QRT_PANEL), arrange_panel, &a);
 }
 
 enum qrt_status qrt_run_with_plain_weights(qrt_unit_fn *unit, struct qrt_command *command)

@@ -9,7 +9,7 @@ static const struct qrt_function ends[] = {
 	{ QRT_FN_CLAMP, 0, INFINITY },
 };
 
-/* What a CNN asks for, which kernels finish by themselves, and its near neighbours. */
+/* A bias, an activation and at times a residual: ends that kernels apply themselves, and similar ones. */
 static void draw_usual_end(struct trial *t, int64_t outputs, int layout)
 {
 	t->scale = 1;
@@ -52,7 +52,7 @@ static struct trial draw_layer(int backend, int number, struct layer l)
 
 /*
  * The same results and events as with weights that are no constant, and so are never arranged.
- * With @cut, a job has just enough room for arranged ones.
+ * With @cut, the run with arranged weights has jobs so small that its work is cut.
  */
 static void expect_plain_bits(const struct trial *t, bool cut)
 {
@@ -64,6 +64,7 @@ static void expect_plain_bits(const struct trial *t, bool cut)
 	for (int plain = 0; plain < 2; plain++) {
 		copy.events = events[plain];
 		copy.source.values = plain ? NULL : t->source.values;
+		copy.in_place = t->in_place && !plain;
 		set_threads(plain ? 1 : 3);
 		if (cut && !plain)
 			*limit = 8192 + 1600 * qrt_tensor_get_count(t->b) / t->b->shape[0];
@@ -92,6 +93,9 @@ static void check_layer(struct trial t)
 	expect_plain_bits(&t, t.number % 2);
 	plant_nonfinite(&t);
 	expect_plain_bits(&t, false);
+	t.in_place = t.residual;
+	if (t.in_place)
+		expect_plain_bits(&t, false);
 	release_trial(&t);
 }
 
@@ -143,6 +147,7 @@ static struct trial draw_winograd(int backend, int number)
 		{ 33, 33, 1, 1, 3, 1, 1, 1 },  { 64, 47, 7, 7, 3, 1, 1, 1 },
 		{ 35, 34, 3, 53, 3, 1, 0, 1 }, { 34, 48, 4, 5, 3, 1, 2, 1 },
 		{ 640, 33, 2, 3, 3, 1, 1, 1 }, { 66, 96, 5, 2, 3, 1, 1, 2 },
+		{ 33, 34, 7, 6, 3, 1, -1, 1 }, { 33, 33, 1, 2, 3, 1, 4, 1 },
 	};
 	struct trial t = draw_layer(backend, number, layers[number]);
 
@@ -150,7 +155,7 @@ static struct trial draw_winograd(int backend, int number)
 	return t;
 }
 
-#define WINOGRAD_TRIALS 6
+#define WINOGRAD_TRIALS 8
 
 /* With these small integers, no step of the transforms rounds. */
 START_TEST(winograd_is_exact_where_it_can_be)
@@ -205,7 +210,7 @@ START_TEST(winograd_gives_way_to_stepwise_rounding_and_to_infinities)
 	set_rounding(QRT_ROUNDING_STEPWISE);
 	expect_plain_bits(&t, false);
 	set_rounding(QRT_ROUNDING_PRECISE);
-	/* The plain sums of the first are finite, but a difference of two pixels is not. */
+	/* The plain sums are finite, but the difference of these two pixels is not. */
 	for (size_t i = 0; i < qrt_tensor_get_count(t.b); i++)
 		element_set(tensor_at(t.b, i), QRT_BFLOAT16, tensor_get(t.b, i) / 1024);
 	element_set(tensor_at(t.a, 7), QRT_BFLOAT16, 3e38);
@@ -213,11 +218,39 @@ START_TEST(winograd_gives_way_to_stepwise_rounding_and_to_infinities)
 	expect_plain_bits(&t, false);
 	plant_nonfinite(&t);
 	expect_plain_bits(&t, false);
+	/* A first attempt must not spoil a residual that is also the output. */
+	t.in_place = true;
+	expect_plain_bits(&t, false);
 	release_trial(&t);
 }
 END_TEST
 
-/* One vector, and 4-bit weights with a scale for each 32. The last vectors are subnormal. */
+static int interrupt(void *arg)
+{
+	(void)arg;
+	return 1;
+}
+
+START_TEST(arranging_weights_can_be_interrupted)
+{
+	struct qrt_config config = { sizeof(config), 1, .interrupted = interrupt };
+	struct qrt_context *context = device_open("emu");
+	struct qrt_tensor *values = net_tensor(context, QRT_FLOAT32, SHAPE(40, 9), LAYOUT_DENSE, 1);
+	struct qrt_weights_source source = { .values = values };
+	struct qrt_slabs slabs = { context->pool, NULL };
+	struct qrt_weights *weights;
+
+	expect_ok(qrt_config_set(&config));
+	expect_error(qrt_weights_create(context, &slabs, &source, &weights), QRT_ERR_INTERRUPTED,
+		     "interrupted");
+	expect_ok(qrt_config_set(NULL));
+	qrt_slabs_release(&slabs);
+	qrt_tensor_release(values);
+	qrt_context_close(context);
+}
+END_TEST
+
+/* One vector, and 4-bit weights with a scale for each 32. The last two vectors are subnormal. */
 START_TEST(a_token_through_nibbles)
 {
 	static const int64_t sizes[][2] = { { 1, 33 },	 { 5, 64 },  { 18, 127 }, { 7, 576 },
@@ -263,6 +296,7 @@ SUITE(net_layers)
 	add_backend_test(arranged_weights);
 	add_backend_test(sliding_windows);
 	add_backend_test(a_token_through_nibbles);
+	tcase_add_test(tc, arranging_weights_can_be_interrupted);
 	tcase_add_loop_test(tc, winograd_is_exact_where_it_can_be, 0, backend_count());
 	tcase_add_loop_test(tc, winograd_keeps_its_bound, 0, backend_count());
 	tcase_add_loop_test(tc, winograd_gives_way_to_stepwise_rounding_and_to_infinities, 0,

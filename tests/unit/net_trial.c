@@ -27,7 +27,10 @@ struct qrt_tensor *run_trial(const struct trial *t, enum variant variant)
 
 	variant_apply(t->context, variant);
 	for (size_t i = 0; i < qrt_tensor_get_count(t->out); i++)
-		element_set(tensor_at(t->out, i), t->out->dtype, NAN);
+		element_set(tensor_at(t->out, i), t->out->dtype,
+			    t->in_place ? tensor_get(t->residual, i) : NAN);
+	if (t->in_place)
+		p.residual = t->out;
 	if (t->source.values) {
 		expect_ok(qrt_weights_create(t->context, &slabs, &t->source, &weights));
 		p.weights = weights;

@@ -16,6 +16,7 @@ struct trial {
 	int64_t groups; /* 0 for a matrix product */
 	float scale;
 	struct qrt_function activation;
+	bool in_place; /* the output starts as a copy of the residual, and takes its place */
 	uint64_t *events; /* if set, a run leaves its counts there */
 };
 

@@ -162,6 +162,26 @@ def test_each_fusion_fires_and_changes_nothing_but_rounding(monkeypatch):
     assert fired == set(FUSIONS)
 
 
+@pytest.mark.parametrize(
+    ("margins", "pad", "conv", "fused"),
+    [
+        ([0, 0, 1, 2, 0, 0, 5, 0], {}, {"pads": [1, 0, 0, 2], "strides": [2, 1]}, True),
+        ([0, 0, 1, 1, 0, 0, 1, 1], {"mode": "reflect"}, {}, False),
+        ([0, 0, 1, 1, 0, 0, 1, 1], {}, {"auto_pad": "SAME_UPPER", "strides": [2, 2]}, False),
+        ([1, 0, 1, 1, 0, 0, 1, 1], {}, {}, False),
+        ([0, 0, 1, 1, 0, 2, 1, 1], {}, {}, False),
+    ],
+)
+def test_only_zeros_around_an_image_join_a_convolution(margins, pad, conv, fused):
+    g = Graph(0, width=3)
+    filters = g.weights(4, 3 + margins[5], 3, 3)
+    proto = g.model([g.node("Conv", g.node("Pad", "x", margins, **pad), filters, **conv)])
+    inputs = {"x": g.rng.normal(size=(1, 3, 6, 5)).astype(np.float32)}
+    model = qrt.Model(proto.SerializeToString())
+    assert_close(model.run(inputs), reference(proto, inputs))
+    assert len(model.report().nodes) == 2 - fused
+
+
 @pytest.mark.parametrize("attributes", [{}, {"strides": [1, 2]}, {"dilations": [2, 1]}])
 def test_winograd_is_for_unit_steps_and_can_be_left_out(monkeypatch, attributes):
     g = Graph(0, width=40)
