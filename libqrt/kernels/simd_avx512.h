@@ -195,12 +195,15 @@ static ALWAYS_INLINE vf32 vdot_bf16(vu32 a, vu32 b, vf32 sum)
 	return sum;
 }
 
-/* Two vectors as bfloat16 values in order, with subnormals as zero. It has vdot_bf16()'s condition. */
+/*
+ * Two vectors as bfloat16 values in order, with subnormals as zero. Only QRT_ISA_AVX512_BF16 may call
+ * it. Without `volatile`, the compiler would be free to run it before the test for that.
+ */
 static ALWAYS_INLINE vu32 vround_bf16(vf32 first, vf32 second)
 {
 	vu32 pairs;
 
-	__asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(first), "v"(second));
+	__asm__ volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(first), "v"(second));
 	return pairs;
 }
 
