@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A model's weights, arranged once as the kernels read them. Only a device that is the engine gets
- * them. To the validator they are an ordinary matrix with long rows, since each QRT_PANEL of those
- * rows are arranged within their own memory.
+ * A model's weights, arranged once as the kernels read them. Only the emulator gets them. A panel
+ * takes exactly the memory of the QRT_PANEL rows that it holds, so to the validator they are still
+ * an ordinary matrix.
  */
 #ifndef QRT_ENGINE_ARRANGED_H
 #define QRT_ENGINE_ARRANGED_H
@@ -14,7 +14,7 @@
 /* Flags of LINEAR and CONV that no device is offered: they are added after the validator has run. */
 #define QRT_CMD_ARRANGED (1u << 15)
 /*
- * Each row of in1 goes on with its filter in Winograd's form. The window is 3x3, with steps and
+ * In each row of in1, Winograd's form of the filter follows the plain one. The window is 3x3, with steps and
  * dilations of 1, and no addend is the output itself.
  */
 #define QRT_CMD_WINOGRAD (1u << 14)

@@ -47,7 +47,7 @@ static inline struct qrt_reals qrt_command_reals(const struct qrt_command *comma
 	return qrt_reals_at(r, part->row, part->col);
 }
 
-/* Whether a product may take subnormals as zero. One that a single layer uses never does. */
+/* Whether a product may take subnormals as zero. Those that a single op records never do. */
 static inline bool qrt_command_may_flush(const struct qrt_command *command)
 {
 	return command->cmd->opcode != QNPU_OP_MATVEC && command->size[QNPU_IN1] == 2 &&
@@ -81,7 +81,7 @@ void qrt_command_store(struct qrt_command *command, const struct qrt_map *map, s
 /* What turns a product's sums into @part of its output. The caller gives in[0] the sums. */
 struct qrt_map qrt_command_epilogue(const struct qrt_command *command, const struct qrt_part *part);
 
-/* Whether a kernel can apply that epilogue itself. If so, it is to do as @finish says. */
+/* Whether a kernel can apply that epilogue itself. If so, @finish describes it. */
 bool qrt_command_finish(const struct qrt_command *command, const struct qrt_part *part,
 			struct qrt_finish *finish);
 

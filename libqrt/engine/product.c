@@ -90,7 +90,10 @@ static bool is_single(const struct qrt_matvec *m)
 		return false;
 	if (cmd->opcode == QNPU_OP_MATVEC)
 		return cmd->rows == 1 || cmd->cols == 1;
-	/* A lone matrix may be a model's weights, which must give the same bits arranged or not. */
+	/*
+	 * An in1 that no batch steps through may be a model's weights. A card has those in plain rows,
+	 * and must sum them in the order in which the emulator sums arranged ones.
+	 */
 	if (m->arranged || (m->b_size == 2 && !command->batch_stride[QNPU_IN1]))
 		return false;
 	return cmd->rows == 1 ? command->operand[QNPU_IN1].stride[1] == 1 :
@@ -98,7 +101,7 @@ static bool is_single(const struct qrt_matvec *m)
 					command->operand[QNPU_IN0].stride[1] == 1;
 }
 
-/* Of making @a the factor that is arranged by rows, which are gathered first unless they are dense. */
+/* The cost with @rows rows in a and @cols in b, if a must be gathered or the output scattered. */
 static uint64_t layout_cost(const struct qrt_matvec *m, bool gathers, uint64_t rows, uint64_t cols,
 			    bool scatters)
 {
@@ -124,7 +127,7 @@ static void orient(struct qrt_matvec *m, bool single)
 	m->grid.cols = rows;
 }
 
-/* Makes even blocks of at most the size that the grid has, while leaving each thread several. */
+/* Shrinks the grid's blocks until they are even, and each thread has several. */
 static void share_blocks(struct qrt_matvec *m, bool gathers)
 {
 	struct qrt_grid *g = &m->grid;
@@ -155,7 +158,7 @@ static void share_blocks(struct qrt_matvec *m, bool gathers)
 	g->part_cols = roundup(howmany(g->cols, across), QRT_MAX_NR);
 	cost = MAX(cost / (down * across), 1);
 	/* NOLINTEND(clang-analyzer-core.DivideZero) */
-	/* Within a task, each block prefetches for the next. */
+	/* Long tasks are best, since a block prefetches for the next one. */
 	g->per_task = MIN(qrt_grid_count(g) / tasks, MAX_TASK_COST / cost);
 	g->per_task = MAX(g->per_task, MAX(MIN_TASK_COST / cost, 1));
 }

@@ -45,6 +45,12 @@ static inline struct qrt_plane qrt_gather_unless(bool usable, struct qrt_plane p
 	return qrt_plane_dense(spare, cols);
 }
 
+/* A strip's pace, at which the tiles of @rows rows together prefetch as much as each one reads. */
+static inline size_t qrt_prefetch_pace(size_t rows, size_t mr)
+{
+	return howmany(QRT_PANEL * sizeof(uint32_t), howmany(rows, mr));
+}
+
 void qrt_matvec_block(struct qrt_grid *grid, const struct qrt_part *part, void *scratch);
 
 /* Turns the @sums of @part, in rows that are QRT_SUM_STRIDE apart, into results. */

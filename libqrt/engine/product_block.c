@@ -86,7 +86,7 @@ static void prefetch_some(struct prefetch *p)
 	}
 }
 
-/* These return whether they found a tiny value. */
+/* This and the next two return whether they found a tiny value; see struct qrt_product. */
 static bool arrange_a(const struct block *blk, const struct qrt_part *rows)
 {
 	const struct qrt_matvec *m = blk->m;
@@ -158,7 +158,7 @@ static void take_arranged_b(struct block *blk)
 
 	s->b = qrt_panels_at(b, now->part.col) + now->k / 2 * QRT_PANEL;
 	s->apart = b.apart;
-	s->pace = howmany(CACHE_LINE, howmany(now->part.rows, blk->m->kernels->mr));
+	s->pace = qrt_prefetch_pace(now->part.rows, blk->m->kernels->mr);
 	/* After the last slab, the next layer's weights are likely to follow. */
 	s->ahead = (uintptr_t)b.words + howmany(blk->m->grid.cols, QRT_PANEL) * b.apart * 4;
 	if (next->depth)
@@ -185,7 +185,7 @@ static void multiply_strip(struct block *blk)
 	}
 }
 
-/* Returns whether the block has just given up a product that flushes. */
+/* Changes to the product that keeps subnormals, if they may arise and matter. Returns whether it did. */
 static bool becomes_precise(struct block *blk, bool tiny)
 {
 	if (!tiny || !blk->product->flushes || qrt_command_may_flush(blk->m->grid.command))

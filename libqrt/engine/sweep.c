@@ -58,7 +58,7 @@ bool qrt_image_arrange(const struct qrt_image *image, uint32_t channels,
 	const struct qnpu_sweep *s = image->sweep;
 	/* Whether a row of taps is one stretch of memory. */
 	bool joined = s->dilation[1] == 1 && image->pixels.stride[1] == channels;
-	/* If so is the image, a short stretch may be read on into the next row of pixels. */
+	/* Whether the whole image is, so that a read may run on into the next row of pixels. */
 	bool dense = joined && image->pixels.stride[0] == (ptrdiff_t)s->size[1] * channels &&
 		     image->pixels.stride[0] >= WHOLE_VECTORS;
 	uint32_t first_tap = k / channels;
@@ -267,7 +267,7 @@ enum qrt_status qrt_engine_taps(struct qrt_command *command)
 	g->part_cols =
 		roundup(howmany(g->cols, howmany(g->cols, BLOCK_CHANNELS)), QRT_VECTOR_PADDING);
 	g->part_rows = BLOCK_RESULTS / g->part_cols;
-	/* Whole rows of positions, or else whole tiles of the kernels. */
+	/* Whole rows of positions, or else whole tiles: a tile has 4 positions, or 7 on a slide. */
 	if (!p.slide)
 		g->part_rows = g->part_rows / 4 * 4;
 	else if (g->part_rows >= sweep->positions_per_row)

@@ -11,12 +11,11 @@
 
 #define TERMS QRT_WINOGRAD_TERMS
 #define COLS QRT_WINOGRAD_COLS
-#define CACHE_LINE 64
 
 #define MAX_TILES 60
 /* Rows of a for all the tiles of a block. A row holds as many terms as fit. */
 #define A_ROWS 480
-/* Where the filters stay in L2 anyway, fewer tiles keep their own terms nearer. */
+/* If all filters fit in L2, rereading them is cheap, and small blocks keep their pixels cached. */
 #define FEW_TILES 24
 #define CACHED_FILTER_BYTES (512 << 10)
 
@@ -74,16 +73,17 @@ static void multiply_terms(const struct winograd *w, const struct qrt_part *part
 		.cols = part->cols,
 		.pairs = howmany(w->channels, 2),
 		.first = true,
-		.pace = howmany(CACHE_LINE, howmany(part->rows, w->mr)),
+		.pace = qrt_prefetch_pace(part->rows, w->mr),
 	};
+	size_t words = s.pairs * QRT_PANEL; /* of one term in a panel */
 
-	for (size_t n = 0; n < TERMS; n++, s.b += s.pairs * QRT_PANEL) {
+	for (size_t n = 0; n < TERMS; n++, s.b += words) {
 		s.a = (char *)ws->a + w->offsets[n];
 		s.sums = ws->sums + n * COLS;
-		/* Two terms on, which after the last ones is in the next panels. */
-		s.ahead = (uintptr_t)s.b + 2 * s.pairs * CACHE_LINE;
+		/* Prefetch two terms ahead. After the last come the next columns' first. */
+		s.ahead = (uintptr_t)s.b + 2 * words * sizeof(*s.b);
 		if (n + 2 >= TERMS)
-			s.ahead += COLS / QRT_PANEL * b.apart * 4 - TERMS * s.pairs * CACHE_LINE;
+			s.ahead += (COLS / QRT_PANEL * b.apart - TERMS * words) * sizeof(*s.b);
 		w->product->multiply(&s);
 	}
 }

@@ -75,9 +75,9 @@ struct qrt_encode_kernels {
 	/* dst[i] = src[i] * factor */
 	void (*scale)(struct qrt_amplitudes dst, const struct qrt_reals *src, double factor);
 	/*
-	 * Both, for up to QRT_SHORT_ROWS runs like @first, @first->ahead bytes apart: writes each over its
-	 * norm, with zeros up to @length, a multiple of 8. Gives each sum of squares, by which the caller judges the
-	 * result. It may be NULL.
+	 * Divides up to QRT_SHORT_ROWS runs like @first, @first->ahead bytes apart, by their norms, and
+	 * pads each with zeros to @length, a multiple of 8. The caller checks the @sums of squares for
+	 * overflow. NULL on an instruction set that has no such loop.
 	 */
 	void (*normalize)(struct qrt_amplitudes dst, size_t length, const struct qrt_reals *first,
 			  size_t rows, double *sums);

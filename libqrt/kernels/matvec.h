@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The pieces of a bfloat16 matrix product, sums[i][j] = sum of a[i][k] * b[j][k], which
- * engine/matvec.c puts together.
+ * engine/product_block.c puts together.
  *
  * Rows of a are arranged QRT_A_STRIDE elements apart. Rows of b are arranged in panels: for each
  * pair of k, one 32-bit word for each row, with the even k in the low half. Both are padded with
@@ -47,7 +47,7 @@ struct qrt_strip {
 	size_t rows, cols, pairs;
 	bool first; /* start from zero, instead of going on from the sums */
 	struct qrt_finish *finish; /* if set, it takes the sums instead; not for `stepwise` */
-	size_t row, col; /* where the strip begins in that */
+	size_t row, col; /* where the strip begins in the finish's output */
 	/* Memory to prefetch, in panels like b's. Each tile moves it on by @pace bytes for each pair. */
 	uintptr_t ahead;
 	size_t pace;
@@ -56,8 +56,8 @@ struct qrt_strip {
 struct qrt_product {
 	size_t a_size; /* of an arranged element */
 	/*
-	 * Whether it flushes subnormals. Where no arranging function found a tiny value none can
-	 * arise, and it gives `precise`'s bits.
+	 * Whether it flushes subnormals. They arise only from tiny factors, below 2^-56, which the
+	 * arranging functions report. Without those it gives `precise`'s bits.
 	 */
 	bool flushes;
 	/* Takes rows that are dense in k. Returns whether it found a tiny value. */

@@ -221,7 +221,7 @@ static ALWAYS_INLINE void run_band(enum arithmetic kind, size_t rows, const stru
 {
 	size_t col = 0;
 
-	/* Where a tile lies within a panel, it is cheaper to finish than to have narrower loops. */
+	/* A tile within one panel may run into its padding, so it needs no narrower form. */
 	for (; col + (SPANS_PANELS ? VLEN : 0) < s->cols; col += NR)
 		run_tile((struct shape){ kind, rows, 2 }, s, col);
 	if (SPANS_PANELS && col < s->cols)
@@ -234,7 +234,7 @@ static ALWAYS_INLINE void run_band(enum arithmetic kind, size_t rows, const stru
 			run_band(kind, rows, &s); \
 		break
 
-/* A low tile would wait for its own sums, so the last two share their rows evenly. */
+/* A tile of few rows stalls on its own sums, so the last two tiles share their rows evenly. */
 static ALWAYS_INLINE void multiply(enum arithmetic kind, size_t most, struct qrt_strip *strip)
 {
 	struct qrt_strip s = *strip;

@@ -9,7 +9,7 @@
 
 #define STEP ((size_t)8 * VLEN)
 #define ROWS 4
-/* These rows come from memory, at a few bytes for each cycle. */
+/* In bytes. The weights come from memory, so they are prefetched far ahead. */
 #define AHEAD 8192
 
 /* Returns whether it found a tiny value. */

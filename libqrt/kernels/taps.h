@@ -32,7 +32,7 @@ struct qrt_slide {
 	size_t channels; /* at least QRT_VECTOR_PADDING */
 	struct qrt_plane weights, results; /* as in qrt_taps */
 	struct qrt_finish *finish; /* if set, it takes the results instead */
-	size_t row; /* of the first window in that */
+	size_t row; /* of the first window, in the finish's output */
 };
 
 typedef void qrt_slide_fn(const struct qrt_slide *s);
@@ -41,8 +41,8 @@ struct qrt_taps_kernels {
 	/* Takes the taps in rising order. */
 	void (*reduce)(const struct qrt_taps *t);
 	/*
-	 * What gives the bits of QRT_TAP_PRODUCT while loading each pixel once for several windows, for
-	 * a kernel's @width and a @step; or NULL.
+	 * The loop for windows of @width that are @step apart, or NULL. It gives the bits of
+	 * QRT_TAP_PRODUCT, but loads each pixel once for several windows.
 	 */
 	qrt_slide_fn *(*find_slide)(size_t width, size_t step);
 };

@@ -111,7 +111,7 @@ static __attribute__((noinline)) vu32 map_part(uint32_t kind, struct row r, size
 	return map_step(kind, &r, at, count);
 }
 
-/* @usual says that @r's sources are constants, which makes a copy of the code for a part short. */
+/* If @usual, @r's sources are constants, and the code for a row's tail is short enough to inline. */
 static ALWAYS_INLINE bool map_rows(uint32_t kind, bool usual, struct row r, const struct qrt_map *m,
 				   size_t rows, size_t cols)
 {
@@ -143,7 +143,7 @@ static ALWAYS_INLINE bool map_rows(uint32_t kind, bool usual, struct row r, cons
 	return vbf16_any_nonfinite(top);
 }
 
-/* The usual ends of a layer, the first @forms of these, get loops of their own. All take sums. */
+/* The first @forms of the usual operand types get loops of their own. Each has float32 sums as in[0]. */
 static ALWAYS_INLINE bool map_layer(uint32_t kind, size_t forms, struct row r,
 				    const struct qrt_map *m, size_t rows, size_t cols)
 {

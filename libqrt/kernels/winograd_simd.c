@@ -27,7 +27,7 @@ static void filter(uint16_t *terms, const uint16_t *taps, size_t channels)
 	}
 }
 
-/* Takes STEP channels from number @c on. Only a product of AVX-512's own takes bfloat16. */
+/* Takes STEP channels from number @c on. A @size of 2 arises only with bfloat16 instructions. */
 static ALWAYS_INLINE void pixels_step(char *terms, const size_t *offsets, size_t size,
 				      const uint16_t *const pixel[], size_t c)
 {

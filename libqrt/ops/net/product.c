@@ -35,7 +35,7 @@ struct qrt_work qrt_net_product_work(struct qrt_recording *rec, uint16_t opcode,
 
 	if (p->weights)
 		work.flags |= p->weights->flags;
-	/* Winograd's results may be made a second time, which needs the addend as it was. */
+	/* After an infinity Winograd's results are made again, so they must not overwrite the addend. */
 	if (p->residual && p->residual->data == p->out->data)
 		work.flags &= ~QRT_CMD_WINOGRAD;
 	work.operand[QNPU_OUT] = qrt_record_write(rec, p->out);

@@ -195,7 +195,7 @@ static struct qrt_arrangement plan_arrangement(const struct qrt_context *context
 	int64_t groups = MAX(source->groups, 1), rows = values->shape[0];
 	size_t panel = rows ? qrt_tensor_get_count(values) / rows * QRT_PANEL : 0;
 
-	/* Each group begins a panel, and a job has room for a panel's sums. */
+	/* A panel cannot be cut, so each group must begin one, and a job must have room for one. */
 	if (!context || !context->kind->takes_arranged ||
 	    (groups > 1 && rows / groups % QRT_PANEL) ||
 	    !qrt_net_can_fuse(context, QNPU_CAP_NARROW, panel) ||
