@@ -61,11 +61,11 @@ enum qrt_status qrt_gpu_check_size(const struct qrt_gpu *gpu, enum qrt_dtype dty
 
 	if (status || qrt_tensor_span(&t).size <= gpu->info.largest_tensor)
 		return status;
-	return qrt_fail(QRT_ERR_MEMORY,
-			"out of memory: %zu bytes are needed for the shape %s, and a tensor on %s"
-			" has at most %" PRIu64,
-			qrt_tensor_span(&t).size, qrt_tensor_text(&t), gpu->info.name,
-			gpu->info.largest_tensor);
+	return qrt_fail(
+		QRT_ERR_MEMORY,
+		"out of memory: %zu bytes are needed for the shape %s, and a tensor on %s has at most %" PRIu64,
+		qrt_tensor_span(&t).size, qrt_tensor_text(&t), gpu->info.name,
+		gpu->info.largest_tensor);
 }
 
 enum qrt_status qrt_gpu_alloc(struct qrt_gpu *gpu, enum qrt_dtype dtype, size_t rank,

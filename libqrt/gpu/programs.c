@@ -16,10 +16,9 @@ SAME(SYMMETRIC, STRUCTURE);
 SAME(HERMITIAN, STRUCTURE);
 SAME(DIAGONAL, STRUCTURE);
 
-#define EMBED(name, file)                                                         \
-	__asm__(".pushsection .rodata\n" #name ":\n"                              \
-		".incbin \"libqrt/gpu/kernels/" file "\"\n.byte 0\n.popsection"); \
-	extern const char name[] __attribute__((visibility("hidden")))
+#define EMBED(name, file)                                                                 \
+	__asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name ":\n" \
+		".incbin \"libqrt/gpu/kernels/" file "\"\n.byte 0\n.popsection")
 
 EMBED(qrt_params_text, "params.h");
 EMBED(qrt_dialect_text, "dialect.cl");

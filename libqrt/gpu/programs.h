@@ -23,6 +23,10 @@ struct qrt_kernel_name {
 
 extern const struct qrt_kernel_name qrt_kernel_names[QRT_KERNELS];
 
+/* The files of gpu/kernels, which the assembler puts in. */
+__attribute__((visibility("hidden"))) extern const char qrt_params_text[], qrt_dialect_text[],
+	qrt_encode_text[], qrt_walk_text[];
+
 /* The caller frees *@source. */
 enum qrt_status qrt_program_source(enum qrt_program program, unsigned int variant, char **source);
 

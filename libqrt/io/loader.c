@@ -135,6 +135,7 @@ static void stop_helpers(void *arg)
 		destroy(l);
 }
 
+/* If it fails, it frees the loader. */
 static enum qrt_status start_threads(struct qrt_loader *l)
 {
 	const struct qrt_producer reader = { read_pinned, destroy, l };
@@ -145,7 +146,11 @@ static enum qrt_status start_threads(struct qrt_loader *l)
 	if (l->encoder.context->gpu && !(l->opt.flags & QRT_LOADER_FEATURES))
 		status = qrt_prefetch_start(&reader, 1, &l->reader) ?:
 				 qrt_prefetch_start(&copier, 1, &l->copier);
-	return status ?: qrt_prefetch_start(&encoder, l->opt.prefetch, &l->prefetch);
+	if (!status)
+		status = qrt_prefetch_start(&encoder, l->opt.prefetch, &l->prefetch);
+	if (status)
+		stop_helpers(l);
+	return status;
 }
 
 static enum qrt_status read_options(struct qrt_loader_options *opt,
@@ -182,19 +187,13 @@ struct origin {
 
 static enum qrt_status start(struct qrt_loader *l, const struct origin *origin)
 {
-	enum qrt_status status;
-
 	l->name = strdup(l->opt.name ? l->opt.name : origin->name);
 	if (!l->name)
 		return qrt_fail(QRT_ERR_MEMORY, "out of memory");
 	if (l->opt.columns && !origin->has_columns)
 		return qrt_fail(QRT_ERR_ARGUMENT, "%s has no named columns to choose", l->name);
 	l->opt.total_batches = l->opt.total_batches ?: origin->default_batches ?: UINT64_MAX;
-
-	status = origin->open(l, origin->arg);
-	if (status || (l->opt.flags & QRT_LOADER_NO_THREAD))
-		return status;
-	return start_threads(l);
+	return origin->open(l, origin->arg);
 }
 
 static enum qrt_status open_loader(struct qrt_context *context, const struct origin *origin,
@@ -219,8 +218,10 @@ static enum qrt_status open_loader(struct qrt_context *context, const struct ori
 
 	status = start(l, origin);
 	if (status)
-		stop_helpers(l);
-	else
+		destroy(l);
+	else if (!(opt.flags & QRT_LOADER_NO_THREAD))
+		status = start_threads(l);
+	if (!status)
 		*loader = l;
 	return status;
 }

@@ -19,6 +19,10 @@ $(STAND_IN): $(STAND_IN_OBJECT)
 	$(call link,-shared -l:libOpenCL.so.1 -lm)
 	$(Q)for name in nvrtc cublas; do ln -sf $(@F) $(@D)/lib$$name.so.12; done
 
+# These turn lists of functions into declarations, each of which needs its semicolon.
+$(patsubst %,$(BUILD)/lint/%.checkpatch,libqrt/gpu/launcher.h tests/gpu/declarations.c \
+	tests/gpu/stand_in/cuda.c): CHECKPATCH_IGNORE += MULTISTATEMENT_MACRO_USE_DO_WHILE TRAILING_SEMICOLON
+
 GPU_FILES := $(addprefix tests/python/,gpu test_linalg.py test_qdp_engine.py test_tensor.py)
 # A quicker part, for the sanitizer and the stand-in.
 GPU_SAMPLE := tests/python/gpu tests/python/test_linalg.py -k "$(strip \
@@ -26,7 +30,7 @@ GPU_SAMPLE := tests/python/gpu tests/python/test_linalg.py -k "$(strip \
 
 # PoCL would take minutes to optimise CLBlast's kernels, and unoptimised they suit only small sizes.
 ON_POCL := env CLBLAST_BUILD_OPTIONS=" -cl-opt-disable " POCL_WORK_GROUP_METHOD=loops \
-	POCL_WORK_GROUP_SPECIALIZATION=0 OCL_ICD_VENDORS=pocl.icd QRT_TEST_GPU=opencl0
+	POCL_WORK_GROUP_SPECIALIZATION=0 OCL_ICD_VENDORS=pocl.icd OPENBLAS_NUM_THREADS=1 QRT_TEST_GPU=opencl0
 
 .PHONY: check-opencl check-gpu gpu-suites
 check-opencl: ## Install PoCL and CLBlast, and run the GPU's tests on them; with NVRTC, compile for CUDA

@@ -16,6 +16,7 @@
 
 #include "gpu/cuda_api.h"
 #include "gpu/kernels/params.h"
+#include "kernels/bf16.h"
 
 #define INVALID_VALUE 1
 #define INVALID_CONTEXT 201
@@ -175,11 +176,7 @@ static double complex get(const void *data, unsigned int type, long long at)
 {
 	switch (type) {
 	case MY_CUDA_R_16BF:
-		return (union {
-			       uint32_t bits;
-			       float value;
-		       }){ (uint32_t)((const uint16_t *)data)[at] << 16 }
-			.value;
+		return bf16_to_f32(((const uint16_t *)data)[at]);
 	case MY_CUDA_R_32F:
 		return ((const float *)data)[at];
 	case MY_CUDA_R_64F:

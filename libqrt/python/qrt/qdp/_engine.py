@@ -31,7 +31,7 @@ class QdpEngine:
 
     precision: "float32" for complex64 states, or "float64" for complex128.
     backend: "host"; "npu", for commands on the default device; "pytorch", a plain reference;
-    "cuda", "amd" or "opencl", for that kind's GPU number `device_id`, where the states then stay; or
+    "cuda", "amd" or "opencl", for that kind's GPU number `device_id`, where the states stay; or
     "auto", which takes a card if there is one and the precision allows, and otherwise the host.
     """
 
