@@ -79,6 +79,7 @@ END_TEST
 
 START_TEST(other_operations_refuse_a_gpu_and_its_tensors)
 {
+	static const enum qrt_dtype types[] = { QRT_FLOAT32, QRT_FLOAT64, QRT_INT32, QRT_SF16 };
 	struct qrt_context *gpu = gpu_open(), *emu = device_open("emu"), *none = NULL;
 	struct qrt_tensor *x = tensor_random(QRT_BFLOAT16, SHAPE(2, 2), LAYOUT_DENSE);
 	struct qrt_tensor *there = moved(gpu, x), *y = NULL;
@@ -91,8 +92,15 @@ START_TEST(other_operations_refuse_a_gpu_and_its_tensors)
 	expect_error(qrt_tensor_cast(there, QRT_FLOAT32, NULL, NULL, &y), QRT_ERR_UNSUPPORTED,
 		     "a GPU's memory");
 	expect_error(qrt_encode(emu, there, 1, NULL, &y), QRT_ERR_UNSUPPORTED, "a GPU's memory");
-	expect_error(qrt_npy_save("/nonexistent/x.npy", there), QRT_ERR_UNSUPPORTED,
-		     "a GPU's memory");
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		struct qrt_tensor *values = tensor_new(types[i], SHAPE(3), LAYOUT_DENSE);
+		struct qrt_tensor *far = moved(gpu, values);
+		struct qrt_fixed *fixed = NULL;
+
+		expect_error(qrt_fixed_create(emu, far, &fixed, NULL), QRT_ERR_UNSUPPORTED,
+			     "a GPU's memory");
+		release_all(values, far);
+	}
 	setenv("QRT_DEVICE", qrt_context_get_name(gpu), 1);
 	expect_error(qrt_context_open(NULL, NULL, &none), QRT_ERR_ARGUMENT, "runs no commands");
 	release_all(x, there);

@@ -29,6 +29,7 @@ GPU_SAMPLE := tests/python/gpu tests/python/test_linalg.py -k "$(strip \
 	exchange or follow or drawn_sizes or bad_row or formulas or every_row)"
 
 # PoCL would take minutes to optimise CLBlast's kernels, and unoptimised they suit only small sizes.
+# So the largest cases are left to `check-gpu`.
 ON_POCL := env CLBLAST_BUILD_OPTIONS=" -cl-opt-disable " POCL_WORK_GROUP_METHOD=loops \
 	POCL_WORK_GROUP_SPECIALIZATION=0 OCL_ICD_VENDORS=pocl.icd OPENBLAS_NUM_THREADS=1 QRT_TEST_GPU=opencl0
 
@@ -37,7 +38,8 @@ check-opencl: ## Install PoCL and CLBlast, and run the GPU's tests on them; with
 	$(Q)tools/setup build python unit test opencl
 	$(Q)+$(SUBMAKE) $(BUILD)/bin/qrt python-tests $(GPU_TESTS) $(STAND_IN)
 	$(Q)tests/tally \
-		'Python on PoCL: $(ON_POCL) $(PYTEST) -m gpu $(GPU_FILES) -k "not tiles"'
+		'Python on PoCL: $(ON_POCL) $(PYTEST) -m gpu $(GPU_FILES) \
+		-k "not tiles and not triangular_case and not (large_states and float64)"'
 	$(Q)tests/tally 'C on PoCL, and NVRTC: $(ON_POCL) $(GPU_TESTS)' \
 		'the CUDA launcher on a stand-in: $(ON_POCL) QRT_TEST_GPU=cuda0 \
 		LD_LIBRARY_PATH=$(abspath $(dir $(STAND_IN))) $(PYTEST) -m gpu $(GPU_SAMPLE)'
