@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The encodings. Whatever is computed once for a row is in double precision. A kernel that meets a
- * bad row only raises a flag, and the host then says what is wrong.
+ * bad row only raises a flag, and the host then says what is wrong. Loops over a thread's own arrays
+ * have constant bounds, so that they unroll and the arrays stay in registers.
  */
 
 /* A sum of squares outside these has overflowed or lost bits, so a scaled one is used. */
@@ -178,7 +179,9 @@ KERNEL(expand, gpu_rows)
 		double2 one = k < bits ? qubit[2 * (low + k) + 1] : zero;
 
 		UNROLLED
-		for (int j = 0; j < 1 << k; j++) {
+		for (int j = 0; j < GPU_HELD / 2; j++) {
+			if (j >> k)
+				continue;
 			held[j + (1 << k)] = pair_mul(held[j], make_pair(one.x, one.y));
 			held[j] = pair_mul(held[j], make_pair(zero.x, zero.y));
 		}
@@ -270,15 +273,17 @@ FUNCTION void find_phases(u64 *phases, GLOBAL const u64 *angles, int qubits, uns
 		u64 step = k < qubits ? phase_step(angles, qubits, k, y) : 0;
 
 		UNROLLED
-		for (int j = 0; j < 1 << k; j++)
-			phases[j + (1 << k)] = phases[j] + step;
+		for (int j = 0; j < GPU_HELD / 2; j++)
+			if (!(j >> k))
+				phases[j + (1 << k)] = phases[j] + step;
 		UNROLLED
-		for (int i = 0; i < k; i++) {
-			u64 w = k < qubits ? angles[couplings_of(qubits, i) + k] : 0;
+		for (int i = 0; i < GPU_HELD_BITS; i++) {
+			u64 w = i < k && k < qubits ? angles[couplings_of(qubits, i) + k] : 0;
 
 			UNROLLED
-			for (int j = 0; j < 1 << k; j++)
-				phases[j + (1 << k)] += j >> i & 1 ? w : 0;
+			for (int j = 0; j < GPU_HELD / 2; j++)
+				if (!(j >> k) && j >> i & 1)
+					phases[j + (1 << k)] += w;
 		}
 	}
 }
