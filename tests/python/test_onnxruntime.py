@@ -19,6 +19,7 @@ from qrt.onnxruntime import PROVIDER, session
 from support import BUILD, ROOT
 
 LIBRARY = BUILD / "lib/libqrt_ort.so"
+OLDEST = onnxruntime.__version__.startswith("1.23.")
 FAMILIES = "resnet mobilenet efficientnet convnext vit bert whisper gpt llama llama_int4"
 
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="needs the provider: make check-ort")
@@ -107,7 +108,7 @@ def test_a_known_operator_is_left_if_libqrt_lacks_its_type_or_rank(split, kind, 
     check(ours, g)
 
 
-@pytest.mark.skipif(onnxruntime.__version__.startswith("1.23."), reason="needs opset 24")
+@pytest.mark.skipif(OLDEST, reason="needs opset 24")
 def test_a_node_whose_shape_depends_on_an_input_is_tried_too(split):
     g = Graph(opset=24)
     x = g.Reshape(product(g, start(g, [5, 16])), [1, 1, 5, 16])
@@ -131,7 +132,7 @@ def test_a_branch_that_reads_values_from_outside(split):
     chosen = g.If(g.input("choice", np.array(True), []), **branches)
     g.output("y", product(g, g.Add(chosen, first)))
     ours, _, left = split(g)
-    assert left == ["If"]
+    assert left == ([] if OLDEST else ["If"])  # there, the branch is the one graph that we get
     for choice in (True, False):
         check(ours, g, g.sample | {"choice": np.array(choice)})
 
