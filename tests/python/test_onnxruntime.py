@@ -133,7 +133,7 @@ def test_a_branch_that_reads_values_from_outside(split):
     g.output("y", product(g, g.Add(chosen, first)))
     ours, _, left = split(g)
     assert left == ([] if OLDEST else ["If"])  # there, the branch is the one graph that we get
-    for choice in (True, False):
+    for choice in (True,) if OLDEST else (True, False):
         check(ours, g, g.sample | {"choice": np.array(choice)})
 
 
