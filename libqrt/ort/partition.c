@@ -244,7 +244,8 @@ static enum qrt_status claim_stage(struct partition *p, int stage, const OrtNode
 		members[count++] = p->nodes[i];
 		multiplies |= p->placed[i].multiplies;
 	}
-	if (!multiplies && (count < p->count || p->parent))
+	/* Where one graph alone can have groups, a branch with no product must not be that one. */
+	if (!multiplies && (count < p->count || p->parent || !qrt_ort_names_groups_apart))
 		return QRT_OK;
 	p->provider->has_claimed = true;
 	qrt_error_set("qrt takes %zu of the %zu nodes as one group", count, p->count);
