@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ops/net/parts.h"
+#include "ops/sums.h"
 
 void qrt_net_axes_set(struct qrt_net_axes *axes, int operand, const struct qrt_tensor *tensor,
 		      size_t rank)
@@ -75,7 +76,7 @@ void qrt_net_axes_record(struct qrt_recording *rec, const struct qrt_net_axes *a
 	}
 	work.batch = batch;
 	work.batch_rank = axes->rank;
-	qrt_record_work(rec, &work);
+	qrt_record_sums(rec, &work);
 }
 
 void qrt_net_lay_out(struct qrt_tensor *tensor, const size_t *order)

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "ops/net/parts.h"
+#include "ops/sums.h"
 
 /* Without CONV, the patches are gathered in tiles of about this many elements. */
 #define TILE_ELEMENTS ((size_t)1 << 21)
@@ -105,17 +106,15 @@ static struct qrt_net_window clip(struct qrt_net_window w, const struct qrt_tens
 	return w;
 }
 
-void qrt_net_pool(struct qrt_recording *rec, enum qrt_net_pooling pooling,
-		  const struct qrt_net_window *window, const struct qrt_tensor *out,
-		  const struct qrt_tensor *in)
+void qrt_net_pool_at_once(struct qrt_recording *rec, enum qrt_net_pooling pooling,
+			  const struct qrt_net_window *window, const struct qrt_tensor *out,
+			  const struct qrt_tensor *in)
 {
 	struct qrt_work work = { .opcode = QNPU_OP_POOL, .param.pool.kind = pooling };
 	struct qrt_batch_axis images = { .count = out->shape[N] };
 	struct qrt_net_window w = pooling == QRT_NET_MEAN_PADDED ? *window : clip(*window, in);
 	struct qrt_tensor image, results;
 
-	if (rec->status || !qrt_tensor_get_count(out))
-		return;
 	image = take_image(rec, in, out, &w, &work.param.pool.sweep);
 	results = has_even_positions(out) ? spread(out, out->shape) :
 					    qrt_net_temporary(rec, out->dtype, out, true);
@@ -240,7 +239,7 @@ static void convolve_by_patches(struct qrt_recording *rec, const struct convolut
 			groups.stride[QNPU_IN0] = depth * work.rows;
 			work.batch = &groups;
 			work.batch_rank = 1;
-			qrt_record_work(rec, &work);
+			qrt_record_sums(rec, &work);
 		}
 	}
 }
@@ -290,7 +289,7 @@ static void convolve(struct qrt_recording *rec, const struct qrt_net_product *p,
 	c.work.param.layer.sweep = c.sweep;
 	c.work.batch = batch;
 	c.work.batch_rank = 2;
-	qrt_record_work(rec, &c.work);
+	qrt_record_sums(rec, &c.work);
 }
 
 static bool is_pointwise(const struct qrt_net_product *p, const struct qrt_net_window *window)

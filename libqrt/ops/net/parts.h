@@ -61,6 +61,11 @@ void qrt_net_axes_record(struct qrt_recording *rec, const struct qrt_net_axes *a
 struct qrt_tensor qrt_net_temporary(struct qrt_recording *rec, enum qrt_dtype dtype,
 				    const struct qrt_tensor *like, bool images);
 
+/* qrt_net_pool() into a nonempty @out, with each window as one sum of a POOL command. */
+void qrt_net_pool_at_once(struct qrt_recording *rec, enum qrt_net_pooling pooling,
+			  const struct qrt_net_window *window, const struct qrt_tensor *out,
+			  const struct qrt_tensor *in);
+
 /* Whether the device has @cap, and a job has room for one sum of @depth terms. */
 bool qrt_net_can_fuse(const struct qrt_context *context, uint32_t cap, size_t depth);
 

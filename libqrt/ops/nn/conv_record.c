@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "ops/nn/conv.h"
+#include "ops/sums.h"
 
 /* A tile's patches should still be in cache when they are multiplied... */
 #define TILE_ELEMENTS ((size_t)1 << 19)

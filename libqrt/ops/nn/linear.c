@@ -3,6 +3,7 @@
 #include "core/dtype.h"
 #include "ops/net/parts.h"
 #include "ops/nn/parts.h"
+#include "ops/sums.h"
 
 static enum qrt_status linear_shape(const struct qrt_layer *layer, struct qrt_shape *shape)
 {

@@ -85,7 +85,4 @@ struct qrt_work qrt_epilogue_matvec(struct qrt_recording *rec, const struct qrt_
 void qrt_epilogue_finish(struct qrt_recording *rec, const struct qrt_tensor *bias,
 			 uint64_t activation, const struct qrt_tensor *out, size_t after);
 
-/* Records such a product, with no batch. A long sum goes in parts, so that it does not drift. */
-void qrt_record_sums(struct qrt_recording *rec, const struct qrt_work *work);
-
 #endif /* QRT_OPS_NN_PARTS_H */

@@ -4,8 +4,6 @@
 #include "ops/nn/parts.h"
 
 #define ROW_TASK_ELEMENTS 32768
-/* Like terms all round the same way, so a float32 sum of more could drift by 2^-10 or over. */
-#define MAX_TERMS 16384
 
 struct conversion {
 	struct qrt_tensor to, from;
@@ -126,49 +124,6 @@ struct qrt_work qrt_epilogue_matvec(struct qrt_recording *rec, const struct qrt_
 		work.param.matvec.activation = layer->activation;
 	}
 	return work;
-}
-
-/* Terms @first to @end of @work, whose factors may be narrow. */
-static struct qrt_work some_terms(const struct qrt_work *work, size_t first, size_t end)
-{
-	struct qrt_work part = *work;
-
-	part.depth = end - first;
-	for (int i = QNPU_IN0; i <= QNPU_IN1; i++) {
-		struct qrt_matrix *m = &part.operand[i];
-
-		m->plane = qrt_plane_at(m->plane, 0, first / qnpu_dtype_lanes(m->dtype),
-					qnpu_dtype_size(m->dtype));
-	}
-	return part;
-}
-
-void qrt_record_sums(struct qrt_recording *rec, const struct qrt_work *work)
-{
-	struct qrt_matrix sums[2];
-
-	/* The order of a stepwise sum is part of its rule, and an analog one is scaled as a whole. */
-	if (work->depth <= MAX_TERMS || qrt_is_stepwise() || qrt_settings()->config.analog) {
-		qrt_record_work(rec, work);
-		return;
-	}
-	sums[0] = work->operand[QNPU_IN2];
-	sums[1] = qrt_record_scratch(rec, QNPU_DTYPE_F32, work->rows, work->cols);
-	for (size_t k = 0; k < work->depth && !rec->status; k += MAX_TERMS) {
-		struct qrt_work part = some_terms(work, k, MIN(k + MAX_TERMS, work->depth));
-
-		part.operand[QNPU_IN2] = sums[k > 0];
-		if (k + part.depth < work->depth) {
-			part.operand[QNPU_OUT] = sums[1];
-			if (part.opcode == QNPU_OP_MATVEC)
-				part.param.matvec.activation = QNPU_ACTIVATION_NONE;
-			else
-				qnpu_epilogue_set_function(
-					&part.param.layer.epilogue,
-					qnpu_activation_function(QNPU_ACTIVATION_NONE));
-		}
-		qrt_record_work(rec, &part);
-	}
 }
 
 void qrt_epilogue_finish(struct qrt_recording *rec, const struct qrt_tensor *bias,
