@@ -354,3 +354,15 @@ def test_the_interpreter_exits_cleanly_with_results_and_capsules_alive():
         kept.append(kept)
         print(y)
     """)
+
+
+def test_a_data_frame_may_mix_its_kinds_of_numbers():
+    import pandas as pd
+
+    frame = pd.DataFrame({"a": [True, False], "b": pd.array([2, 2**53 + 1], "Int64")})
+    assert static_cast(frame, "int64").tolist() == [[1, 2], [0, 2**53 + 1]]
+    frame["b"] = pd.array([0.5, -1], "Float64")
+    assert qrt.linalg.matmul(frame, np.eye(2)).tolist() == [[1, 0.5], [0, -1]]
+    assert qrt.fixed.asarray(frame[1:]).numpy().tolist() == [[0, -1]]
+    with pytest.raises(TypeError, match="dtype object"):
+        static_cast(frame.assign(c="text"), "float32")

@@ -2,7 +2,7 @@
 /*
  * A convolution as one matrix product. Each row is a stretch of the signal, and overlaps the next.
  * Each column is the reversed filter among zeros, one place later than in the column before. Both
- * matrices are only strides over a padded copy.
+ * matrices are only strides over the codes.
  */
 #include <string.h>
 
@@ -13,59 +13,85 @@
 #define ROW_RESULTS 96
 /* A filter shorter than this would be nearly all zeros so, and is the product's only row instead. */
 #define SHORT_FILTER 32
+/* A signal this long is read where it lies, and only its two ends are copied. */
+#define LONG_SIGNAL 16384
 
-/* A copy of @vector among zeros, in which element i lies at @first + i * @step. */
-static struct qrt_matrix pad(struct qrt_recording *rec, const struct qrt_tensor *vector,
-			     size_t size, size_t first, ptrdiff_t step)
+/* @size codes: the elements of @vector from number @first on, and zeros where it has none. */
+static struct qrt_matrix pad(struct qrt_recording *rec, struct qrt_tensor vector, int64_t first,
+			     int64_t size)
 {
 	struct qrt_matrix padded = qrt_record_scratch(rec, QNPU_DTYPE_SF16, 1, size);
-	size_t count = vector->shape[0], lowest = step > 0 ? first : first + 1 - count;
-	int16_t *codes = padded.plane.data;
+	int64_t from = MAX(first, 0);
 	struct qrt_tensor place;
 
 	if (rec->status)
 		return padded;
-	memset(codes, 0, lowest * sizeof(*codes));
-	memset(codes + lowest + count, 0, (size - lowest - count) * sizeof(*codes));
-	place = qrt_tensor_dense_at(codes + first, QRT_SF16, 1, vector->shape);
-	place.strides[0] = step;
-	rec->status = qrt_copy_elements(&place, vector);
+	memset(padded.plane.data, 0, size * sizeof(int16_t));
+	vector.data = (int16_t *)vector.data + from * vector.strides[0];
+	vector.shape[0] = MIN(vector.shape[0], first + size) - from;
+	place = qrt_tensor_dense_at((int16_t *)padded.plane.data + (from - first), QRT_SF16, 1,
+				    vector.shape);
+	rec->status = qrt_copy_elements(&place, &vector);
 	return padded;
+}
+
+struct filter {
+	struct qrt_recording *rec;
+	struct qrt_matrix reversed; /* with ROW_RESULTS zeros on each side */
+	struct qrt_matrix results; /* the next to be made */
+	int64_t taps;
+};
+
+/* Makes the next @count results, the first of which begins at the start of the dense @signal. */
+static void slide(struct filter *f, struct qrt_matrix signal, size_t count)
+{
+	struct qrt_work work = { .opcode = QNPU_OP_SF_MATVEC };
+	bool is_short = f->taps < SHORT_FILTER;
+
+	/* The whole rows, and then a shorter one. */
+	for (size_t done = 0; done < count; done += work.rows * work.cols) {
+		work.cols = MIN(is_short ? count : ROW_RESULTS, count - done);
+		work.rows = (count - done) / work.cols;
+		work.depth = f->taps + (is_short ? 0 : work.cols - 1);
+		work.operand[QNPU_OUT] = qrt_matrix_at(f->results, done, work.cols, 1);
+		work.operand[is_short ? QNPU_IN1 : QNPU_IN0] =
+			qrt_matrix_at(signal, done, is_short ? 1 : work.cols, 1);
+		work.operand[is_short ? QNPU_IN0 : QNPU_IN1] =
+			qrt_matrix_at(f->reversed, ROW_RESULTS, -1, 1);
+		qrt_record_work(f->rec, &work);
+	}
+	f->results = qrt_matrix_at(f->results, count, 0, 1);
+}
+
+/* The same for results that begin at element @first of @signal, and may reach past its ends. */
+static void slide_padded(struct filter *f, const struct qrt_tensor *signal, int64_t first,
+			 int64_t count)
+{
+	if (count)
+		slide(f, pad(f->rec, *signal, first, count + f->taps - 1), count);
 }
 
 static void record(struct qrt_recording *rec, const struct qrt_fixed_call *call,
 		   const struct qrt_tensor *out)
 {
 	bool swap = call->first[1].shape[0] > call->first[0].shape[0];
-	size_t taps = call->depth, count = out->shape[0], width = MIN(ROW_RESULTS, count);
-	/* The zeros before the signal: all modes leave out as much at each end, or one more last. */
-	size_t lead = (count + taps - call->first[swap].shape[0]) / 2;
-	struct qrt_matrix signal = pad(rec, &call->first[swap], count + taps - 1, lead, 1);
-	struct qrt_matrix filter =
-		pad(rec, &call->first[!swap], taps + 2 * (width - 1), width + taps - 2, -1);
-	struct qrt_matrix results = qrt_record_write(rec, out);
-	struct qrt_work work = { .opcode = QNPU_OP_SF_MATVEC };
+	const struct qrt_tensor *signal = &call->first[swap];
+	struct qrt_tensor taps = call->first[!swap];
+	struct filter f = { rec, .results = qrt_record_write(rec, out), .taps = taps.shape[0] };
+	int64_t inner = signal->shape[0] - f.taps + 1, outer = out->shape[0] - inner;
+	/* Every mode has as many results before the inner ones as after them, or one more. */
+	int64_t before = (outer + 1) / 2;
 
-	if (taps < SHORT_FILTER) {
-		work.rows = 1;
-		work.cols = count;
-		work.depth = taps;
-		work.operand[QNPU_OUT] = results;
-		work.operand[QNPU_IN0] = qrt_matrix_at(filter, width - 1, 0, 1);
-		work.operand[QNPU_IN1] = qrt_matrix_at(signal, 0, 1, 1);
-		qrt_record_work(rec, &work);
+	taps.data = (int16_t *)taps.data + (f.taps - 1) * taps.strides[0];
+	taps.strides[0] = -taps.strides[0];
+	f.reversed = pad(rec, taps, -ROW_RESULTS, f.taps + 2 * ROW_RESULTS);
+	if (inner < LONG_SIGNAL || signal->strides[0] != 1) {
+		slide_padded(&f, signal, -before, out->shape[0]);
 		return;
 	}
-	/* The whole rows, and then a shorter one. */
-	for (size_t done = 0; done < count; done += work.rows * work.cols) {
-		work.cols = MIN(width, count - done);
-		work.rows = (count - done) / work.cols;
-		work.depth = taps + work.cols - 1;
-		work.operand[QNPU_OUT] = qrt_matrix_at(results, done, width, 1);
-		work.operand[QNPU_IN0] = qrt_matrix_at(signal, done, width, 1);
-		work.operand[QNPU_IN1] = qrt_matrix_at(filter, width - 1, -1, 1);
-		qrt_record_work(rec, &work);
-	}
+	slide_padded(&f, signal, -before, before);
+	slide(&f, qrt_record_read(rec, call->in[swap]->codes), inner);
+	slide_padded(&f, signal, inner, outer - before);
 }
 
 static struct qrt_range bound(const struct qrt_fixed_call *call, const struct qrt_range in[])

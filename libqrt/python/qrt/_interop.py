@@ -173,6 +173,9 @@ def adapt(value: Any, name: str) -> object:
     except ValueError as error:
         raise ValueError(f"{name} is not an array: {error}") from error
     refuse_masked(value, name)
+    if array.dtype == object and array.ndim == 2 and array.size and hasattr(value, "iloc"):
+        # pandas finds no common type for columns that are bool or nullable, but numpy does.
+        array = np.column_stack([np.asarray(column) for _, column in value.items()])
     if array.ndim == 0 and array.dtype.kind in "OSU":
         raise TypeError(f"{name} must be an array, not {type(value).__name__}")
     return array

@@ -165,6 +165,16 @@ def test_convolve_is_exact(device, mode, rng):
             check_codes(sf.convolve(fixed(a, device)[::-2], fixed(v, device), mode), wide, block)
 
 
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_a_long_dense_signal_is_filtered_where_it_lies(device, mode, rng):
+    a = rng.integers(-ONE, ONE, 17001)
+    for m in (4,) if ON_CARD else (1, 2, 3, 32, 131):
+        v = rng.integers(-ONE, ONE, m)
+        wide = (np.convolve(a[3:], v, mode) + ONE // 2) >> 15
+        with sf.config(over="ignore"), sf.monitor() as block:
+            check_codes(sf.convolve(fixed(v, device), fixed(a, device)[3:], mode), wide, block)
+
+
 def test_the_gate_knows_that_a_convolution_has_short_sums_at_its_ends():
     x = sf.asarray([0.75] * 4, device="npu0" if ON_CARD else "emu")
     with pytest.raises(sf.SFOverflowError, match="5 elements of 7 saturated"):
