@@ -252,7 +252,8 @@ def test_torchs_float4_pairs_go_in_and_out(torch, rng):
         want = np.empty((len(part), 2 * part.shape[1]))
         want[:, ::2], want[:, 1::2] = table[part.numpy() % 16], table[part.numpy() // 16]
         assert_same_bits(static_cast(part.view(torch.float4_e2m1fn_x2), "float64"), want)
-        for name in ["float4_e2m1fn"] + ["float4_e2m1fn_x4"] * (want.shape[1] % 4 == 0):
+        packed = ["float4_e2m1fn_x4", torch.float4_e2m1fn_x2] * (want.shape[1] % 4 == 0)
+        for name in ["float4_e2m1fn", *packed]:
             back = torch.from_dlpack(qrt.to_dlpack(static_cast(want, name)[::-1]))
             assert back.dtype == torch.float4_e2m1fn_x2
             assert back.view(torch.uint8).equal(part.flip(0))

@@ -208,7 +208,7 @@ def dtype_name(t: Any) -> str:
     if isinstance(t, Float32Format):
         return t.name
     if type(t).__module__ == "torch":
-        return str(t).removeprefix("torch.")
+        return str(t).removeprefix("torch.").replace("float4_e2m1fn_x2", "float4_e2m1fn_x4")
     if isinstance(t, np.dtype):
         return str(t)
     try:

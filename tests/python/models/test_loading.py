@@ -65,3 +65,35 @@ def test_loading_never_holds_the_files_weights(tmp_path):
     """
     # The file has 96 MiB of weights, which are 48 on the device.
     assert int(run_python(source)) < 48 + 24
+
+
+def test_external_data_that_is_cut_short_in_mid_load_is_an_error(tmp_path):
+    path = save(chain(1), tmp_path, True)
+    model = onnx.load(path, load_external_data=False)
+    # The same bytes are the weights of many layers, so the load is long but the files are small.
+    for i in range(500):
+        model.graph.initializer.add().CopyFrom(model.graph.initializer[0])
+        model.graph.initializer[-1].name = f"w{i}"
+        model.graph.node.append(helper.make_node("MatMul", ["x", f"w{i}"], [f"y{i}"]))
+        model.graph.output.append(helper.make_tensor_value_info(f"y{i}", TensorProto.FLOAT, None))
+    path.write_bytes(model.SerializeToString())
+    source = f"""
+        import os, signal, qrt
+
+        def bytes_read():
+            return int(open("/proc/self/io").read().split()[1])
+
+        def cut(*_):
+            if bytes_read() > before + (8 << 20):
+                os.truncate({str(tmp_path / "m.data")!r}, 1000)
+
+        load, before = qrt.Model, bytes_read()
+        signal.signal(signal.SIGPROF, cut)
+        signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+        try:
+            load({str(path)!r})
+        except (OSError, ValueError) as error:
+            print(error)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    """
+    assert "external data 'm.data': it shrank" in run_python(source)
