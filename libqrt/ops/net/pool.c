@@ -64,8 +64,8 @@ static void means_task(void *arg, size_t task, void *scratch)
 	int64_t taps = sum_window(m, index, lanes, sums);
 
 	for (int64_t lane = 0; lane < lanes; lane++, index[1]++) {
-		float mean =
-			(float)(sums[lane] / (double)(m->padded ? m->window.kernel[m->axis] : taps));
+		float mean = (float)(sums[lane] /
+				     (double)(m->padded ? m->window.kernel[m->axis] : taps));
 
 		if (m->out.dtype == QRT_FLOAT32)
 			*(float *)element(&m->out, index) = mean;

@@ -89,7 +89,11 @@ def test_each_weight_keeps_its_scale(rng, block):
 @pytest.mark.parametrize("padding_counts", [0, 1])
 @pytest.mark.parametrize(
     "image, kernel",
-    [((2, 3, 133, 261), [130, 131]), ((2, 33, 1, 34002), [3, 17000]), ((1, 2, 17001, 5), [17000, 3])],
+    [
+        ((2, 3, 133, 261), [130, 131]),
+        ((2, 33, 1, 34002), [3, 17000]),
+        ((1, 2, 17001, 5), [17000, 3]),
+    ],
 )
 def test_large_windows_move_as_small_ones_do(rng, image, kernel, padding_counts):
     attributes = {"kernel_shape": kernel, "count_include_pad": padding_counts, **PADDED}
