@@ -476,6 +476,27 @@ def test_a_product_that_is_short_of_address_space_ends(loaded):
     assert printed.split() == ["MemoryError", "MemoryError", "True", "True"]
 
 
+def test_ctrl_c_ends_a_large_host_product_between_its_pieces():
+    source = """
+        import signal, numpy as np, qrt
+        a, out = np.ones((3000, 3000)), np.zeros((3000, 3000))
+
+        def interrupt(*_):
+            if out[0, 0]:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                raise KeyboardInterrupt
+
+        qrt.config(threads=1)
+        signal.signal(signal.SIGPROF, interrupt)
+        signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+        try:
+            qrt.linalg.matmul(a, a, out=out)
+        except KeyboardInterrupt:
+            print("unfinished" if out.min() < 3000 else "finished")
+    """
+    assert run_python(source) == "unfinished\n"
+
+
 @every_space
 def test_long_sums_of_bfloat16_keep_their_bound(space, rng):
     count, space = 4_000_000, execution(space, DTYPES[0])

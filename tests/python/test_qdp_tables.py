@@ -60,6 +60,7 @@ REFUSED = {
     "short row": (CLEAN + "1,2\n", "'1,2' has 2 cells"),
     "decimal comma": (CLEAN.replace(",", ";").replace(".", ","), "row 1 has '0,5' .* a point"),
     "text": (CLEAN.replace("6", "six"), "row 1 has 'six' in column 'c'"),
+    "only spaces": (CLEAN.replace(",", " "), "'4 0 1e3' has spaces between its numbers"),
     "UTF-16": (CLEAN.encode("utf-16"), "UTF-8"),
     "only a header": ("a,b,c\n", "no rows"),
     "only blanks": ("\n\n", "empty"),

@@ -91,6 +91,12 @@ def _find_layout(opener: Opener) -> _Layout:
     rows = [[cell.strip() for cell in row] for row in tries[separator] if "".join(row).strip()]
     if not rows:
         raise ValueError("the file is empty")
+    words = rows[-1][0].split()
+    if len(rows[-1]) == 1 and len(words) > 1 and all(map(_is_number, words)):
+        raise ValueError(
+            f"the line {rows[-1][0][:60]!r} has spaces between its numbers; "
+            "separate the cells with commas, semicolons or tabs"
+        )
 
     first = rows[0]
     filled = [cell for cell in first if cell]
