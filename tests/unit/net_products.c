@@ -137,6 +137,32 @@ START_TEST(convolutions)
 }
 END_TEST
 
+START_TEST(long_sums_go_in_parts)
+{
+	static const enum qrt_dtype narrow[] = { QRT_UINT8, QRT_FLOAT4_E2M1FN, QRT_INT8 };
+	const int64_t depth = 16384 + 2 * 131;
+	struct trial t;
+
+	for (size_t n = 0; n < ARRAY_SIZE(narrow); n++) {
+		t = (struct trial){ .context = backend_open(_i) };
+		t.out = net_tensor(t.context, QRT_FLOAT32, SHAPE(1, 1, 2, 3), random_layout(), 0);
+		t.a = net_tensor(t.context, QRT_BFLOAT16, SHAPE(1, 1, 2, depth), random_layout(),
+				 1);
+		draw_narrow(&t, narrow[n], (int64_t[]){ 3, depth });
+		draw_epilogue(&t, 3, random_layout());
+		check_trial(t);
+	}
+	t = (struct trial){ .context = backend_open(_i),
+			    .window = { { 2, 3 }, { 1, 1 }, { 1, 1 }, { 0, 1 } },
+			    .groups = 2 };
+	t.a = net_tensor(t.context, QRT_BFLOAT16, SHAPE(2, 6000, 2, 2), LAYOUT_CHANNELS_LAST, 1);
+	t.out = net_tensor(t.context, QRT_FLOAT32, SHAPE(2, 2, 1, 2), LAYOUT_CHANNELS_LAST, 0);
+	draw_wide(&t, true, SHAPE(2, 3000, 2, 3));
+	draw_epilogue(&t, 2, LAYOUT_CHANNELS_LAST);
+	check_trial(t);
+}
+END_TEST
+
 static struct trial large_convolution(int backend, int64_t channels, int64_t groups)
 {
 	struct trial t = { .context = backend_open(backend),
@@ -263,6 +289,7 @@ SUITE(net_products)
 	add_backend_test(products);
 	add_backend_test(convolutions);
 	add_backend_test(a_linear_layer_reads_narrow_weights_exactly);
+	tcase_add_loop_test(tc, long_sums_go_in_parts, 0, 1);
 	tcase_add_loop_test(tc, pixels_become_the_rows_of_one_command, 0, 1);
 	tcase_add_loop_test(tc, threads_change_no_bit, 0, backend_count());
 	tcase_add_loop_test(tc, an_analog_model_treats_old_and_new_commands_alike, 0,
