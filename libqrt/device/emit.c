@@ -2,14 +2,13 @@
 /*
  * Turns work into commands: as many matrices of a batch in each as the device takes, or one matrix
  * halved until it fits in a job. Where the device has no vector or DMA unit, the host runs its
- * commands. Where it gives only rounded sums, the host finishes each MATVEC.
+ * commands.
  */
 #include "core/error.h"
 #include "device/recording.h"
 #include "device/rounded.h"
 #include "engine/arranged.h"
 #include "engine/engine.h"
-#include "kernels/bf16.h"
 
 /* Cuts fall on multiples of this where they can, which keeps the engine's tiles whole. */
 #define CUT_ALIGNMENT 96
@@ -120,63 +119,6 @@ static void append(struct qrt_recording *rec, const struct qrt_work *work,
 	qrt_recording_add_command(rec, cmd, regions);
 }
 
-static float read_real(const struct qrt_matrix *m, size_t row, size_t col)
-{
-	void *at = qrt_plane_at(m->plane, row, col, qnpu_dtype_size(m->dtype)).data;
-
-	return m->dtype == QNPU_DTYPE_F32 ? *(float *)at : bf16_to_f32(*(uint16_t *)at);
-}
-
-/* Takes a MATVEC's work, whose in0 has been replaced by its sums. */
-static enum qrt_status finish_sums(void *arg)
-{
-	const struct qrt_work *work = arg;
-	const struct qrt_matrix *out = &work->operand[QNPU_OUT], *addend = &work->operand[QNPU_IN2];
-	struct qnpu_matvec param = work->param.matvec;
-
-	for (size_t row = 0; row < work->rows; row++) {
-		for (size_t col = 0; col < work->cols; col++) {
-			void *at = qrt_plane_at(out->plane, row, col, qnpu_dtype_size(out->dtype))
-					   .data;
-			float y = read_real(&work->operand[QNPU_IN0], row, col) *
-				  f32_from_bits(param.scale);
-
-			if (addend->plane.data)
-				y += read_real(addend, row, col);
-			if (param.activation == QNPU_ACTIVATION_SIGMOID)
-				y = 1 / (1 + expf(-y));
-			else if (param.activation && y < 0)
-				y = 0;
-			if (out->dtype == QNPU_DTYPE_F32)
-				*(float *)at = y;
-			else
-				*(uint16_t *)at = bf16_from_f32(y);
-		}
-	}
-	return QRT_OK;
-}
-
-/* The device makes the rounded sums of a MATVEC, and the host does the rest of it. */
-static void append_in_two(struct qrt_recording *rec, const struct qrt_work *work)
-{
-	size_t count = work->rows * work->cols;
-	struct qrt_work first = *work, rest = *work;
-	struct qnpu_cmd cmd;
-
-	if (!rec->rounded.region || rec->rounded.region->span.size < count * sizeof(uint16_t))
-		rec->rounded = qrt_record_lasting(rec, QNPU_DTYPE_BF16, 2 * count);
-	if (rec->status)
-		return;
-	first.operand[QNPU_OUT] = qrt_matrix_at(rec->rounded, 0, work->cols, 1);
-	first.operand[QNPU_IN2] = (struct qrt_matrix){ 0 };
-	first.param.matvec = (struct qnpu_matvec){ .scale = QNPU_SCALE_ONE };
-	cmd = to_command(&first);
-	append(rec, &first, &cmd);
-	rest.operand[QNPU_IN0] = first.operand[QNPU_OUT];
-	rec->host_reason = ROUNDED_SUMS;
-	qrt_record_host(rec, finish_sums, &rest, sizeof(rest));
-}
-
 /* Drops the first rows, columns and terms of @work, which @cmd describes. */
 static void skip(struct qrt_work *work, const struct qnpu_cmd *cmd, size_t rows, size_t cols,
 		 size_t depth)
@@ -280,10 +222,12 @@ static void emit_matrix(struct qrt_recording *rec, const struct qrt_work *work)
 		cost = UINT64_MAX;
 	if ((cost <= rec->context->info.max_work || is_for_host(rec, &cmd)) &&
 	    MAX(work->rows, MAX(work->cols, work->depth)) <= UINT32_MAX) {
-		if (in_two)
-			append_in_two(rec, work);
-		else
+		if (in_two) {
+			rec->host_reason = ROUNDED_SUMS;
+			qrt_record_rounded_matvec(rec, work);
+		} else {
 			append(rec, work, &cmd);
+		}
 		return;
 	}
 

@@ -118,7 +118,7 @@ struct qrt_recording {
 	bool exact_sums; /* while set, the host computes the products that the device would round */
 	const char *host_reason; /* why the host last did work that another device would do */
 	SLIST_HEAD(, qrt_region) regions;
-	struct qrt_matrix zero, partial, rounded; /* for emit.c, made on first use */
+	struct qrt_matrix zero, partial, rounded; /* for emit.c and rounded.c, made on first use */
 	bool has_indirect, has_scratch; /* false saves a search for such regions */
 	struct qrt_context *host; /* opened for this recording alone, if it was given none */
 	struct qrt_draft draft; /* the next job */
@@ -195,11 +195,14 @@ static inline uint16_t qrt_rounding_flag(void)
 	return qrt_is_stepwise() ? QNPU_CMD_STEPWISE : 0;
 }
 
-/* The rest joins the three files that implement this one. */
+/* The rest joins the four files that implement this one. */
 
 /* Adds @cmd, whose slots are still to be chosen for the @regions of its operands. */
 void qrt_recording_add_command(struct qrt_recording *rec, const struct qnpu_cmd *cmd,
 			       struct qrt_region *const regions[QNPU_ALL_OPERANDS]);
+
+/* For one matrix of work, of which qrt_cmd_needs_wide_sum() holds. */
+void qrt_record_rounded_matvec(struct qrt_recording *rec, const struct qrt_work *work);
 
 /* A host step that goes before the draft, whose commands it must not depend on. */
 void qrt_recording_add_step(struct qrt_recording *rec, qrt_step_fn *fn, void *arg, size_t size);
