@@ -52,6 +52,14 @@ def test_qdps_modules_and_names(tmp_path):
         for method in "__dlpack__", "__dlpack_device__":
             pytest.raises(RuntimeError, getattr(q.QdpTensor(object(), "x"), method)).match(method)
 
+        from qumat_qdp.estimate import MemoryEstimate
+        assert q.estimate_memory(16, 64, dtype="f32") == MemoryEstimate(2**28, 2**26, 320 << 20)
+        for method, row in ("angle", 12), ("basis", 4), ("phase", 24), ("IQP", 48), ("iqp-z", 24):
+            assert q.estimate_memory(3, 5, method, "f32", 2).cpu_prefetch_bytes == 10 * row
+        for args in (63, 1), (64, 0), (2, -1), (2, 1, "other"), (2, 1, "angle", "f16"):
+            pytest.raises(ValueError, q.estimate_memory, *args)
+
+        pytest.raises(ValueError, TritonAmdEngine, 0, "float16").match("precision")
         if not q.is_triton_amd_available():
             amd = TritonAmdEngine(0, "float32")
             pytest.raises(RuntimeError, amd.check_runtime).match("(?i)amd|opencl")

@@ -193,6 +193,7 @@ def test_settings_are_checked():
         assert all(QdpEngine(0, name).encode([1], 1).dtype == dtype for name in names.split())
     for settings, message in [
         ({"backend": "tpu"}, "'tpu'.* auto, host, npu, pytorch, cuda"),
+        ({"backend": "cuda", "device_id": 99}, "there is no cuda99"),
         ({"backend": "rust"}, "unknown backend"),
         ({"precision": "half"}, "float32"),
         ({"backend": "npu", "precision": "f64"}, "only complex64"),

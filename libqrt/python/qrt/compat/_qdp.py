@@ -119,6 +119,9 @@ class TritonAmdEngine:
     device_id: int = 0
     precision: str = "float32"
 
+    def __post_init__(self) -> None:
+        self.precision = _checks.precision("precision", self.precision)
+
     def _engine(self) -> qdp.QdpEngine:
         return qdp.QdpEngine(self.device_id, self.precision, "amd")
 
@@ -180,6 +183,35 @@ def run_throughput_pipeline_py(
     return result.duration_sec, result.vectors_per_sec, 1000 / result.vectors_per_sec
 
 
+@dataclasses.dataclass(frozen=True)
+class MemoryEstimate:
+    cpu_prefetch_bytes: int
+    gpu_state_bytes: int
+    total_bytes: int
+
+
+def estimate_memory(
+    num_qubits: int,
+    batch_size: int,
+    encoding_method: str = "amplitude",
+    dtype: str = "f64",
+    prefetch_depth: int = 16,
+) -> MemoryEstimate:
+    """What Mahout's own loader would need for its waiting rows, and for two batches of states."""
+    n = _checks.integer("num_qubits", num_qubits, 0, 63)
+    rows = _checks.integer("batch_size", batch_size, 0)
+    waiting = _checks.integer("prefetch_depth", prefetch_depth, 0)
+    method = _checks.encoding(encoding_method)
+    single = _checks.precision("dtype", dtype) == "float32"
+    real = 4 if single and method in ("amplitude", "angle", "basis") else 8
+    features = {"amplitude": 2**n, "basis": 1, "iqp": n * (n + 1) // 2}.get(method, n)
+    host, states = waiting * rows * features * real, 2 * rows * 2**n * 2 * real
+    if host + states >= 2**64:
+        raise ValueError(f"{rows} rows of {n} qubits need more bytes than 64 bits can count")
+    return MemoryEstimate(host, states, host + states)
+
+
+_ESTIMATE = named(MemoryEstimate, estimate_memory)
 _SELECTION = named(Backend, force_backend, get_backend, get_qdp, qdp.get_torch, require_backend)
 _AMD = named(TritonAmdEngine, is_triton_amd_available)
 _TENSORS = {"QdpTensor": QdpTensor, "QuantumTensor": QdpTensor}
@@ -188,12 +220,14 @@ MODULES: dict[str, dict[str, Any]] = {
     "qumat_qdp": public(qdp)
     | _SELECTION
     | _AMD
+    | _ESTIMATE
     | _TENSORS
     | named(QdpEngine, is_cuda_available, run_throughput_pipeline_py)
     | {"BACKEND": get_backend(), "NativeQuantumTensor": qdp.QdpTensor, "RustQdpEngine": QdpEngine},
     "qumat_qdp._backend": _SELECTION,
     "qumat_qdp.api": named(qdp.LatencyResult, qdp.QdpBenchmark, qdp.ThroughputResult),
     "qumat_qdp.backend": named(QdpEngine) | _TENSORS,
+    "qumat_qdp.estimate": _ESTIMATE,
     "qumat_qdp.loader": named(qdp.QuantumDataLoader),
     "qumat_qdp.tensor": _TENSORS,
     "qumat_qdp.torch_ref": named(encode)

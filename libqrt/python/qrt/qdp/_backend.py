@@ -51,7 +51,10 @@ def resolve(name: str, device_id: int, precision: str) -> str:
     if name == "npu":
         _qrt.device_name(device_id)  # fails now if there is no such card
     if name in GPUS:
-        _qrt.gpu_open(device(name, device_id))
+        try:
+            _qrt.gpu_open(device(name, device_id))
+        except RuntimeError as error:
+            raise QdpError(*error.args) from None
     if name == "pytorch":
         need("torch", "torch", "the pytorch backend")
     return name
