@@ -29,6 +29,22 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the two below
 static LIST_HEAD(, entry) entries;
 static uint64_t last_key;
 
+static void take_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+static void give_lock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+/* A child keeps the blocks, so no other thread may be changing their list as it is made. */
+static void __attribute__((constructor)) watch_forks(void)
+{
+	pthread_atfork(take_lock, give_lock, give_lock);
+}
+
 typedef enum qrt_status layer_fn(struct qrt_context *context, const struct qrt_tensor *a,
 				 const struct qrt_tensor *b, struct qrt_tensor **out);
 

@@ -61,7 +61,8 @@ def test_the_command_lists_tests_and_times_the_card():
     ]
     assert report("info", "-d", "qant0")["capabilities"] == ["bf16_rounded"]
     stages = report("selftest", "-d", "qant0")["stages"]
-    assert [s["stage"] for s in stages if s["result"] != "skipped"] == ["mul", "matvec", "faults"]
+    ran = [stage["stage"] for stage in stages if stage["result"] != "skipped"]
+    assert ran == ["mul", "periodic", "matvec", "faults"]
     (row,) = report("bench", "-d", "qant0", "-t", 0, "mul")["workloads"]
     assert row["rate"] > 0
 
@@ -83,6 +84,39 @@ def test_characterize_finds_the_analog_model_behind_the_library(tmp_path):
     np.testing.assert_allclose(curve_in((tmp_path / "found").read_text()), CURVE, atol=0.02)
     assert tool("selftest", "-d", "qant0", **analog).status == 1
     assert tool("selftest", "-d", "qant0", "-t", tmp_path / "found", **analog).status == 0
+
+
+@pytest.mark.parametrize("errors", [ANALOG_CARD, {"full_scale": 2}], ids=["noisy", "exact"])
+def test_the_self_test_holds_the_periodic_function_to_the_profile(tmp_path, errors):
+    for name, curve in ("true", CURVE), ("mirrored", CURVE[::-1]):
+        (tmp_path / name).write_text(profile_text(**errors | {"tcos": curve}))
+    analog = OURS | {"QRT_QANT_ANALOG": str(tmp_path / "true")}
+    tool("characterize", "-d", "qant0", "-o", tmp_path / "found", "--json", **analog).report()
+
+    def result(*words, status):
+        run = tool("selftest", "-s", "periodic", "--json", *words, **analog)
+        return run.report(status)["stages"][0]["result"]
+
+    assert result("-d", "qant0", "-t", tmp_path / "found", status=0) == "passed"
+    assert result("-d", "qant0", "-t", tmp_path / "mirrored", status=1) == "failed"
+    assert result("-d", "qant0", status=1) == "failed"
+    assert result("-d", "emu", "-t", tmp_path / "mirrored", status=0) == "passed"
+
+
+@pytest.mark.parametrize(("fault", "result"), [("", "passed"), ("no non_lin", "skipped")])
+def test_the_self_test_on_another_driver(fault, result):
+    other = {"QRT_QANT_LIBRARY": BUILD / "tests/faulty/25.so", "FAULT": fault}
+    stages = tool("selftest", "-d", "qant0", "--json", **other).report()["stages"]
+    assert {stage["stage"]: stage["result"] for stage in stages}["periodic"] == result
+
+
+@pytest.mark.parametrize("suffix", ["", ".2"])
+def test_the_loader_finds_the_driver_by_either_name(tmp_path, suffix):
+    search = {"QRT_QANT_LIBRARY": "", "LD_LIBRARY_PATH": tmp_path}
+    tool("info", "-d", "qant0", **search).refused("Q.ANT's driver cannot be loaded")
+    link = tmp_path / f"libqant_native_computing_driver.so{suffix}"
+    link.symlink_to(BUILD.resolve() / "tests/faulty/25.so")
+    assert tool("info", "-d", "qant0", "--json", **search).report()["serial"].startswith("aaa")
 
 
 def test_the_card_runs_models_and_loses_no_precision_unasked(tmp_path):
@@ -133,6 +167,25 @@ def test_the_card_runs_models_and_loses_no_precision_unasked(tmp_path):
         "True True True 1.0",
         *["True"] * 4,
     ]
+
+
+def test_every_operator_with_a_product_is_near_onnxruntimes_on_the_card():
+    """Their own tests ask for exact sums. Here each product and each sum has lost a few bits."""
+    source = f"""
+        import sys, numpy as np
+        sys.path += ["{ROOT}/tests/python", "{ROOT}/tests/python/models"]
+        from test_products import MAKERS, OPSET, build, drawn, oracle, ours
+
+        for operator in MAKERS:
+            for node, ways, types in drawn(operator, 20):
+                want = oracle(*build(operator, node, OPSET, ways[-1] if len(ways) < 3 else "dense"))
+                for way in ways:
+                    got = ours(*build(operator, node, OPSET, way, types))
+                    for y, z in zip(got, want, strict=True):
+                        slack = 2**-6 * np.abs(z).max(initial=0) * (z.dtype.kind == "f")
+                        np.testing.assert_allclose(y, z, 0, slack, err_msg=operator, strict=True)
+    """
+    run_python(source, QRT_DEVICE="qant0", **OURS)
 
 
 def test_the_cpp_example_builds_against_what_is_installed(prefix, tmp_path):

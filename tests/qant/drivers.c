@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <math.h>
 #include <pthread.h>
+#include <sys/wait.h>
 
 #include "built.h"
 #include "device/qant_abi.h"
@@ -233,13 +234,9 @@ static void *call_everything(void *arg)
 	return NULL;
 }
 
-START_TEST(a_hundred_threads_call_at_once)
+static void find_calls(void)
 {
-	pthread_t threads[THREADS];
-
 	use_emulator();
-	setenv("QRT_QANT_LIBRARY", built(OUR_LIBRARY("driver")), 1);
-	shared.card = device_open("qant0");
 	shared.release = FIRST(device, release_npu);
 	shared.mul = FIRST(each, mul_npu);
 	shared.periodic = FIRST(each, scaled_periodic_nl_npu);
@@ -250,6 +247,15 @@ START_TEST(a_hundred_threads_call_at_once)
 	shared.download = FIRST(download, download);
 	shared.block_product = FIRST(block_product, mul_matrix_vec_batched_mem);
 	shared.dft = SECOND(dft, dft_batched);
+}
+
+START_TEST(a_hundred_threads_call_at_once)
+{
+	pthread_t threads[THREADS];
+
+	find_calls();
+	setenv("QRT_QANT_LIBRARY", built(OUR_LIBRARY("driver")), 1);
+	shared.card = device_open("qant0");
 	pthread_barrier_init(&shared.barrier, NULL, THREADS);
 	for (int i = 0; i < THREADS; i++)
 		ck_assert(!pthread_create(&threads[i], NULL, call_everything,
@@ -260,6 +266,25 @@ START_TEST(a_hundred_threads_call_at_once)
 }
 END_TEST
 
+START_TEST(a_child_opens_the_devices_afresh)
+{
+	struct qrt_tensor *t = tensor_random(QRT_BFLOAT16, SHAPE(32), LAYOUT_DENSE);
+	const uint16_t *u = qrt_tensor_get_data(t);
+	int status;
+
+	find_calls();
+	check_products(0, u, u + 16);
+	check_dft(10, u, 4);
+	if (!check_fork()) {
+		check_products(0, u, u + 16);
+		check_dft(10, u, 4);
+		_exit(0);
+	}
+	ck_assert(wait(&status) > 0 && !status);
+	qrt_tensor_release(t);
+}
+END_TEST
+
 SUITE(drivers)
 {
 	tcase_add_test(tc, the_layouts_are_the_vendors);
@@ -267,4 +292,5 @@ SUITE(drivers)
 	tcase_add_loop_test(tc, they_cannot_open_themselves, 0, 2);
 	tcase_add_test(tc, blocks_have_roles_and_an_end);
 	tcase_add_test(tc, a_hundred_threads_call_at_once);
+	tcase_add_test(tc, a_child_opens_the_devices_afresh);
 }

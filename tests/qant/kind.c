@@ -2,6 +2,7 @@
 /* qant0 on the faulty driver. Each test has a process of its own, and so loads a library afresh. */
 #include <math.h>
 #include <qnpu_cmd.h>
+#include <sys/wait.h>
 
 #include "built.h"
 #include "faulty.h"
@@ -66,6 +67,68 @@ START_TEST(weights_stay_on_a_card_that_has_room)
 	qrt_tensor_release(w);
 	qrt_context_close(card);
 	ck_assert_int_eq(counts->blocks, 0);
+}
+END_TEST
+
+/* Multiplies @count factors, each at an address of its own. */
+static void crowd(struct qrt_context *card, size_t count)
+{
+	static uint16_t values[8192], *next = values;
+
+	while (count--) {
+		struct qrt_tensor *m = NULL, *y = NULL;
+
+		if (qrt_tensor_wrap(next++, QRT_BFLOAT16, SHAPE(1, 1), NULL, &m) ||
+		    qrt_nn_linear(card, m, m, NULL, &y))
+			ck_abort_msg("%s", qrt_error_message());
+		release_all(m, y);
+	}
+}
+
+/* The smallest factor counts as 1/4096 of the limit. */
+START_TEST(the_weights_used_longest_ago_make_room)
+{
+	const struct faulty_counts *counts = use("25", "");
+	struct qrt_context *card = device_open("qant0");
+	struct qrt_tensor *w = some_weights();
+
+	expect_ok(linear(card, w) || linear(card, w));
+	crowd(card, 10);
+	expect_ok(linear(card, w));
+	crowd(card, 4095);
+	ck_assert_int_eq(counts->blocks, 1);
+	crowd(card, 1);
+	ck_assert_int_eq(counts->blocks, 0);
+	expect_ok(linear(card, w) || linear(card, w));
+	ck_assert_int_eq(counts->weight_uploads, 2);
+	qrt_tensor_release(w);
+	qrt_context_close(card);
+}
+END_TEST
+
+/* The inherited context's blocks and its claim are the parent's, so closing it tells no driver. */
+START_TEST(a_child_takes_the_card_afresh)
+{
+	const struct faulty_counts *counts = use("25", "");
+	struct qrt_context *inherited = device_open("qant0"), *own;
+	struct qrt_tensor *w = some_weights();
+	int status;
+
+	expect_ok(linear(inherited, w) || linear(inherited, w));
+	if (!check_fork()) {
+		expect_error(linear(inherited, w), QRT_ERR_FORKED, "parent");
+		own = device_open("qant0");
+		qrt_context_close(inherited);
+		ck_assert(counts->open == 2 && counts->blocks == 1);
+		expect_ok(linear(own, w) || linear(own, w));
+		qrt_context_close(own);
+		ck_assert(counts->open == 1 && counts->blocks == 1);
+		_exit(0);
+	}
+	ck_assert(wait(&status) > 0 && !status);
+	expect_ok(linear(inherited, w));
+	qrt_tensor_release(w);
+	qrt_context_close(inherited);
 }
 END_TEST
 
@@ -228,6 +291,8 @@ END_TEST
 SUITE(kind)
 {
 	tcase_add_loop_test(tc, weights_stay_on_a_card_that_has_room, 0, ARRAY_SIZE(drivers));
+	tcase_add_test(tc, the_weights_used_longest_ago_make_room);
+	tcase_add_test(tc, a_child_takes_the_card_afresh);
 	tcase_add_test(tc, a_convolution_keeps_its_filters);
 	tcase_add_loop_test(tc, each_failure_is_named_and_leaves_nothing_behind, 0,
 			    ARRAY_SIZE(failures));

@@ -39,7 +39,7 @@ $(BUILD)/tests/qant: $(filter-out %/faulty.o,$(QANT_TEST_OBJECTS)) \
 		$(QANT_LIBS) $(QANT_FAULTY)
 	$(call link,$(call pkg_libs,check) $(LIBQRT_LIBS))
 CHECK_PROGRAMS += tests/qant
-python-tests: $(QANT_LIBS)
+python-tests: $(QANT_LIBS) $(QANT_FAULTY)
 
 HOST_SUITES += 'the layers on qant0: env QRT_TEST_DEVICE=qant0 QRT_QANT_BACKEND=emu \
 	QRT_QANT_LIBRARY=$(QANT)_driver.so CK_RUN_SUITE=layers $(BUILD)/tests/unit'

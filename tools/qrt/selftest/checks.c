@@ -16,14 +16,36 @@ static bool applies(const struct check_run *run, const struct recipe *recipe)
 	return !run->analog || !unbounded || !(recipe_caps(recipe) & QRT_CAP_BF16);
 }
 
-static bool can_run(uint32_t caps, const struct recipe *recipe)
+/* A card that rounds every step is held to the cosine too, or else to the curve of its profile. */
+bool check_has(const struct check_run *run, uint32_t caps)
+{
+	uint32_t units = qrt_caps_units(run->info.caps);
+
+	return !(caps & ~(units & QRT_CAP_BF16_ROUNDED ? units | QRT_CAP_EXACT_COS : units));
+}
+
+static bool can_run(const struct check_run *run, const struct recipe *recipe)
 {
 	struct qnpu_cmd cmd = recipe->cmd;
 
 	for (int i = 0; i < QNPU_MAX_OPERANDS; i++)
 		cmd.operand[i].dtype = recipe->operand[i].dtype;
-	return !(recipe_caps(recipe) & ~qrt_caps_units(caps)) &&
-	       !qrt_cmd_needs_wide_sum(caps, &cmd);
+	return check_has(run, recipe_caps(recipe)) && !qrt_cmd_needs_wide_sum(run->info.caps, &cmd);
+}
+
+/* The recipe's vector, with the results that this device promises. */
+static bool make_vector(const struct check_run *run, struct recipe recipe, struct vector *v)
+{
+	struct qrt_analog_params analog;
+
+	if (run->info.caps & QRT_CAP_BF16_ROUNDED)
+		recipe.cmd.flags |= QNPU_CMD_STEPWISE;
+	if (!run->analog)
+		return vector_make(v, &recipe, VECTOR_SEED, NULL);
+	analog = *run->analog;
+	if (run->info.caps & QRT_CAP_EXACT_COS)
+		analog.tcos_count = 0;
+	return vector_make(v, &recipe, VECTOR_SEED, &analog);
 }
 
 static bool run_vector(struct check_run *run, const struct vector *v, struct job *job, uint8_t *got)
@@ -48,12 +70,15 @@ static bool run_vector(struct check_run *run, const struct vector *v, struct job
 static bool follow(struct check_run *run, const struct recipe *recipe, uint64_t *events)
 {
 	struct vector v;
-	uint8_t *got = vector_make(&v, recipe, VECTOR_SEED, run->analog) ? calloc(v.size, 1) : NULL;
+	uint8_t *got = make_vector(run, *recipe, &v) ? calloc(v.size, 1) : NULL;
 	struct job job;
 	bool passed;
 
 	job_begin(&job, run->context, v.cmd.opcode, v.cmd.rows, v.cmd.cols);
 	passed = got ? run_vector(run, &v, &job, got) : check_fail(run, "out of memory");
+	/* Only the refusal tells that one of Q.ANT's cards has no periodic function. */
+	if (job.status == QRT_ERR_UNSUPPORTED && v.cmd.opcode == QNPU_OP_PERIODIC)
+		passed = check_skip(run, qrt_error_message());
 	memcpy(events, job.result.events, sizeof(job.result.events));
 	job_end(&job);
 	free(got);
@@ -68,10 +93,12 @@ bool check_vectors(struct check_run *run)
 
 	for (const struct recipe *recipe = recipes; recipe->name; recipe++) {
 		if (strcmp(recipe->stage, run->stage) || !applies(run, recipe) ||
-		    !can_run(run->info.caps, recipe))
+		    !can_run(run, recipe))
 			continue;
 		if (!follow(run, recipe, events))
 			return false;
+		if (run->skipped)
+			return true;
 		count++;
 	}
 	if (!count)

@@ -35,6 +35,9 @@ struct check {
 extern const struct check card_checks[], dma_checks[], last_checks[];
 bool check_vectors(struct check_run *run);
 
+/* Whether the open device can be tested on work that needs @caps. */
+bool check_has(const struct check_run *run, uint32_t caps);
+
 /* Opens the card, unless the device is open already. */
 bool check_open(struct check_run *run);
 

@@ -114,9 +114,8 @@ static bool run_stage(struct check_run *run, const struct check *check, struct j
 	run->skipped = false;
 	*run->seen = '\0';
 	passed = (check->early || check_open(run)) &&
-		 (check->caps & ~qrt_caps_units(run->info.caps) ?
-			  check_skip(run, "the device lacks the capability") :
-			  check->passes(run));
+		 (check_has(run, check->caps) ? check->passes(run) :
+						check_skip(run, "the device lacks the capability"));
 	report_text(row, "stage", check->name);
 	report_text(row, "result", run->skipped ? "skipped" : passed ? "passed" : "failed");
 	report_text(row, "detail", run->seen);

@@ -159,14 +159,32 @@ double analog_error(const struct element *e, double terms)
 		(e->v->cmd.flags & QNPU_CMD_STEPWISE ? terms * 0x1p-7 : 0));
 }
 
+/* A profile's curve. It was measured, so @slack grows by the step between the nearest samples. */
+static double read_curve(const struct qrt_analog_params *a, double angle, double weight,
+			 double *slack)
+{
+	double turns = angle / (2 * M_PI), at = (turns - floor(turns)) * (double)a->tcos_count;
+	size_t i = (size_t)at;
+	double left = a->tcos[i % a->tcos_count], right = a->tcos[(i + 1) % a->tcos_count];
+	double peak = 1;
+
+	for (size_t n = 0; n < a->tcos_count; n++)
+		peak = fmax(peak, fabsf(a->tcos[n]));
+	*slack = *slack * peak + fabs((right - left) * weight);
+	return left + (at - floor(at)) * (right - left);
+}
+
 static uint64_t product(const struct element *e)
 {
 	double u = real_at(e, QNPU_IN0, e->row, e->col), v = real_at(e, QNPU_IN1, e->row, e->col);
+	bool periodic = e->v->cmd.opcode == QNPU_OP_PERIODIC;
 	double slack = analog_error(e, 1);
 
-	if (e->v->cmd.opcode == QNPU_OP_PERIODIC && e->v->cmd.flags & QNPU_CMD_STEPWISE) {
+	if (periodic && e->analog && e->analog->tcos_count) {
+		u = read_curve(e->analog, u, v, &slack);
+	} else if (periodic && e->v->cmd.flags & QNPU_CMD_STEPWISE) {
 		u = to_bf16(cos(u));
-	} else if (e->v->cmd.opcode == QNPU_OP_PERIODIC) {
+	} else if (periodic) {
 		u = cos(u);
 		slack += fabs(v) * FUNCTION_ERROR;
 	}

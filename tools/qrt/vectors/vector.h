@@ -65,7 +65,7 @@ struct vector {
 
 /*
  * With @analog, the inputs keep within that multiplier's range and the tolerances allow for its
- * errors. Returns false if memory runs out. Call vector_free() either way.
+ * errors; its tcos table stands for the cosine. Returns false if memory runs out. Call vector_free() either way.
  */
 bool vector_make(struct vector *v, const struct recipe *recipe, uint64_t seed,
 		 const struct qrt_analog_params *analog);
