@@ -151,6 +151,14 @@ def test_the_card_runs_models_and_loses_no_precision_unasked(tmp_path):
         y = qrt.Model("{tmp_path}/exact.onnx").run({{"a": a, "b": a}})["y"]
         print(np.array_equal(y, a.astype(int) @ a))
 
+        # More sums than may wait for the host at once.
+        rng = np.random.default_rng(1)
+        x, w = qrt.dtype.static_cast(rng.normal(size=(2, 2101, 3)), "bfloat16")
+        fused = dict(bias=w[:, 0], activation="relu")
+        with qrt.config(device="emu", rounding="stepwise"):
+            want = qrt.ai.linear_fprop(x, w, **fused)
+        print(qrt.ai.linear_fprop(x, w, **fused).tobytes() == want.tobytes())
+
         x, npu = np.ones((2, 2), np.float32), qrt.linalg.ExecutionNPU()
         for call in (
             lambda: qrt.linalg.matmul(x, x, execution=npu),
@@ -165,7 +173,7 @@ def test_the_card_runs_models_and_loses_no_precision_unasked(tmp_path):
     assert run_python(source, QRT_DEVICE="qant0", **OURS).splitlines() == [
         "cpu_backend_2 qant;",
         "True True True 1.0",
-        *["True"] * 4,
+        *["True"] * 5,
     ]
 
 

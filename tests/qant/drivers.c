@@ -108,6 +108,9 @@ START_TEST(each_library_describes_its_devices)
 	expect_outcome(EITHER(logging, setup_logging)(folder, 5), "from 0 to 4");
 	expect_outcome(EITHER(logging, setup_logging)(folder, 4), "");
 	expect_outcome(EITHER(logging, setup_logging)(folder, 4), "already");
+	expect_outcome((_i ? FIRST(logging, setup_logging) : SECOND(logging, setup_logging))(folder,
+											     4),
+		       "");
 	snprintf(text, sizeof(text), "%s/qant_driver_log*.txt", folder);
 	ck_assert(!glob(text, 0, NULL, &logs) && !unlink(logs.gl_pathv[0]) && !rmdir(folder));
 	globfree(&logs);
