@@ -89,7 +89,7 @@ def unary(d, types):
     return Node([d.array(d.shape(), *types)])
 
 
-@maker("Add Equal Greater Less LessOrEqual Mul Sub", SIGNED, [2])
+@maker("Add Equal Greater GreaterOrEqual Less LessOrEqual Mul Sub", SIGNED, [2])
 @maker("Max Min", SIGNED, [1, 2, 3])
 @maker("And", [np.bool_], [2])
 def broadcasting(d, types, counts):

@@ -64,6 +64,7 @@ static void reals(enum qrt_formula formula, bool whole, double *a, const double 
 	CASE(QRT_LESS, a[i] < b[i]);
 	CASE(QRT_LESS_OR_EQUAL, a[i] <= b[i]);
 	CASE(QRT_GREATER, a[i] > b[i]);
+	CASE(QRT_GREATER_OR_EQUAL, a[i] >= b[i]);
 	CASE(QRT_AND, a[i] && b[i]);
 	CASE(QRT_NOT, !a[i]);
 	CASE(QRT_IS_NAN, !!isnan(a[i]));
@@ -138,6 +139,7 @@ static void integers(enum qrt_formula formula, bool is_signed, int64_t *a, const
 	CASE(QRT_LESS, below(a[i], b[i], is_signed));
 	CASE(QRT_LESS_OR_EQUAL, !below(b[i], a[i], is_signed));
 	CASE(QRT_GREATER, below(b[i], a[i], is_signed));
+	CASE(QRT_GREATER_OR_EQUAL, !below(a[i], b[i], is_signed));
 	CASE(QRT_NEG, -(uint64_t)a[i]);
 	CASE(QRT_ABS, (uint64_t)a[i] * (below(a[i], 0, is_signed) ? -1 : 1));
 	default:

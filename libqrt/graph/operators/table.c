@@ -56,6 +56,8 @@ static const struct qrt_operator operators[] = {
 	  .prepare = qrt_prepare_gemm },
 	{ "GlobalAveragePool", qrt_lower_global_average_pool, 1, NOW, 1, 1, 1, .flags = NARROW },
 	{ "Greater", qrt_lower_formula, 7, NOW, 2, 2, 1, .flags = NARROW, .variant = QRT_GREATER },
+	{ "GreaterOrEqual", qrt_lower_formula, 12, NOW, 2, 2, 1, .flags = NARROW,
+	  .variant = QRT_GREATER_OR_EQUAL },
 	{ "GroupNormalization", qrt_lower_group_norm, 21, NOW, 3, 3, 1, .flags = NARROW,
 	  .variant = true },
 	{ "HardSigmoid", qrt_lower_activation, 6, NOW, 1, 1, 1, .flags = NARROW,
