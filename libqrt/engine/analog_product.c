@@ -123,8 +123,21 @@ static void add_term(const struct product *p, struct block *b, float *sums, size
 
 static void add_slab(const struct product *p, struct block *b, float *sums, size_t k, size_t lines)
 {
+	struct factor *weights = &b->factor[1];
+
 	convert(p, b, &b->factor[0], k, lines);
-	convert(p, b, &b->factor[1], k, lines);
+	/* One row uses each weight once, so a slab of them would only cost time. */
+	if (b->part.rows == 1 && !p->disturbed && !p->one_by_one && weights->plane.stride[1] == 1 &&
+	    !(weights->lanes % QRT_ANALOG_PADDING) && !(lines % QRT_ANALOG_PADDING)) {
+		uint32_t clipped = p->kernels->multiply_once(sums, b->factor[0].slab,
+							     qrt_plane_at(weights->plane, 0, k, 2),
+							     weights->lanes, lines, weights->scales,
+							     p->run->dac_levels);
+
+		b->clipped += weights->first ? clipped : 0;
+		return;
+	}
+	convert(p, b, weights, k, lines);
 	if (p->disturbed)
 		disturb(p, b, k, lines);
 	if (p->one_by_one)
@@ -227,7 +240,7 @@ static void begin_block(const struct product *p, struct block *b, size_t number)
 		if (p->in_parts)
 			memset(b->parts + i * STRIDE, 0, padded * sizeof(float));
 	}
-	for (size_t line = 0; line < MIN(p->tile, SLAB_LINES); line++)
+	for (size_t line = 0; line < MIN(p->tile, SLAB_LINES) && padded > weights->lanes; line++)
 		memset(weights->slab + line * STRIDE + weights->lanes, 0,
 		       (padded - weights->lanes) * sizeof(float));
 	for (size_t j = 0; j < weights->lanes && p->disturbed; j++)

@@ -58,6 +58,9 @@ struct qrt_analog_kernels {
 	/* Adds u[k][i] * v[k][j] to sums[i][j] with one rounding, in rising k. */
 	void (*multiply)(float *sums, const float *u, const float *v, size_t rows, size_t cols,
 			 size_t lines);
+	/* convert_slab() and multiply() for one row, with no slab. Sizes are multiples of the padding. */
+	uint32_t (*multiply_once)(float *sums, const float *u, struct qrt_plane rows, size_t lanes,
+				  size_t lines, const float *scales, float levels);
 	/* Adds partial sum i, converted and times @scale and @scales[i], to total i. Zeroes it. */
 	uint32_t (*collect)(float *totals, float *sums, size_t count, float scale,
 			    const float *scales, const struct qrt_sum_converter *converter,

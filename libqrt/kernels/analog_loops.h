@@ -222,7 +222,8 @@ static uint32_t collect(float *totals, float *sums, size_t count, float scale, c
 	return clipped;
 }
 
-/* Each version brings its own convert_slab() and multiply(). */
-#define ANALOG_KERNELS digest, convert, convert_slab, disturb, accumulate, multiply, collect
+/* Each version brings its own convert_slab(), multiply() and multiply_once(). */
+#define ANALOG_KERNELS \
+	digest, convert, convert_slab, disturb, accumulate, multiply, multiply_once, collect
 
 #endif /* QRT_KERNELS_ANALOG_LOOPS_H */

@@ -28,4 +28,18 @@ static void multiply(float *sums, const float *u, const float *v, size_t rows, s
 				sums[j] = fmaf(u[at + i], v[at + j], sums[j]);
 }
 
+static uint32_t multiply_once(float *sums, const float *u, struct qrt_plane rows, size_t lanes,
+			      size_t lines, const float *scales, float levels)
+{
+	float line[QRT_ANALOG_RUN];
+	uint32_t clipped = 0;
+
+	for (size_t k = 0; k < lines; k++) {
+		clipped +=
+			convert_slab(line, qrt_plane_at(rows, 0, k, 2), lanes, 1, scales, levels);
+		multiply(sums, u + k * QRT_ANALOG_STRIDE, line, 1, lanes, 1);
+	}
+	return clipped;
+}
+
 const struct qrt_analog_kernels qrt_analog_kernels_ref = { strided_peak, ANALOG_KERNELS };

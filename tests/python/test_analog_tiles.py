@@ -90,6 +90,24 @@ def test_bits_depend_on_neither_threads_nor_instruction_set(isa, rng, extra):
     assert_same_bits(linear(EVERYTHING | extra, x, np.asfortranarray(w), threads=1), got)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [{"scaling": "row"}, {"scaling": "row", "dac_bits": 5}, {"full_scale": 3.3, "tile": 192}],
+    ids=str,
+)
+def test_a_single_row_gives_the_same_bits_and_clips_as_much(isa, rng, model):
+    x, w = rng.normal(size=(2, 397)) * [[1], [0]], rng.normal(size=(131, 397))
+    w[3], w[70, 9], w[9, 200], x[0, 5] = 0, -math.inf, math.nan, 4
+    results, counts = [], []
+    for rows, instructions in (x[:1], isa), (x, isa), (x, "ref"):
+        _qrt.set_isa(instructions)
+        qrt.info.get_sticky_status(clear=True)
+        results.append(linear(model, rows, w)[0])
+        counts.append(qrt.info.get_sticky_status(clear=True)["clipped"])
+    np.testing.assert_array_equal(results[:2], [results[2]] * 2)
+    assert counts[0] == counts[1] == counts[2] > 0
+
+
 def test_a_row_does_not_depend_on_its_batch(rng):
     x, w = rng.normal(size=(2, 384)) * [[1], [30]], rng.normal(size=(100, 384))
     want, bits = f64(bf16(x[0])) @ f64(bf16(w)).T, {"dac_bits": 8, "adc_bits": 8}
