@@ -16,7 +16,7 @@ from qrt import _qrt
 torch = pytest.importorskip("torch", reason="needs torch: make check TORCH=1")
 nn, F = torch.nn, torch.nn.functional
 
-from qrt.torch import convert  # noqa: E402
+from qrt.torch import convert, set_analog  # noqa: E402
 from torch_models import FAMILIES, Function, error, jobs  # noqa: E402
 
 
@@ -135,6 +135,25 @@ def test_what_libqrt_lacks_stays_in_pytorch(caplog):
     assert {"aten.atan.default", "aten.matmul.default"} < set(logged(caplog, "leaves"))
 
 
+def test_an_option_that_is_lost_in_onnx_stays_in_pytorch():
+    def function(x, weight):
+        y = x @ weight
+        sums = F.avg_pool2d(y, 2, divisor_override=1)
+        return sums, F.scaled_dot_product_attention(y, y, y, scale=0.0)
+
+    model, x = Function(function, (8, 8)), torch.randn(1, 2, 6, 8)
+    for got, want in zip(compiled(model)(x), model(x), strict=True):
+        assert 0 < error(got, want) < 0.02
+
+
+def test_compiling_does_not_change_the_noise():
+    run, x, results = compiled(nn.Linear(8, 8)), torch.randn(5, 8), []
+    for _ in range(2):
+        with qrt.config(device="emu", analog={"sum_noise": 0.1}):
+            results.append(run(x))
+    assert results[0].equal(results[1]) and error(results[0], run(x)) > 0.05
+
+
 def test_a_graph_that_writes_to_a_buffer_and_to_its_input(loads):
     class Running(nn.Linear):
         def __init__(self):
@@ -152,6 +171,20 @@ def test_a_graph_that_writes_to_a_buffer_and_to_its_input(loads):
     for _ in range(3):
         assert 0 < error(run(x), twin(y)) < 0.02 and x.equal(y)
     assert [count for count in loads if count] == [2]
+
+
+@pytest.mark.parametrize("kind", [nn.BatchNorm1d, nn.InstanceNorm1d])
+def test_a_norm_follows_the_mode_and_updates_its_statistics_once(kind):
+    model = nn.Sequential(nn.Linear(8, 8), kind(4, track_running_stats=True), nn.Linear(8, 8))
+    twin, run, x = copy.deepcopy(model), compiled(model), torch.randn(5, 4, 8) * 3
+    for training, gradients in (False, False), (True, False), (True, True), (False, False):
+        model.train(training), twin.train(training)
+        with torch.set_grad_enabled(gradients):
+            got, want = run(x), twin(x)
+        if gradients:
+            got.backward(x), want.backward(x)
+        assert error(got, want) < 0.02
+        torch.testing.assert_close(model.state_dict(), twin.state_dict(), atol=0.01, rtol=0)
 
 
 def test_outputs_share_memory_as_pytorchs_do():
@@ -192,6 +225,19 @@ def test_training_with_dropout_stays_in_pytorch(caplog):
 def test_a_converted_model_keeps_its_own_ops():
     model, x = convert(nn.Sequential(nn.Linear(8, 8), nn.ReLU())).eval(), torch.randn(5, 8)
     assert compiled(model)(x).equal(model(x)) and model.qrt_report.multiply_adds == 2 * 5 * 64
+
+
+def test_only_a_converted_model_takes_analog_settings_for_a_layer():
+    model, x = nn.Sequential(nn.Linear(8, 8)).eval(), torch.randn(5, 8)
+    with pytest.raises(ValueError, match="convert first"):
+        set_analog(compiled(model), None)
+    run = compiled(convert(model))
+    digital = run(x)
+    with qrt.config(device="emu", analog={"dac_bits": 8}):
+        set_analog(run, {"dac_bits": 2})
+        assert run(x).equal(model(x)) and error(run(x), digital) > 0.1
+        set_analog(run, None)
+        assert run(x).equal(digital)
 
 
 def test_the_example_in_the_docs(capsys):

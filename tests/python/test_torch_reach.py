@@ -210,14 +210,15 @@ def test_a_compiled_model_has_gradients_and_takes_any_length():
         torch.testing.assert_close(*(torch.autograd.grad(y, model.parameters()) for y in results))
 
 
-def test_a_model_is_converted_and_then_exported():
+@pytest.mark.parametrize("rounds", [True, False])
+def test_a_model_is_converted_and_then_exported(rounds):
     model, x = Gpt().eval(), torch.randint(50, (2, 5))
     program = torch.export.export(model, (x,))
     for exported in (program, program.module()):
         with pytest.raises(TypeError, match="convert the model first"):
             convert(exported)
 
-    want, file = convert(model)(x), io.BytesIO()
+    want, file = convert(model, round_results=rounds)(x), io.BytesIO()
     torch.export.save(torch.export.export(model, (x,)), file)
     del model
     gc.collect()

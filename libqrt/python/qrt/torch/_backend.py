@@ -17,7 +17,8 @@ if importlib.util.find_spec("onnxscript") is None:
     )
 
 from qrt.torch import _onnx, _shortcuts
-from qrt.torch._partition import has_effect, log, partition
+from qrt.torch._partition import partition
+from qrt.torch._trials import has_effect, log
 
 
 class _HostGradient(torch.autograd.Function):
@@ -64,7 +65,9 @@ def _weights(module: fx.GraphModule, marks: Sequence[bool]) -> set[fx.Node]:
     # A tensor subclass is taken apart into several inputs, and the marks then fit no more.
     marked = zip(inputs, marks, strict=True) if len(inputs) == len(marks) else []
     nodes = [node for node, mark in marked if mark] + graph.find_nodes(op="get_attr")
-    written = [node.args[0] for node in graph.nodes if has_effect(node) and node.args]
+    written = {
+        source for node in graph.nodes if has_effect(node) for source in node.all_input_nodes
+    }
     values = {node: node.meta.get("val") for node in nodes if node not in written}
     return {
         node

@@ -45,7 +45,7 @@ class Group:
 
     def __call__(self, inputs: list[Any], weights: list[Tensor]) -> list[Tensor]:
         arrays = _qrt.model_run(self._model(weights), inputs, None)
-        return list(map(_as_tensor, arrays, self._orders))
+        return list(map(as_tensor, arrays, self._orders))
 
     def _model(self, weights: list[Tensor]) -> Any:
         key, addresses = tuple(map(id, weights)), list(map(Tensor.data_ptr, weights))
@@ -71,7 +71,7 @@ class Group:
         return held.model
 
 
-def _as_tensor(array: Array, order: list[int] | None) -> Tensor:
+def as_tensor(array: Array, order: list[int] | None = None) -> Tensor:
     """With its axes in the order in memory that PyTorch expects, on which a later view may rely."""
     owner: Any = array.base
     dense = torch.from_dlpack(owner.__dlpack__())

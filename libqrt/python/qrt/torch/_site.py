@@ -13,7 +13,7 @@ from qrt.torch._device import Weights
 DEVICE = ""
 
 _sites: weakref.WeakValueDictionary[str, "Site"] = weakref.WeakValueDictionary()
-_strays: dict[int, "Site"] = {}
+_strays: dict[str, "Site"] = {}
 
 
 class Site:
@@ -34,7 +34,7 @@ class Site:
         self.weights = Weights(self.device_id)
         self.multiply_adds: collections.Counter[str] = collections.Counter()
         #: An op cannot take an object, so it takes this. No other process has the same one.
-        self.key = f"{self.device_id}:{secrets.token_hex(8)}"
+        self.key = f"{self.device_id}:{self.rounds:d}:{secrets.token_hex(8)}"
         _sites[self.key] = self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -46,5 +46,8 @@ def find(key: str) -> Site:
     """The site with this key. An exported program that outlives its model gets a new one."""
     if site := _sites.get(key):
         return site
-    device_id = int(key.partition(":")[0])
-    return _strays.get(device_id) or _strays.setdefault(device_id, Site(device_id))
+    settings = key.rpartition(":")[0]
+    if settings not in _strays:
+        device_id, rounds = map(int, settings.split(":"))
+        _strays[settings] = Site(device_id, rounds=bool(rounds))
+    return _strays[settings]
