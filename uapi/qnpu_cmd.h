@@ -26,12 +26,12 @@
 #define QNPU_CAP_CONV (1u << 6) /* the bfloat16 unit also has CONV and DEPTHWISE */
 #define QNPU_CAP_VECTOR (1u << 7) /* the vector unit */
 #define QNPU_CAP_NARROW (1u << 8) /* the bfloat16 unit also has LINEAR, for narrow weights */
-/* This came with interface 1.2. */
+/* These two came with interface 1.2. */
 #define QNPU_CAP_MEMORY (1u << 9) /* buffers can lie in the card's own memory */
+#define QNPU_CAP_WEIGHTS_IN1 (1u << 10) /* MATVEC treats its factors apart: weights belong in in1 */
 
 /**
  * enum qnpu_opcode - what a command computes, for each row r and column c of its output
- *
  * @QNPU_OP_COPY: out[r][c] = in0[r][c], bit for bit. With QNPU_CMD_WINDOW, see qnpu_window.
  * @QNPU_OP_FILL: out[r][c] = fill.bits
  * @QNPU_OP_MUL: out[r][c] = in0[r][c] * in1[r][c]

@@ -24,8 +24,13 @@ void card_use_analog(struct qrt_analog *model)
 
 uint32_t datapath_caps(void)
 {
-	return QRT_ENGINE_CAPS &
-	       ~(config.analog && config.analog->params.tcos ? QNPU_CAP_EXACT_COS : 0);
+	uint32_t caps = QRT_ENGINE_CAPS;
+
+	if (config.analog && config.analog->params.tcos)
+		caps &= ~QNPU_CAP_EXACT_COS;
+	if (config.analog && config.analog->version > 1)
+		caps |= QNPU_CAP_WEIGHTS_IN1;
+	return caps;
 }
 
 /* Hardware would check each access against the slot registers. This does it for all at once. */

@@ -81,10 +81,10 @@ QRT_API enum qrt_status qrt_context_create_tensor(struct qrt_context *context, e
 #define QRT_CAP_VECTOR (1u << 7) /* it has sums, activations, softmax, norms and pooling */
 #define QRT_CAP_NARROW (1u << 8) /* it reads weights of 8 and 4 bits */
 #define QRT_CAP_MEMORY (1u << 9) /* it has memory of its own, for weights and scratch */
-/*
- * In place of QRT_CAP_BF16: it rounds each product and each sum to bfloat16, as QNPU_CMD_STEPWISE
- * does. Its MATVEC has no float32 result, scale, addend or activation.
- */
+#define QRT_CAP_WEIGHTS_IN1 (1u << 10) /* it takes a product's second factor for the weights */
+
+/* In place of QRT_CAP_BF16: each product and sum is rounded to bfloat16, as in QNPU_CMD_STEPWISE. */
+/* Its MATVEC has no float32 result, scale, addend or activation. */
 #define QRT_CAP_BF16_ROUNDED (1u << 24)
 
 struct qrt_device_info {

@@ -242,14 +242,18 @@ static void scatter(struct plan *p, const struct tile *t)
 	}
 }
 
-/* An analog model of version 2 takes a product's second factor for its weights. */
-static void put_filters_second(struct qrt_work *work)
+/* Some cards take a product's second factor for its weights, as an analog model of version 2 does. */
+static bool wants_filters_second(const struct qrt_context *context)
 {
 	const struct qrt_analog *model = qrt_settings()->config.analog;
+
+	return context->info.caps & QNPU_CAP_WEIGHTS_IN1 || (model && model->version > 1);
+}
+
+static void swap_factors(struct qrt_work *work)
+{
 	struct qrt_work given = *work;
 
-	if (!model || model->version < 2)
-		return;
 	work->rows = given.cols;
 	work->cols = given.rows;
 	work->operand[QNPU_IN0] = given.operand[QNPU_IN1];
@@ -275,7 +279,8 @@ static void emit_tile(struct plan *p, const struct tile *t)
 	operand[QNPU_IN1] = gather(p, t);
 	operand[QNPU_IN2] =
 		qrt_matrix_at(operand[QNPU_IN2], first_filter * bias_stride, bias_stride, 0);
-	put_filters_second(&work);
+	if (wants_filters_second(p->rec->context))
+		swap_factors(&work);
 	qrt_record_sums(p->rec, &work);
 	if (p->results.plane.data)
 		scatter(p, t);

@@ -12,6 +12,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support import BUILD, ROOT
@@ -23,6 +24,7 @@ MACHINES = {
     "analog": "--cards 4 --iommu off --analog {files}/card.profile --bus-log {files}/bus.log"
     " --plugin 2:{build}/plugins/whole_card.so --plugin 3:{build}/plugins/whole_card.so,300",
     "sweep": "--cards 3",
+    "tiles": "--analog {files}/tiles.profile",
 }
 
 
@@ -41,6 +43,7 @@ def write_files(folder):
     files = {
         "crashing.bin": firmware_image(crashing),
         "card.profile": profile_text(**ANALOG_CARD).encode(),
+        "tiles.profile": profile_text(version=2, tile=8, input_range=1, weight_noise=0.2).encode(),
         "corrupt.bin": firmware_image()[:-1] + b"\xff",
         "newer.bin": firmware_image(interface=0x20000),
         "later.bin": firmware_image(),
@@ -52,6 +55,9 @@ def write_files(folder):
     }
     for name, contents in files.items():
         (folder / name).write_bytes(contents)
+    rng = np.random.default_rng(0)
+    for name, shape in ("images", (2, 3, 9, 9)), ("filters", (3, 3, 3, 3)):
+        np.save(folder / name, rng.integers(-8, 9, shape).astype(np.float32) / 4)
 
 
 def boot(machine, items, files):

@@ -287,3 +287,20 @@ def test_characterize_recovers_what_the_card_was_given(runs):
     np.testing.assert_allclose(curve_in(profile.text()), CURVE, atol=0.005)
     assert ElementTree.fromstring(drawing.text()).find("{*}text").text == f"npu0 {report['serial']}"
     on_card.refused("the analog model needs the emulator")
+
+
+@in_guest(
+    """
+    for op in conv 'conv_transpose --stride 2'; do
+        set -- $op $FILES/images.npy $FILES/filters.npy
+        qrt op "$@" -o $TMPDIR/card.npy
+        qrt op "$@" -o $TMPDIR/digital.npy -d emu
+        qrt op "$@" -o $TMPDIR/analog.npy -d emu --analog $FILES/tiles.profile
+        run cmp -s $TMPDIR/card.npy $TMPDIR/analog.npy
+        run cmp -s $TMPDIR/card.npy $TMPDIR/digital.npy
+    done
+    """,
+    machine="tiles",
+)
+def test_a_card_with_a_version_2_profile_disturbs_the_filters_as_the_emulator_does(runs):
+    assert [run.status for run in runs] == [0, 1, 0, 1]

@@ -15,6 +15,7 @@ const char *const capability_names[32] = {
 	[__builtin_ctz(QRT_CAP_VECTOR)] = "vector",
 	[__builtin_ctz(QRT_CAP_NARROW)] = "narrow",
 	[__builtin_ctz(QRT_CAP_MEMORY)] = "memory",
+	[__builtin_ctz(QRT_CAP_WEIGHTS_IN1)] = "weights_in1",
 	[__builtin_ctz(QRT_CAP_BF16_ROUNDED)] = "bf16_rounded",
 };
 
