@@ -10,6 +10,8 @@
 /* A single vector is not worth arranging a matrix for, unless its sums are very short. */
 #define MIN_DOT_DEPTH 32
 #define DOT_DEPTH 4096
+/* One row of short sums is so little work that a task takes this many blocks of it. */
+#define ROW_BLOCKS 32
 
 struct workspace {
 	char arranged[QRT_SF16_SCRATCH];
@@ -25,6 +27,7 @@ struct matvec {
 	struct qrt_command *command;
 	struct qrt_plane out, a, b, addend;
 	size_t rows, cols, depth;
+	size_t task_cols;
 	unsigned int shift;
 };
 
@@ -123,21 +126,22 @@ static void store_sums(const struct matvec *blk, struct workspace *ws)
 	struct qrt_plane results = sums_plane(ws);
 
 	if (size == sizeof(int16_t)) {
-		results = qrt_plane_dense(ws->codes, blk->cols);
+		results = blk->out.stride[1] == 1 ? blk->out :
+						    qrt_plane_dense(ws->codes, blk->cols);
 		for (size_t i = 0; i < blk->rows; i++)
-			saturated += qrt_sf16_kernels()->narrow(ws->codes + i * blk->cols,
+			saturated += qrt_sf16_kernels()->narrow(qrt_plane_at(results, i, 0, 2).data,
 								ws->sums + i * QRT_SF16_SUM_STRIDE,
 								blk->cols);
 	}
-	qrt_plane_copy(blk->out, results, blk->rows, blk->cols, size);
-	blk->command->events[QNPU_EVENT_SATURATED] += saturated;
+	if (results.data != blk->out.data)
+		qrt_plane_copy(blk->out, results, blk->rows, blk->cols, size);
+	if (saturated)
+		blk->command->events[QNPU_EVENT_SATURATED] += saturated;
 }
 
-static void matvec_task(void *arg, size_t task, void *scratch)
+static void run_block(struct matvec blk, size_t row, size_t col, void *scratch)
 {
-	struct matvec blk = *(const struct matvec *)arg;
-	size_t across = howmany(blk.cols, QRT_SF16_COLS), *size = blk.command->size;
-	size_t row = task / across * QRT_SF16_ROWS, col = task % across * QRT_SF16_COLS;
+	const size_t *size = blk.command->size;
 
 	blk.rows = MIN(QRT_SF16_ROWS, blk.rows - row);
 	blk.cols = MIN(QRT_SF16_COLS, blk.cols - col);
@@ -153,6 +157,15 @@ static void matvec_task(void *arg, size_t task, void *scratch)
 	else
 		add_slabs(&blk, scratch);
 	store_sums(&blk, scratch);
+}
+
+static void matvec_task(void *arg, size_t task, void *scratch)
+{
+	const struct matvec *m = arg;
+	size_t across = howmany(m->cols, m->task_cols), first = task % across * m->task_cols;
+
+	for (size_t col = first; col < MIN(first + m->task_cols, m->cols); col += QRT_SF16_COLS)
+		run_block(*m, task / across * QRT_SF16_ROWS, col, scratch);
 }
 
 enum qrt_status qrt_engine_sf16_matvec(struct qrt_command *command)
@@ -179,6 +192,9 @@ enum qrt_status qrt_engine_sf16_matvec(struct qrt_command *command)
 	}
 	m.a = swap ? second : operand[QNPU_IN0];
 	m.b = swap ? operand[QNPU_IN0] : second;
-	return qrt_parallel(howmany(m.rows, QRT_SF16_ROWS) * howmany(m.cols, QRT_SF16_COLS),
+	m.task_cols = QRT_SF16_COLS;
+	if (m.rows == 1 && m.depth < MIN_DOT_DEPTH)
+		m.task_cols *= ROW_BLOCKS;
+	return qrt_parallel(howmany(m.rows, QRT_SF16_ROWS) * howmany(m.cols, m.task_cols),
 			    matvec_task, &m);
 }
