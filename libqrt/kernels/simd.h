@@ -40,7 +40,12 @@ typedef uint64_t vu64 __attribute__((vector_size(VBYTES)));
 /* Adding this rounds a small value to an integer, which the low bits of the sum then hold. */
 #define ROUNDER 0x1.8p23f
 
+/* With a sanitizer, unrolled loops take several times as long to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 static ALWAYS_INLINE vu32 vload(const void *src)
 {

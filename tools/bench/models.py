@@ -31,15 +31,15 @@ MODELS = [
     *("minilm", "smollm2", "smollm2-int4"),
 ]
 #: Relative RMS distance from onnxruntime, which rounds a quantised file's activations to 8 bits.
-BOUND, QUANTISED_BOUND = 0.02, 0.1
+BOUND, QUANTISED_BOUND, PEER_BOUND = 0.02, 0.1, 0.1
 STARTS = 3
 
 Result = dict[str, Any]
 
 
-def check(path: str, got: np.ndarray, want: np.ndarray) -> None:
+def check(path: str, got: np.ndarray, want: np.ndarray, bound: float = BOUND) -> None:
     error = np.linalg.norm(got - want) / np.linalg.norm(want)
-    bound = QUANTISED_BOUND if "int4" in Path(path).parent.name else BOUND
+    bound = QUANTISED_BOUND if "int4" in Path(path).parent.name else bound
     assert error < bound, f"the relative RMS error is {error:.2%}"
 
 
@@ -67,7 +67,10 @@ def measure(path: str, threads: int) -> Result:
     else:
         calls = {"qrt": lambda: list(model.run(inputs).values())}
         calls |= {peer: partial(LOADERS[peer]()(path), inputs) for peer in list(LOADERS)[1:]}
-    check(path, calls["qrt"]()[0], calls["onnxruntime"]()[0])
+    want = calls["onnxruntime"]()[0]
+    check(path, calls["qrt"]()[0], want)
+    if "OpenVINO" in calls:
+        check(path, calls["OpenVINO"]()[0], want, PEER_BOUND)
     seconds = dict(zip(calls, best_times(list(calls.values()), threads), strict=True))
     flops = 2 * model.report().multiply_adds
     if not is_language_model(inputs):

@@ -24,7 +24,7 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/draw.c
 # three times as long to compile, and the unit suites run them under it.
 ifneq ($(findstring fuzzer,$(SANITIZE)),)
 $(foreach isa,$(ISAS),$(BUILD)/obj/%_$(isa).o): private SANITIZE_FLAGS += \
-	-fno-sanitize=undefined,fuzzer-no-link -gline-tables-only
+	-fno-sanitize=undefined,fuzzer-no-link -gline-tables-only -D__SANITIZE_ADDRESS__
 endif
 
 FUZZ_PROGRAMS = $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
