@@ -48,6 +48,7 @@ struct cublasContext;
 	  struct CUstream_st *, void **, void **)
 
 #define NVRTC_FUNCTIONS(F)                                                                        \
+	F(unsigned int, nvrtcVersion, int *, int *)                                               \
 	F(const char *, nvrtcGetErrorString, unsigned int)                                        \
 	F(unsigned int, nvrtcCreateProgram, struct _nvrtcProgram **, const char *, const char *,  \
 	  int, const char *const *, const char *const *)                                          \

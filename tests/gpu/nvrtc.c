@@ -66,8 +66,20 @@ START_TEST(a_gpu_newer_than_the_toolkit_gets_ptx)
 }
 END_TEST
 
+START_TEST(a_gpu_older_than_the_toolkit_is_named)
+{
+	char *code;
+	enum qrt_status status = qrt_nvrtc_compile("", NEWEST_CUDA, 35, &code);
+
+	if (status == QRT_ERR_UNSUPPORTED)
+		runner_skip("NVRTC is not installed");
+	expect_error(status, QRT_ERR_DEVICE, "(sm_35) is too old");
+}
+END_TEST
+
 SUITE(nvrtc)
 {
 	tcase_add_loop_test(tc, every_kernel_compiles_for_sm_80_and_sm_90, 0, 2);
 	tcase_add_test(tc, a_gpu_newer_than_the_toolkit_gets_ptx);
+	tcase_add_test(tc, a_gpu_older_than_the_toolkit_is_named);
 }

@@ -33,6 +33,9 @@ GPU_SAMPLE := tests/python/gpu tests/python/test_linalg.py -k "$(strip \
 ON_POCL := env CLBLAST_BUILD_OPTIONS=" -cl-opt-disable " POCL_WORK_GROUP_METHOD=loops \
 	POCL_WORK_GROUP_SPECIALIZATION=0 OCL_ICD_VENDORS=pocl.icd OPENBLAS_NUM_THREADS=1 QRT_TEST_GPU=opencl0
 
+# Without the linker's cache, the toolkit must be found through CUDA_HOME alone.
+UNCACHED = $(if $(shell command -v ld.so),ld.so --inhibit-cache)
+
 .PHONY: check-opencl check-gpu gpu-suites
 check-opencl: ## Install PoCL and CLBlast, and run the GPU's tests on them; with NVRTC, compile for CUDA
 	$(Q)tools/setup build python unit test opencl
@@ -40,7 +43,7 @@ check-opencl: ## Install PoCL and CLBlast, and run the GPU's tests on them; with
 	$(Q)tests/tally \
 		'Python on PoCL: $(ON_POCL) $(PYTEST) -m gpu $(GPU_FILES) \
 		-k "not tiles and not triangular_case and not (large_states and float64)"'
-	$(Q)tests/tally 'C on PoCL, and NVRTC: $(ON_POCL) $(GPU_TESTS)' \
+	$(Q)tests/tally 'C on PoCL, and NVRTC: $(ON_POCL) $(UNCACHED) $(GPU_TESTS)' \
 		'the CUDA launcher on a stand-in: $(ON_POCL) QRT_TEST_GPU=cuda0 \
 		LD_LIBRARY_PATH=$(abspath $(dir $(STAND_IN))) $(PYTEST) -m gpu $(GPU_SAMPLE)'
 

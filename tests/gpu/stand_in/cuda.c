@@ -77,6 +77,8 @@ ANSWERS(unsigned int, cuMemFree_v2, clSVMFree(context, (void *)data), unsigned l
 ANSWERS(unsigned int, cublasCreate_v2, *blas = (void *)context, struct cublasContext **blas)
 ANSWERS(const char *, cublasGetStatusString, return "refused", unsigned int error)
 
+ANSWERS(unsigned int, nvrtcVersion, (*major = 12, *minor = 0), int *major, int *minor)
+
 /* A program and its code are both just the source. */
 ANSWERS(unsigned int, nvrtcCreateProgram, *program = (void *)source, struct _nvrtcProgram **program,
 	const char *source, const char *name, int count, const char *const *headers,
