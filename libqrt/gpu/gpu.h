@@ -82,7 +82,9 @@ size_t qrt_gpu_copy_size(const struct qrt_tensor *tensor);
 /* A copy of a host tensor in pinned host memory, which the GPU reads while the CPU goes on. */
 enum qrt_status qrt_gpu_pin(struct qrt_gpu *gpu, const struct qrt_tensor *tensor,
 			    struct qrt_tensor **pinned);
-/* A dense copy of a tensor that is on a GPU, or a reference to it if it is dense. */
+/* A dense copy of a tensor that is on a GPU. */
+enum qrt_status qrt_gpu_copy(const struct qrt_tensor *tensor, struct qrt_tensor **dense);
+/* A reference to @tensor if it is dense, or else a dense copy on its GPU or on the host. */
 enum qrt_status qrt_gpu_densify(const struct qrt_tensor *tensor, struct qrt_tensor **dense);
 /*
  * The `out` convention, for a @result that may be anywhere: it is copied into *@out, or else

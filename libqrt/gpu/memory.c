@@ -116,15 +116,22 @@ static enum qrt_status keep(enum qrt_status status, struct qrt_tensor *made,
 	return status;
 }
 
-enum qrt_status qrt_gpu_densify(const struct qrt_tensor *tensor, struct qrt_tensor **dense)
+enum qrt_status qrt_gpu_copy(const struct qrt_tensor *tensor, struct qrt_tensor **dense)
 {
 	struct qrt_tensor *copy = NULL;
-	enum qrt_status status;
+	enum qrt_status status =
+		qrt_gpu_alloc(tensor->gpu, tensor->dtype, tensor->rank, tensor->shape, &copy);
 
+	return keep(status ?: move_elements(copy, tensor), copy, dense);
+}
+
+enum qrt_status qrt_gpu_densify(const struct qrt_tensor *tensor, struct qrt_tensor **dense)
+{
+	if (!tensor->gpu)
+		return qrt_tensor_densify(qrt_host_pool(), tensor, dense);
 	if (qrt_tensor_is_dense(tensor))
 		return keep(QRT_OK, qrt_tensor_retain(tensor), dense);
-	status = qrt_gpu_alloc(tensor->gpu, tensor->dtype, tensor->rank, tensor->shape, &copy);
-	return keep(status ?: move_elements(copy, tensor), copy, dense);
+	return qrt_gpu_copy(tensor, dense);
 }
 
 size_t qrt_gpu_copy_size(const struct qrt_tensor *tensor)
@@ -164,8 +171,7 @@ static enum qrt_status transfer(struct qrt_gpu *gpu, bool pins, const struct qrt
 	if (qrt_tensor_span(tensor).size == qrt_gpu_copy_size(tensor))
 		src = qrt_tensor_retain(tensor);
 	else
-		status = tensor->gpu ? qrt_gpu_densify(tensor, &src) :
-				       qrt_tensor_densify(qrt_host_pool(), tensor, &src);
+		status = qrt_gpu_densify(tensor, &src);
 	if (status)
 		return status;
 

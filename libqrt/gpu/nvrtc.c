@@ -68,7 +68,8 @@ static unsigned int compile_for(const char *source, int sm, bool is_portable, ch
 	unsigned int error = nvrtc.nvrtcCreateProgram(&program, source, "qrt.cu", 0, NULL, NULL);
 	char option[64], *log = NULL;
 
-	snprintf(option, sizeof(option), "--gpu-architecture=%s_%d", is_portable ? "compute" : "sm", sm);
+	snprintf(option, sizeof(option), "--gpu-architecture=%s_%d", is_portable ? "compute" : "sm",
+		 sm);
 	if (!error)
 		error = nvrtc.nvrtcCompileProgram(program, 1, (const char *[]){ option });
 	if (error && program)
@@ -95,8 +96,10 @@ enum qrt_status qrt_nvrtc_compile(const char *source, int driver_major, int sm, 
 		return status;
 	if (compile_for(source, sm, false, code) == MY_NVRTC_ERROR_INVALID_OPTION) {
 		if (sm < PORTABLE_SM)
-			return qrt_fail(QRT_ERR_DEVICE,
-					"the GPU (sm_%d) is too old for this NVRTC; it needs an older CUDA toolkit", sm);
+			return qrt_fail(
+				QRT_ERR_DEVICE,
+				"the GPU (sm_%d) is too old for this NVRTC; it needs an older CUDA toolkit",
+				sm);
 		compile_for(source, PORTABLE_SM, true, code);
 	}
 	return *code ? QRT_OK : QRT_ERR_DEVICE;

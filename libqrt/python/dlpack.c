@@ -120,7 +120,7 @@ static PyObject *holder_dlpack(PyObject *self, PyObject *args, PyObject *keyword
 			"the tensor is on the CPU, so stream cannot be %R with dl_device %R",
 			stream, dl_device);
 	if (copy) {
-		if (QPY_RUN(qrt_tensor_copy(tensor, &copied)))
+		if (QPY_RUN((tensor->gpu ? qrt_gpu_copy : qrt_tensor_copy)(tensor, &copied)))
 			return NULL;
 		tensor = copied;
 	}

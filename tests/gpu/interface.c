@@ -130,10 +130,33 @@ START_TEST(a_loader_may_be_closed_while_its_threads_work)
 }
 END_TEST
 
+START_TEST(a_loader_takes_rows_that_are_on_the_gpu)
+{
+	static const double values[] = { 0, 3, 0, 4, 1, 0, 0, 0, 1, 1, 1, 1 };
+	struct qrt_loader_options options = { .size = sizeof(options), .batch_size = 2 };
+	struct qrt_tensor *rows = _i ? tensor_of(QRT_FLOAT32, SHAPE(3, 2, 2), values) :
+				       tensor_of(QRT_FLOAT32, SHAPE(3, 4), values);
+	struct qrt_context *gpu = gpu_open();
+	struct qrt_tensor *there = moved(gpu, rows), *first, *last, *back;
+	struct qrt_loader *loader;
+
+	expect_ok(qrt_loader_open_tensor(gpu, there, 2, &options, &loader));
+	expect_ok(qrt_loader_next(loader, &first));
+	expect_ok(qrt_loader_next(loader, &last));
+	back = moved(NULL, last);
+	expect_shape(back, SHAPE(1, 4));
+	ck_assert_float_eq(*(float *)tensor_at(back, 3), 0.5f);
+	qrt_loader_close(loader);
+	release_all(rows, there, first, last, back);
+	qrt_context_close(gpu);
+}
+END_TEST
+
 SUITE(interface)
 {
 	tcase_add_test(tc, views_with_gaps_are_read_and_written_in_place);
 	tcase_add_test(tc, states_stay_on_the_gpu_unless_out_is_elsewhere);
 	tcase_add_test(tc, other_operations_refuse_a_gpu_and_its_tensors);
 	tcase_add_test(tc, a_loader_may_be_closed_while_its_threads_work);
+	tcase_add_loop_test(tc, a_loader_takes_rows_that_are_on_the_gpu, 0, 2);
 }

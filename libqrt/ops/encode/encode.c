@@ -150,7 +150,7 @@ enum qrt_status qrt_flatten_samples(const struct qrt_tensor *samples, struct qrt
 	}
 	for (size_t i = 1; i < samples->rank; i++)
 		shape[1] *= samples->shape[i];
-	status = qrt_tensor_densify(qrt_host_pool(), samples, &dense);
+	status = qrt_gpu_densify(samples, &dense);
 	if (status)
 		return status;
 	status = qrt_tensor_view(dense, 0, 2, shape, NULL, rows);

@@ -130,20 +130,18 @@ enum qrt_status qrt_encoder_bring(const struct qrt_encoder *encoder,
 
 static enum qrt_status take_features(struct job *job, const struct qrt_tensor *features)
 {
-	struct qrt_tensor *t = NULL;
-	enum qrt_status status = qrt_encoder_bring(job->encoder, features, &t);
+	struct qrt_tensor *brought = NULL, *t = NULL;
+	enum qrt_status status = qrt_encoder_bring(job->encoder, features, &brought) ?:
+					 qrt_flatten_samples(brought, &t);
 
+	qrt_tensor_release(brought);
 	if (status)
 		return status;
+	job->features = t;
 	job->p.is_double = t->dtype == QRT_FLOAT64;
-	job->p.row_stride = t->rank > 2 ? job->p.width : t->rank ? t->strides[0] : 0;
-	job->p.col_stride = t->rank > 2 ? 1 : t->rank ? t->strides[t->rank - 1] : 0;
-	if (t->rank > 2)
-		status = qrt_gpu_densify(t, &job->features);
-	else
-		job->features = qrt_tensor_retain(t);
-	qrt_tensor_release(t);
-	return status;
+	job->p.row_stride = t->rank ? t->strides[0] : 0;
+	job->p.col_stride = t->rank ? t->strides[t->rank - 1] : 0;
+	return QRT_OK;
 }
 
 /* Sets *@has_bad_row, unless it fails. */

@@ -72,12 +72,9 @@ class GpuArray:
             raise BufferError(f"an array on {self.device} cannot go to the DLPack device {device}")
         if device == _CPU and copy is False:
             raise BufferError(f"an array on {self.device} reaches the CPU only through a copy")
-        if device == _CPU:
-            source = _interop.to_dlpack(np.asarray(self))
-        else:
-            source = (asarray(np.asarray(self), self.device) if copy else self)._gpu_tensor
+        source = _interop.to_dlpack(np.asarray(self)) if device == _CPU else self._gpu_tensor
         # Our work has ended, so `stream` has nothing to wait for.
-        return source.__dlpack__(max_version=max_version)
+        return source.__dlpack__(max_version=max_version, copy=copy)
 
     def to_torch(self) -> Any:
         """A CUDA tensor over the same memory, or for an OpenCL array a copy on the CPU."""
@@ -102,7 +99,10 @@ def _holds(value: Any) -> bool:
         return value.is_cuda and not sys.modules["torch"].version.hip
     if hasattr(value, "_gpu_tensor"):
         return True
-    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _CUDA_TYPES
+    try:
+        return value.__dlpack_device__()[0] in _CUDA_TYPES
+    except Exception:  # the host's path needs no answer, and reports what it cannot take
+        return False
 
 
 def _capsule(value: Any) -> object:

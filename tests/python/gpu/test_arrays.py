@@ -41,6 +41,16 @@ def test_no_driver_is_loaded_unasked():
     assert run_python(source) == "[False, False]\n"
 
 
+def test_a_producer_need_not_name_its_device():
+    class Shy:
+        __dlpack__ = np.eye(2).__dlpack__
+
+        def __dlpack_device__(self):
+            raise BufferError
+
+    assert matmul(Shy(), Shy()).tolist() == [[1, 0], [0, 1]]
+
+
 @needs_gpu
 def test_it_is_listed_but_runs_no_layers():
     (info,) = (info for info in gpu.devices() if info.name == GPU)

@@ -19,6 +19,7 @@ pytestmark = needs_gpu
 C64 = np.dtype("c8")
 #: About a tenth of a second, in which work that did not wait for a stream would overtake it.
 DELAY_CYCLES = 200_000_000
+IS_COPIED = 2
 
 
 @pytest.fixture
@@ -85,6 +86,16 @@ def test_shared_memory_outlives_its_first_owner_and_a_copy_is_apart(model):
     assert not gone()
     gpu.asarray(np.zeros((2, 2)), GPU)
     assert [qrt._qrt.gpu_move("host", x)[0, 0] for x in (copy, shared)] == [1, 3]
+
+
+def test_a_copy_that_was_asked_for_is_marked_as_one():
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p
+    )
+    words_of = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))
+    capsule = gpu.asarray([1.0], GPU).__dlpack__(max_version=(1, 0), copy=True)
+    # The flags follow the version, the owner and the deleter.
+    assert words_of(capsule, b"dltensor_versioned")[3] == IS_COPIED
 
 
 def test_memory_that_comes_back_is_reused_only_after_all_work_has_ended(model, engine):
