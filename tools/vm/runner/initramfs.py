@@ -70,6 +70,8 @@ def environment(options: argparse.Namespace) -> dict[str, str]:
         "TMPDIR": "/.vm/tmp",
         "LANG": "C.UTF-8",
         "QNPU_MODULE": "/.vm/qnpu.ko",
+        # The guest has no GPU, and `qrt list` would take seconds to load the host's OpenCL drivers.
+        "OCL_ICD_VENDORS": "/nonexistent",
         **inherited,
         **options.env,
     }
