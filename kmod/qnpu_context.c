@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* An open file: its queue of jobs, their results, and its sticky status. */
 #include <linux/capability.h>
+#include <linux/cred.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
 
@@ -15,14 +16,14 @@ static struct qnpu_outcome *qnpu_history(struct qnpu_context *context, u64 seqno
 	return &context->history[(u32)seqno % QNPU_RESULT_HISTORY];
 }
 
-struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev)
+struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev, kuid_t uid)
 {
 	struct qnpu_context *context = kvzalloc(sizeof(*context), GFP_KERNEL_ACCOUNT);
 	u64 limit = (u64)qnpu_param(client_memory_mb) << 20;
 
 	if (!context)
 		return NULL;
-	context->user = qnpu_user_open(qdev);
+	context->user = qnpu_user_open(qdev, uid);
 	if (!context->user) {
 		kvfree(context);
 		return NULL;
@@ -43,7 +44,7 @@ struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev)
 
 int qnpu_context_open(struct drm_device *drm, struct drm_file *file)
 {
-	struct qnpu_context *context = qnpu_context_create(to_qnpu_device(drm));
+	struct qnpu_context *context = qnpu_context_create(to_qnpu_device(drm), current_euid());
 
 	if (!context)
 		return -ENOMEM;

@@ -23,7 +23,7 @@ struct qnpu_share {
 struct qnpu_user {
 	struct list_head link;
 	struct qnpu_device *qdev;
-	kuid_t uid;
+	kuid_t uid; /* INVALID_UID for the driver itself */
 	unsigned int contexts;
 	unsigned int files; /* of those, the ones that are still open */
 	unsigned int hangs;
@@ -103,7 +103,7 @@ struct qnpu_job {
 };
 
 /* qnpu_context.c */
-struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev);
+struct qnpu_context *qnpu_context_create(struct qnpu_device *qdev, kuid_t uid);
 void qnpu_context_destroy(struct qnpu_context *context);
 int qnpu_context_open(struct drm_device *drm, struct drm_file *file);
 void qnpu_context_close(struct drm_device *drm, struct drm_file *file);
@@ -150,7 +150,7 @@ enum qnpu_usage {
 	QNPU_USAGE_USERS,
 };
 
-struct qnpu_user *qnpu_user_open(struct qnpu_device *qdev);
+struct qnpu_user *qnpu_user_open(struct qnpu_device *qdev, kuid_t uid);
 void qnpu_user_close(struct qnpu_user *user);
 void qnpu_user_put(struct qnpu_user *user);
 u32 qnpu_user_id(const struct qnpu_user *user);

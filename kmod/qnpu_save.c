@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * System sleep may cut the card's power, so its buffers wait it out in host memory. Ordinary jobs
- * move them, in a context of the driver's own. User space is frozen meanwhile.
+ * move them, in a context that is no user's, so that no ban stops them. User space is frozen.
  */
 #include <linux/slab.h>
 
@@ -40,7 +40,7 @@ static int qnpu_run_copy(struct qnpu_context *context, const struct qnpu_cmd *cm
 
 static int qnpu_copy(struct qnpu_device *qdev, struct qnpu_bo *to, struct qnpu_bo *from)
 {
-	struct qnpu_context *context = qnpu_context_create(qdev);
+	struct qnpu_context *context = qnpu_context_create(qdev, INVALID_UID);
 	u64 size = qnpu_bo_gem(to)->size;
 	int err = 0;
 

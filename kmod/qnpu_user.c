@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What one user's files on one card have in common: turns, memory, and a count of hangs. */
-#include <linux/cred.h>
 #include <linux/slab.h>
 
 #include "qnpu_job.h"
@@ -22,8 +21,8 @@ static struct qnpu_user *qnpu_find(struct qnpu_device *qdev, kuid_t uid)
 	return NULL;
 }
 
-/* Counts a new context, and its open file, for the calling user. */
-struct qnpu_user *qnpu_user_open(struct qnpu_device *qdev)
+/* Counts a new context, and its open file, for a user. */
+struct qnpu_user *qnpu_user_open(struct qnpu_device *qdev, kuid_t uid)
 {
 	struct qnpu_user *fresh __free(kfree) = kzalloc(sizeof(*fresh), GFP_KERNEL);
 	struct qnpu_user *user;
@@ -31,11 +30,11 @@ struct qnpu_user *qnpu_user_open(struct qnpu_device *qdev)
 	if (!fresh)
 		return NULL;
 	guard(mutex)(&qnpu_users_lock);
-	user = qnpu_find(qdev, current_euid());
+	user = qnpu_find(qdev, uid);
 	if (!user) {
 		user = no_free_ptr(fresh);
 		user->qdev = qdev;
-		user->uid = current_euid();
+		user->uid = uid;
 		list_add(&user->link, &qnpu_users);
 	}
 	user->contexts++;
@@ -113,7 +112,7 @@ bool qnpu_user_is_banned(const struct qnpu_user *user)
 /* Hangs count only while there is a limit, so that setting one bans nobody for the past. */
 void qnpu_user_count_hang(struct qnpu_user *user)
 {
-	if (!qnpu_param(hang_limit))
+	if (!qnpu_param(hang_limit) || !uid_valid(user->uid))
 		return;
 	scoped_guard(mutex, &qnpu_users_lock)
 		WRITE_ONCE(user->hangs, user->hangs + 1);

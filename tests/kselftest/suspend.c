@@ -72,4 +72,22 @@ TEST_F(sleep, card_memory_survives_unless_it_was_lost_before)
 	EXPECT_EQ(QNPU_JOB_MEMORY_LOST, result_of(self->fd, submit_copy(self->fd, &zeros, &lost)));
 }
 
+/* It is root who puts the system to sleep, but the jobs that move the buffers are not root's. */
+TEST_F(sleep, card_memory_survives_while_root_is_banned)
+{
+	struct buffer scratch = buffer_create(self->fd, PAGE), buffer, values;
+	int fd = card_open_as(0, 1000);
+
+	set_parameter("hang_limit", 1);
+	ASSERT_EQ(QNPU_JOB_HANG, result_of(self->fd, hang_fill(0, self->fd, &scratch)));
+	buffer = buffer_on_card(fd, PAGE);
+	values = buffer_create(fd, PAGE);
+	buffer_scramble(&values, 1);
+	wait_job(fd, submit_copy(fd, &buffer, &values));
+
+	ASSERT_EQ(0, system(text("qnpu-vm suspend %s", variant->mode)));
+	EXPECT_TRUE(card_holds(fd, &buffer, &values));
+	EXPECT_EQ(0, write_text(card_file(0, "reset_card"), "1"));
+}
+
 TEST_HARNESS_MAIN
