@@ -74,7 +74,8 @@ static void qnpu_destroy_finished(struct work_struct *work)
 	struct llist_node *first = llist_reverse_order(llist_del_all(&qdev->finished));
 	struct qnpu_job *job, *next;
 
-	llist_for_each_entry_safe(job, next, first, finished) qnpu_job_destroy(job);
+	llist_for_each_entry_safe(job, next, first, finished)
+		qnpu_job_destroy(job);
 }
 
 /* Waits until the jobs that have finished so far have let go of their buffers. */

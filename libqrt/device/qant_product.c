@@ -63,8 +63,9 @@ static enum qrt_status recognize(struct qrt_qant *card, const struct qrt_qant_ma
 	struct qrt_qant_factor *f;
 
 	TAILQ_FOREACH(f, &card->factors, link)
-	if (f->matrix.origin == m->origin && f->matrix.rows == m->rows && f->matrix.cols == m->cols)
-		break;
+		if (f->matrix.origin == m->origin && f->matrix.rows == m->rows &&
+		    f->matrix.cols == m->cols)
+			break;
 	if (f && !memcmp(f->values, m->data, bytes)) {
 		TAILQ_REMOVE(&card->factors, f, link);
 		TAILQ_INSERT_HEAD(&card->factors, f, link);

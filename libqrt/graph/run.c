@@ -123,8 +123,8 @@ static enum qrt_status take_plan(struct qrt_model *model, const struct qrt_plan_
 
 	pthread_mutex_lock(&model->lock);
 	TAILQ_FOREACH(plan, &model->idle, link)
-	if (same_key(&plan->key, key))
-		break;
+		if (same_key(&plan->key, key))
+			break;
 	if (plan)
 		TAILQ_REMOVE(&model->idle, plan, link);
 	else
