@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Whole models on the default device, which in the guest is a card."""
 
+import gc
+import re
 import subprocess
 
 import numpy as np
@@ -70,6 +72,27 @@ def test_weights_and_scratch_stay_on_the_card_and_come_back_after_a_reset():
     for _ in range(2):
         assert_same_bits(run()[0], first)
     assert run()[1] == moved
+
+
+@needs_card
+def test_the_tools_show_what_a_model_has_on_the_card():
+    def shown():
+        (card,) = tool("status", "-d", "npu0", "--json").report()["cards"]
+        processes = tool("top", "-d", "npu0", "-i", "10", "--json").report()["processes"]
+        assert sum(each["card_memory_kib"] for each in processes) << 10 == card["card_memory_bytes"]
+        metrics = tool("metrics", "-d", "npu0").text()
+        assert re.search(rf"card_memory_bytes{{.*}} {card['card_memory_bytes']}\n", metrics)
+        assert re.search(rf"card_memory_size_bytes{{.*}} {1 << 30}\n", metrics)
+        return card["card_memory_bytes"]
+
+    g = models.Graph()
+    x = np.ones((1, 512), np.float32)
+    g.output("y", models.linear(g, g.input("x", x, x.shape), 512, 512))
+    model = qrt.Model(g.file())
+    gc.collect()
+    before = shown()
+    model.run(g.sample)
+    assert shown() >= before + 512 * 512 * 2
 
 
 @needs_card

@@ -20,7 +20,9 @@ static const struct metric {
 	{ "boot_failures", "boot_failures_total", "Failed attempts at a reset or boot", 1, NULL },
 	{ "jobs", "jobs_total", "Finished jobs, by result", 1, "result" },
 	{ "events", "events_total", "Numeric events in results", 1, "event" },
-	{ "memory_bytes", "memory_bytes", "Memory in all clients' buffers", 1, NULL },
+	{ "memory_bytes", "memory_bytes", "Host memory in all clients' buffers", 1, NULL },
+	{ "card_memory_bytes", "card_memory_bytes", "Card memory in all buffers", 1, NULL },
+	{ "card_memory_size", "card_memory_size_bytes", "Size of the card's memory", 1, NULL },
 	{ "queued_jobs", "queued_jobs", "Jobs that are queued or running", 1, NULL },
 	{ "contexts", "contexts", "Open contexts", 1, NULL },
 	{ "users", "users", "Users who have a context open", 1, NULL },
@@ -46,6 +48,7 @@ static void add_card(struct json_object *row, const struct card *card)
 	add_attribute_number(row, card, "boot_failures");
 	add_attribute_group(row, card, "jobs");
 	add_attribute_group(row, card, "events");
+	add_attribute_number(row, card, "card_memory_size");
 	add_usage(row, card);
 	for (size_t i = 0; i < 2; i++) {
 		const char *name = i ? "idle_time_us" : "busy_time_us";

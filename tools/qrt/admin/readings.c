@@ -48,6 +48,7 @@ void add_attribute_group(struct json_object *row, const struct card *card, const
 void add_usage(struct json_object *row, const struct card *card)
 {
 	add_attribute_number(row, card, "usage/memory_bytes");
+	add_attribute_number(row, card, "usage/card_memory_bytes");
 	add_attribute_number(row, card, "usage/queued_jobs");
 	add_attribute_number(row, card, "usage/contexts");
 	add_attribute_number(row, card, "usage/users");

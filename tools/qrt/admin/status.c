@@ -25,6 +25,7 @@ static int describe(const struct cli_args *args, struct json_object *row, const 
 	add_attribute_text(row, card, "last_boot_failure");
 	card_find_dump(card, dump);
 	report_text(row, "dump", dump);
+	add_attribute_number(row, card, "card_memory_size");
 	add_usage(row, card);
 	add_attribute_group(row, card, "jobs");
 	add_attribute_group(row, card, "events");

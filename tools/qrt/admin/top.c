@@ -72,6 +72,7 @@ static void add_process(struct json_object *row, const struct client *client,
 	report_real(row, "load_percent", percent((double)spent_ns / 1e9, seconds));
 	report_number(row, "engine_ms", client->engine_ns / NSEC_PER_MSEC);
 	report_number(row, "memory_kib", client->memory >> 10);
+	report_number(row, "card_memory_kib", client->card_memory >> 10);
 }
 
 static void print_change(const struct cli_args *args, const struct bus *bus,

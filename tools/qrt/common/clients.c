@@ -60,6 +60,7 @@ static void add_client(struct clients *clients, const struct bus *bus, const cha
 	client.id = field_number(text, "drm-client-id:");
 	client.engine_ns = field_number(text, "drm-engine-npu:");
 	client.memory = field_number(text, "drm-total-memory:");
+	client.card_memory = field_number(text, "drm-total-card:");
 	if (!client.card || clients_find(clients, client.id))
 		return;
 

@@ -8,7 +8,7 @@
 /* One open file of a card. */
 struct client {
 	const struct card *card;
-	uint64_t id, engine_ns, memory;
+	uint64_t id, engine_ns, memory, card_memory;
 	int pid;
 	char command[64], user[64];
 };
