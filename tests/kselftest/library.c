@@ -56,6 +56,9 @@ TEST_F(import, what_a_job_wrote_outlasts_the_next_access)
 
 	ASSERT_EQ(QRT_OK, qrt_context_open(variant->device, NULL, &context));
 	ASSERT_EQ(QRT_OK, qrt_buffer_import(context, dmabuf, 0, &buffer));
+	/* udmabuf keeps the direction of its first access, and DMA debugging objects to another. */
+	ASSERT_EQ(QRT_OK, qrt_buffer_begin_access(buffer, true));
+	ASSERT_EQ(QRT_OK, qrt_buffer_end_access(buffer));
 	for (int value = 1; value <= 2; value++) {
 		job_init(&job);
 		ASSERT_EQ(QRT_OK, qrt_cmdlist_create(context, &list));
