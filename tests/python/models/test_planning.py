@@ -195,6 +195,20 @@ def test_winograd_is_for_unit_steps_and_can_be_left_out(monkeypatch, attributes)
     assert np.array_equal(results[0]["v0"], results[1]["v0"]) == bool(attributes)
 
 
+def test_winograd_errs_by_the_pixels_in_each_window_alone(isa):
+    """Pixels of very different sizes cancel in the transform, which is its worst case."""
+    g = Graph(0, width=33)
+    filters = g.weights(33, 33, 3, 3) * 2.0 ** g.rng.integers(-8, 8, (33, 33, 3, 3))
+    x = g.rng.normal(size=(1, 33, 13, 12)) * 2.0 ** g.rng.integers(-40, 40, (13, 12))
+    with qrt.config(device="emu"):
+        model = qrt.Model(g.model([g.node("Conv", "x", filters)]).SerializeToString())
+        got = model.run({"x": x.astype(np.float32)})["v0"][0]
+    windows = np.lib.stride_tricks.sliding_window_view(x[0], (3, 3), (1, 2))
+    want = np.einsum("chwij,fcij->fhw", windows, filters)
+    scale = np.einsum("chw,fc->fhw", abs(windows).max((3, 4)), abs(filters).sum((2, 3)))
+    assert np.all(abs(got - want) <= scale / 8)
+
+
 def test_an_unknown_fusion_is_named(monkeypatch):
     monkeypatch.setenv("QRT_NO_FUSION", "gelu,selu")
     with pytest.raises(ValueError, match="'selu'"):
