@@ -90,8 +90,8 @@ def never_ends(fault, words="it hung"):
         wrong_result(33, "dma", "one word: the word at 0xc is"),
         wrong_result(BEFORE_COMMANDS - 1, "dma", "pinned memory"),
         wrong_result(BEFORE_COMMANDS, "fill", "element [0][0]"),
-        *(wrong_result(n, "matvec", "; in0 = ") for n in (51, 52, 53)),
-        wrong_result(54, "sf16-add", "; in0 = "),
+        *(wrong_result(n, "matvec", "; in0 = ") for n in (51, 53, 54)),
+        wrong_result(55, "sf16-add", "; in0 = "),
     ],
 )
 def test_fault(runs, stage, words):
