@@ -317,17 +317,38 @@ static enum qrt_status transform(struct transform *t, struct qrt_context *contex
 	return qrt_result_end(&result, status);
 }
 
-#define DEFINE_TRANSFORM(function, ...)                                                          \
-	enum qrt_status function(struct qrt_context *context, const struct qrt_tensor *values,   \
-				 const struct qrt_fft_options *options, struct qrt_tensor **out) \
-	{                                                                                        \
-		QRT_TRACE_OP(values);                                                            \
-		struct transform t = { __VA_ARGS__ };                                            \
-                                                                                                 \
-		return transform(&t, context, values, options, out);                             \
-	}
+enum qrt_status qrt_fft_forward(struct qrt_context *context, const struct qrt_tensor *values,
+				const struct qrt_fft_options *options, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(values);
+	struct transform t = { .name = "fft" };
 
-DEFINE_TRANSFORM(qrt_fft_forward, .name = "fft")
-DEFINE_TRANSFORM(qrt_fft_inverse, .name = "ifft", .inverse = true)
-DEFINE_TRANSFORM(qrt_fft_real_forward, .name = "rfft", .real = true)
-DEFINE_TRANSFORM(qrt_fft_real_inverse, .name = "irfft", .inverse = true, .real = true)
+	return transform(&t, context, values, options, out);
+}
+
+enum qrt_status qrt_fft_inverse(struct qrt_context *context, const struct qrt_tensor *values,
+				const struct qrt_fft_options *options, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(values);
+	struct transform t = { .name = "ifft", .inverse = true };
+
+	return transform(&t, context, values, options, out);
+}
+
+enum qrt_status qrt_fft_real_forward(struct qrt_context *context, const struct qrt_tensor *values,
+				     const struct qrt_fft_options *options, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(values);
+	struct transform t = { .name = "rfft", .real = true };
+
+	return transform(&t, context, values, options, out);
+}
+
+enum qrt_status qrt_fft_real_inverse(struct qrt_context *context, const struct qrt_tensor *values,
+				     const struct qrt_fft_options *options, struct qrt_tensor **out)
+{
+	QRT_TRACE_OP(values);
+	struct transform t = { .name = "irfft", .inverse = true, .real = true };
+
+	return transform(&t, context, values, options, out);
+}
