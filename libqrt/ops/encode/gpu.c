@@ -175,7 +175,8 @@ enum qrt_status qrt_encode_on_gpu(struct qrt_encode_call *call, const struct qrt
 	const struct qrt_encoder *encoder = &call->encoder;
 	const int64_t shape[] = { call->rows, INT64_C(1) << encoder->qubits };
 	struct job job = { encoder, encoder->context->gpu,
-			   .p = { encoder->encoding, encoder->qubits, call->rows, call->width } };
+			   .p = { encoder->encoding, encoder->qubits, .rows = call->rows,
+				  .width = call->width } };
 	enum qrt_status status = qrt_result_check(out, encoder->dtype, 2, shape);
 	bool has_bad_row = false;
 

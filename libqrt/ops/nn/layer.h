@@ -29,8 +29,8 @@ struct qrt_layer {
 	uint64_t activation;
 	int64_t size[2]; /* of a pool's kernel, or of an adaptive pool's result */
 	int64_t stride[2], padding[2], dilation[2], output_padding[2], groups;
-	enum qrt_pooling pooling;
 	double eps;
+	enum qrt_pooling pooling;
 	/* 0, or float32 for a convolution with no bias or activation, whose sums are then kept */
 	enum qrt_dtype result_dtype;
 };
