@@ -49,7 +49,8 @@ static void check_completion(uint32_t number)
 	const struct qnpu_descriptor *job = &mock.host.shared.jobs[number % QNPU_RING_ENTRIES];
 
 	require(done->sequence == number && done->tag == job->tag);
-	require(done->fault <= QNPU_FAULT_UNIT);
+	require(job->flags & QNPU_DESCRIPTOR_WITHDRAWN ? done->fault == QNPU_FAULT_WITHDRAWN :
+							 done->fault <= QNPU_FAULT_UNIT);
 	require(!done->error == (done->fault != QNPU_FAULT_BAD_COMMAND));
 	require(done->command == QNPU_NO_COMMAND ||
 		(done->fault && done->command < job->command_count));
