@@ -6,7 +6,7 @@ check-models: ort-plugin ## Download real models, and compare them with onnxrunt
 	$(Q)tools/setup python
 	$(Q)PYTHON=$(PYTHON) tools/python-env --torch $(BUILD)/venv/torch \
 		tools/requirements/test.txt tools/requirements/models.txt
-	$(Q)+$(SUBMAKE) TORCH=1 python
+	$(Q)+$(SUBMAKE) TORCH=1 python $(BUILD)/bin/qrt
 	$(Q)$(call run_python,$(BUILD)/venv/torch) -m pytest --capture=no tests/models $(ARGS)
 
 # OpenVINO's only other dependency is its telemetry, which is left out.
