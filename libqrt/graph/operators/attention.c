@@ -189,7 +189,7 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 	float scale = qrt_node_float(a->site->node, "scale", 0),
 	      cap = qrt_node_float(a->site->node, "softcap", 0);
 	struct qrt_site *site = a->site;
-	bool may_hide_rows = a->mask.dtype && qrt_tensor_get_count(&a->mask);
+	bool may_hide_rows = a->mask.dtype && qrt_tensor_get_count(&a->mask), zero_weights;
 	struct qrt_tensor scores, weights, seeing;
 	const struct qrt_tensor *out;
 	enum qrt_status status = qrt_tensor_describe(&scores, QRT_FLOAT32, 4, shape);
@@ -233,11 +233,15 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 	else
 		multiply(a, &scores, &a->q, &a->k, scale, a->mask.dtype ? &a->mask : NULL);
 	qrt_net_rows(site->rec, QRT_ROW_SOFTMAX, 0, &weights, &scores, NULL, NULL);
-	if (may_hide_rows)
+	/* Hidden rows can be zeroed before the product or after it, so take the smaller array. */
+	zero_weights = a->shown == 3 || k[TOKEN] < v[FEATURE];
+	if (may_hide_rows && zero_weights)
 		qrt_net_each(site->rec, QRT_FUNCTION(MUL), &weights, &weights, &seeing);
 	show(a, 3, &weights);
 	a->v = qrt_swapped(&a->v, TOKEN, FEATURE);
 	multiply(a, &a->out, &weights, &a->v, 1, NULL);
+	if (may_hide_rows && !zero_weights)
+		qrt_net_each(site->rec, QRT_FUNCTION(MUL), &a->out, &a->out, &seeing);
 	return site->rec->status;
 }
 

@@ -156,3 +156,17 @@ def test_the_lengths_of_sequences_may_be_a_row():
     x, past = np.ones((2, 1, 16), F32), np.ones((2, 1, 3, 16), F32)
     inputs = x, x, x, past, past, np.array([[3, 3]], np.int32), np.int32(4)
     np.testing.assert_array_equal(run(GROUP_ATTENTION, *inputs, num_heads=1, kv_num_heads=1), x)
+
+
+@pytest.mark.parametrize("keys", [3, 8, 37])
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_query_that_sees_no_key_gives_zeros(keys, merged, rng):
+    q, k, v = (small(rng, 2, 3, tokens, 8) / 16 for tokens in (5, keys, keys))
+    mask = rng.random((2, 1, 5, keys)) < 0.7
+    mask[0, 0, 1] = mask[1, 0, 4] = False
+    weights = np.exp(q @ k.swapaxes(2, 3) / np.sqrt(8)) * mask
+    want, heads = weights @ v / np.maximum(weights.sum(3, keepdims=True), 1e-30), {}
+    if merged:
+        q, k, v, want = (x.swapaxes(1, 2).reshape(2, -1, 24) for x in (q, k, v, want))
+        heads = {"q_num_heads": 3, "kv_num_heads": 3}
+    np.testing.assert_allclose(run("Attention", q, k, v, mask, **heads), want, 0, 2**-8)
