@@ -26,6 +26,15 @@ bool qnpu_ring_has_room(struct qnpu_device *qdev, const struct qnpu_job *job)
 	return !count || (count < ring->depth && !ring->closed && !job->needs_sync);
 }
 
+/* The card zeroes slot by slot. A large buffer in many slots would make the job look like a hang. */
+static bool qnpu_is_first_slot(const struct qnpu_job *job, u32 index)
+{
+	for (u32 i = 0; i < index; i++)
+		if (job->slots[i].bo == job->slots[index].bo)
+			return false;
+	return true;
+}
+
 /* Returns whether the card is to zero one of the job's buffers. */
 static bool qnpu_stage(struct qnpu_staging *staging, const struct qnpu_job *job)
 {
@@ -41,10 +50,12 @@ static bool qnpu_stage(struct qnpu_staging *staging, const struct qnpu_job *job)
 			.flags = job->slots[i].flags,
 		};
 		if (bo->place == QNPU_ON_CARD) {
-			staging->slots[i].flags |= QNPU_SLOT_LOCAL |
-						   (bo->stale ? QNPU_SLOT_ZERO : 0);
+			staging->slots[i].flags |= QNPU_SLOT_LOCAL;
 			WRITE_ONCE(bo->epoch, job->context->qdev->epoch);
-			zeroes |= bo->stale;
+		}
+		if (bo->stale && qnpu_is_first_slot(job, i)) {
+			staging->slots[i].flags |= QNPU_SLOT_ZERO;
+			zeroes = true;
 		}
 	}
 	memcpy(staging->commands, job->commands, job->command_count * sizeof(*job->commands));

@@ -86,6 +86,30 @@ TEST_F(dumps, a_hang_leaves_the_job_its_process_and_its_user)
 	EXPECT_TRUE(card_says(0, "last_reset", "hang"));
 }
 
+/* Zeroing may take a second, so once for each of 64 slots would outlast the time limit. */
+TEST_F(dumps, a_new_buffer_on_the_card_is_zeroed_once_however_many_slots_it_fills)
+{
+	struct buffer buffer = buffer_on_card(self->fd, PAGE);
+	const struct qnpu_slot *slots;
+	int zeroings = 0;
+	struct job job;
+
+	job_init(&job);
+	job_fill(&job, &buffer, 1);
+	while (job.args.slots.count < JOB_SLOTS)
+		job.slots[job.args.slots.count++].handle = buffer.handle;
+	discard_dumps();
+	card_set(0, SIM_CRASH, 1);
+	ASSERT_EQ(QNPU_JOB_RESET, result_of(self->fd, submit(self->fd, &job)));
+	take_dump();
+
+	ASSERT_EQ(JOB_SLOTS * sizeof(*slots), dump.header.slots.size);
+	slots = PART(slots);
+	for (int i = 0; i < JOB_SLOTS; i++)
+		zeroings += !!(slots[i].flags & QNPU_SLOT_ZERO);
+	EXPECT_EQ(1, zeroings);
+}
+
 /* A busy machine may not let the card finish within the limit. That is a hang, so try again. */
 static void lose_job(int fd, enum sim_control fault)
 {
