@@ -167,7 +167,7 @@ static int qnpu_get_result(struct qnpu_context *context, struct qnpu_wait *args)
 	return err;
 }
 
-/* Accepts a job of a context that only the caller uses, and waits for it. The card is awake. */
+/* For system sleep: accepts a job of a context of its own, and waits for it. The card is awake. */
 enum qnpu_job_result qnpu_context_run(struct qnpu_job *job)
 {
 	struct qnpu_context *context = job->context;
@@ -175,7 +175,9 @@ enum qnpu_job_result qnpu_context_run(struct qnpu_job *job)
 
 	qnpu_job_accept(job, args.seqno);
 	qnpu_context_queue(job);
-	wait_event(context->progress, !qnpu_get_result(context, &args));
+	while (!wait_event_timeout(context->progress, !qnpu_get_result(context, &args),
+				   QNPU_SLEEP_POLL))
+		qnpu_reset_function_if_due(context->qdev);
 	return args.result;
 }
 

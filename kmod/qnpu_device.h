@@ -32,6 +32,9 @@
 #define QNPU_JOB_RESULTS (QNPU_JOB_MEMORY_LOST + 1)
 #define QNPU_FAILURE_SIZE 160
 
+/* How often system sleep looks for a function-level reset that is due, as it waits for jobs. */
+#define QNPU_SLEEP_POLL (HZ / 10)
+
 struct qnpu_job;
 
 /* The module's parameters, which may change at any time. */
@@ -213,8 +216,9 @@ enum qnpu_reset_reason qnpu_ring_diagnose(struct qnpu_device *qdev);
 void qnpu_ring_seal(struct qnpu_device *qdev, enum qnpu_job_result result);
 void qnpu_ring_clear(struct qnpu_device *qdev);
 
-/* qnpu_recovery.c. All but the first need the device's lock. */
+/* qnpu_recovery.c. All but the first two need the device's lock. */
 void qnpu_recovery_init(struct qnpu_device *qdev);
+void qnpu_reset_function_if_due(struct qnpu_device *qdev);
 void qnpu_service(struct qnpu_device *qdev);
 void qnpu_watch(struct qnpu_device *qdev);
 void qnpu_count_reset(struct qnpu_device *qdev, enum qnpu_reset_reason reason);

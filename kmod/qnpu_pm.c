@@ -19,12 +19,18 @@ static int qnpu_prepare(struct device *dev)
 	struct qnpu_device *qdev = dev_get_drvdata(dev);
 	u64 accepted = atomic64_read(&qdev->jobs_accepted);
 	u64 limit_ms = (u64)QNPU_DRAIN_LIMITS * qnpu_param(job_timeout_ms);
+	ktime_t deadline = ktime_add_ms(ktime_get(), limit_ms);
 
-	if (wait_event_timeout(qdev->progress, atomic64_read(&qdev->jobs_finished) >= accepted,
-			       msecs_to_jiffies(min_t(u64, limit_ms, INT_MAX))))
-		return qnpu_save_memory(qdev);
-	pci_warn(qdev->pdev, "cannot sleep: jobs are still queued after %llu ms\n", limit_ms);
-	return -EBUSY;
+	while (!wait_event_timeout(qdev->progress, atomic64_read(&qdev->jobs_finished) >= accepted,
+				   QNPU_SLEEP_POLL)) {
+		if (ktime_after(ktime_get(), deadline)) {
+			pci_warn(qdev->pdev, "cannot sleep: jobs are still queued after %llu ms\n",
+				 limit_ms);
+			return -EBUSY;
+		}
+		qnpu_reset_function_if_due(qdev);
+	}
+	return qnpu_save_memory(qdev);
 }
 
 static void qnpu_complete(struct device *dev)

@@ -84,6 +84,15 @@ static void qnpu_reset_function(struct work_struct *work)
 	qnpu_unlock(qdev, cookie);
 }
 
+/* System sleep holds the lock that the work above needs, so while it waits for jobs it calls this. */
+void qnpu_reset_function_if_due(struct qnpu_device *qdev)
+{
+	if (work_busy(&qdev->flr_work) && READ_ONCE(qdev->phase) == QNPU_PHASE_STOPPED) {
+		pci_reset_function_locked(qdev->pdev);
+		flush_work(&qdev->flr_work);
+	}
+}
+
 void qnpu_count_reset(struct qnpu_device *qdev, enum qnpu_reset_reason reason)
 {
 	trace_qnpu_reset(qdev, reason);

@@ -90,4 +90,30 @@ TEST_F(sleep, card_memory_survives_while_root_is_banned)
 	EXPECT_EQ(0, write_text(card_file(0, "reset_card"), "1"));
 }
 
+/* Sleep waits first for a client's job, and then for one of its own that saves a buffer. */
+TEST_F(sleep, a_card_whose_own_reset_fails_meanwhile_gets_a_function_level_one)
+{
+	struct buffer scratch = buffer_create(self->fd, PAGE);
+	struct buffer buffer = buffer_on_card(self->fd, PAGE);
+	uint64_t flrs = card_get(0, SIM_FLRS);
+
+	set_job_timeout(3000);
+	card_set(0, SIM_HANG, 1);
+	card_set(0, SIM_FAIL_RESET, 2);
+	submit_fill(self->fd, &scratch, 0);
+	await(!card_get(0, SIM_HANG));
+	set_job_timeout(0);
+	ASSERT_EQ(0, system(text("qnpu-vm suspend %s", variant->mode)));
+	EXPECT_EQ(flrs + 1, card_get(0, SIM_FLRS));
+	EXPECT_FALSE(card_says(0, "state", "failed"));
+
+	wait_job(self->fd, submit_fill(self->fd, &buffer, 1));
+	card_set(0, SIM_CRASH, 1);
+	card_set(0, SIM_FAIL_RESET, 2);
+	ASSERT_EQ(0, system(text("qnpu-vm suspend %s", variant->mode)));
+	EXPECT_EQ(flrs + 2, card_get(0, SIM_FLRS));
+	EXPECT_TRUE(works(self->fd));
+	EXPECT_EQ(QNPU_JOB_MEMORY_LOST, result_of(self->fd, submit_fill(self->fd, &buffer, 1)));
+}
+
 TEST_HARNESS_MAIN
