@@ -50,6 +50,12 @@ void qrt_recording_forget(struct qrt_recording *rec, struct qrt_span span)
 	}
 }
 
+/* A pin or a stand-in agrees with the memory behind it only between jobs. */
+static bool is_indirect(const struct qrt_region *region)
+{
+	return region->kind == QRT_REGION_PINNED || region->kind == QRT_REGION_STAND_IN;
+}
+
 /* A refusal is final, so that what was written in one place is never looked for in the other. */
 static struct qrt_region *move_to_card(struct qrt_recording *rec, struct qrt_region *region)
 {
@@ -67,6 +73,9 @@ static struct qrt_region *move_to_card(struct qrt_recording *rec, struct qrt_reg
 struct qrt_region *qrt_region_place(struct qrt_recording *rec, struct qrt_region *region,
 				    const struct qnpu_operand *operand)
 {
+	/* Each use of such memory has a region of its own, and would get its own place on the card. */
+	if (is_indirect(region))
+		return region;
 	if (region->kind != QRT_REGION_SCRATCH && region->kind != QRT_REGION_SPARE &&
 	    !rec->placement->holds(rec->placement->arg, region->span.start + operand->offset))
 		return region;
@@ -110,12 +119,6 @@ void qrt_regions_copy_out(struct qrt_recording *rec)
 				  region->span.size);
 		region->dirty = false;
 	}
-}
-
-/* A pin or a stand-in agrees with the memory behind it only between jobs. */
-static bool is_indirect(const struct qrt_region *region)
-{
-	return region->kind == QRT_REGION_PINNED || region->kind == QRT_REGION_STAND_IN;
 }
 
 /* Finishes the work of any other region that @wanted, reached through @later, would conflict with. */

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* What a run of a model costs besides time: allocations and plans. */
+/* A model's run, besides its results: its allocations, its plans and where its values lie. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "allocations.h"
+#include "device/context.h"
 #include "graph/graph.h"
 #include "support.h"
 
@@ -128,8 +132,66 @@ START_TEST(tokens_need_no_new_plan)
 }
 END_TEST
 
+static int buffers_on_card;
+
+static bool create_on_card(struct qrt_context *context, struct qrt_memory *memory)
+{
+	(void)context;
+	memory->span.start = memset(malloc(memory->span.size), 0xff, memory->span.size);
+	memory->handle = ++buffers_on_card;
+	return true;
+}
+
+static void forget(struct qrt_context *context, const struct qrt_memory *memory)
+{
+	(void)context;
+	if (memory->handle)
+		free(memory->span.start);
+}
+
+static bool find_nothing(struct qrt_context *context, struct qrt_memory *memory)
+{
+	(void)context;
+	(void)memory;
+	return false;
+}
+
+/* A card that had no room to list a block of its pool pins it instead, anew for each use. */
+START_TEST(a_value_is_read_where_it_was_written)
+{
+	struct qrt_tensor *x = tensor_random(QRT_FLOAT32, SHAPE(3, WIDTH), LAYOUT_DENSE), *y = NULL;
+	struct qrt_context *context = device_open("emu");
+	struct qrt_device_kind card = *context->kind;
+	struct qrt_model *model = NULL;
+	struct qrt_graph *graph;
+	bool listed = _i;
+	int in, twice;
+
+	card.create_on_card = create_on_card;
+	card.forget = forget;
+	card.find = listed ? card.find : find_nothing;
+	context->kind = &card;
+	context->info.caps |= QNPU_CAP_MEMORY;
+	buffers_on_card = 0;
+
+	expect_ok(qrt_graph_create(&graph));
+	in = add_port(graph, false, add_value(graph, "x"));
+	twice = add_node(graph, "twice", "Add", in, in);
+	add_port(graph, true, add_node(graph, "y", "Sub", in, twice));
+	expect_ok(qrt_model_from_graph(context, graph, &model));
+	expect_ok(qrt_model_run(model, (const struct qrt_tensor *[]){ x }, NULL, &y));
+	for (int i = 0; i < 3 * WIDTH; i++)
+		ck_assert_double_eq(tensor_get(y, i), -tensor_get(x, i));
+	ck_assert_int_eq(buffers_on_card, listed);
+	release_all(x, y);
+	qrt_model_release(model);
+	qrt_context_close(context);
+}
+END_TEST
+
 SUITE(model)
 {
+	tcase_add_loop_test(tc, a_value_is_read_where_it_was_written, 0, 2);
 	add_backend_test(a_second_run_allocates_nothing);
 	add_backend_test(tokens_need_no_new_plan);
 }
