@@ -23,7 +23,7 @@ static int qnpu_show_log(struct seq_file *m, void *unused)
 	u32 head;
 
 	guard(mutex)(&qdev->lock);
-	/* After a failed probe, this file outlives the shared area. */
+	/* After a failed probe, these files outlive the shared area. */
 	if (qdev->phase == QNPU_PHASE_GONE)
 		return -ENODEV;
 	head = READ_ONCE(shared->log_head);
@@ -57,6 +57,8 @@ static int qnpu_show_shared(struct seq_file *m, void *unused)
 	struct qnpu_device *qdev = qnpu_debugfs_device(m);
 
 	guard(mutex)(&qdev->lock);
+	if (qdev->phase == QNPU_PHASE_GONE)
+		return -ENODEV;
 	seq_write(m, qdev->shared.cpu, qdev->shared.size);
 	return 0;
 }
