@@ -160,6 +160,8 @@ def test_other_threads_go_on_and_ctrl_c_ends_a_run():
         x = g.MatMul(x, weights)
     model = qrt.Model(g.output("y", x).file())
 
+    # A job that a shell starts in the background ignores SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread needs the GIL. The whole run has almost 10**12 multiply-adds.
     main, start = threading.get_ident(), time.monotonic()
     threading.Timer(0.3, signal.pthread_kill, (main, signal.SIGINT)).start()
