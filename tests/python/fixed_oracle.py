@@ -25,6 +25,11 @@ def divide(events, a, b):
     return 0 if not a else ONE - 1 if a > 0 else -ONE
 
 
+def dot(a, b):
+    """np.dot, which since numpy 2.6 deprecates a stack of matrices on the right."""
+    return np.tensordot(a, b, (-1, -2)) if np.ndim(a) and np.ndim(b) > 2 else np.dot(a, b)
+
+
 def root(events, a):
     events["invalid"] += a < 0
     return (math.isqrt(4 * max(a, 0) * ONE) + 1) // 2
@@ -46,7 +51,7 @@ OPS = {
     "fma": (sf.fma, lambda _, a, b, c: rnd(a * b) + c),
     "sqrt": (sf.sqrt, each(root)),
     "sum": (sf.sum, lambda _, a, **options: a.sum(**options)),
-    "dot": (sf.dot, lambda _, a, b: rnd(np.dot(a, b))),
+    "dot": (sf.dot, lambda _, a, b: rnd(dot(a, b))),
     "matmul": (operator.matmul, lambda _, a, b: rnd(a @ b)),
     "addmm": (sf.addmm, lambda _, c, a, b: rnd(a @ b) + c),
 }
