@@ -307,7 +307,11 @@ struct late_submit {
 static void *submit_idly(void *arg)
 {
 	struct late_submit *late = arg;
+	sigset_t all;
 
+	/* A signal would restart the submit, which would then find its handles closed. */
+	sigfillset(&all);
+	require(!pthread_sigmask(SIG_BLOCK, &all, NULL));
 	require(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }));
 	late->thread = gettid();
 	submit(late->fd, &late->job);
