@@ -281,9 +281,11 @@ START_TEST(a_token_through_nibbles)
 		t.source = (struct qrt_weights_source){ t.b, t.scales, t.zeros, 32,
 							.four_bits = true };
 		result = run_trial(&t, VARIANT_WHOLE);
-		/* These weights are not rounded, so their bound is that of a plain sum. */
-		qrt_tensor_release(t.scales);
-		t.scales = NULL;
+		/* A device that reads narrow weights does not round them, so a plain sum's bound holds. */
+		if (t.context->info.caps & QRT_CAP_NARROW) {
+			qrt_tensor_release(t.scales);
+			t.scales = NULL;
+		}
 		check_values(&t, &result, 1, false);
 		qrt_tensor_release(result);
 		release_trial(&t);
