@@ -53,6 +53,8 @@ static enum qrt_status find_peak(const struct qrt_command *command, int operand,
 		s.plane = qrt_plane_transpose(s.plane);
 		s.cols = rows;
 	}
+	if (s.plane.stride[0] == (ptrdiff_t)s.cols * s.plane.stride[1])
+		s.cols = s.elements;
 	status = qrt_parallel(howmany(s.elements, SCAN_ELEMENTS), scan_task, &s);
 	*peak = bf16_to_f32(s.top);
 	return status;

@@ -11,6 +11,9 @@
 #define BLOCK_ROWS 192
 #define FEW_ROWS 8
 #define SLAB_LINES 128
+#define SLABS_PER_POLL 8
+/* Fewer terms would leave most lanes idle in add_row(). */
+#define LEAST_ROW_TERMS 64
 /* A longer sum is made in parts of this many terms, as a digital layer's is. */
 #define PART_TERMS 16384
 
@@ -35,6 +38,7 @@ struct block {
 	struct qrt_spare spare;
 	struct qrt_part part;
 	uint64_t clipped;
+	size_t slabs; /* so far */
 };
 
 _Static_assert(sizeof(struct block) <= QRT_SCRATCH_SIZE, "a block must fit in scratch");
@@ -121,22 +125,30 @@ static void add_term(const struct product *p, struct block *b, float *sums, size
 	}
 }
 
+/* One row uses each weight once, so a slab of them would only cost time. */
+static void add_row(const struct product *p, struct block *b, float *sums, size_t k, size_t lines)
+{
+	struct factor *input = &b->factor[0], *weights = &b->factor[1];
+	uint32_t clipped = p->kernels->convert_row(input->slab, row_from(input, 0, k), lines,
+						   input->scales[0], p->run->dac_levels);
+
+	b->clipped += input->first ? clipped : 0;
+	clipped = p->kernels->multiply_once(sums, input->slab,
+					    qrt_plane_at(weights->plane, 0, k, 2), weights->lanes,
+					    lines, weights->scales, p->run->dac_levels);
+	b->clipped += weights->first ? clipped : 0;
+}
+
 static void add_slab(const struct product *p, struct block *b, float *sums, size_t k, size_t lines)
 {
 	struct factor *weights = &b->factor[1];
 
-	convert(p, b, &b->factor[0], k, lines);
-	/* One row uses each weight once, so a slab of them would only cost time. */
-	if (b->part.rows == 1 && !p->disturbed && !p->one_by_one && weights->plane.stride[1] == 1 &&
-	    !(weights->lanes % QRT_ANALOG_PADDING) && !(lines % QRT_ANALOG_PADDING)) {
-		uint32_t clipped = p->kernels->multiply_once(sums, b->factor[0].slab,
-							     qrt_plane_at(weights->plane, 0, k, 2),
-							     weights->lanes, lines, weights->scales,
-							     p->run->dac_levels);
-
-		b->clipped += weights->first ? clipped : 0;
+	if (b->part.rows == 1 && !p->disturbed && !p->one_by_one && p->tile >= LEAST_ROW_TERMS &&
+	    weights->plane.stride[1] == 1 && b->factor[0].plane.stride[1] == 1) {
+		add_row(p, b, sums, k, lines);
 		return;
 	}
+	convert(p, b, &b->factor[0], k, lines);
 	convert(p, b, weights, k, lines);
 	if (p->disturbed)
 		disturb(p, b, k, lines);
@@ -203,7 +215,7 @@ static bool add_tile(struct product *p, struct block *b, size_t first)
 	for (int i = 0; i < 2; i++)
 		find_scales(p, &b->factor[i], i, first, end - first);
 	for (size_t k = first; k < end; k += SLAB_LINES) {
-		if (is_stopped(p))
+		if (!(++b->slabs % SLABS_PER_POLL) && is_stopped(p))
 			return false;
 		add_slab(p, b, p->in_parts ? b->parts : sums, k, MIN(SLAB_LINES, end - k));
 		if (p->in_parts &&
@@ -232,6 +244,7 @@ static void begin_block(const struct product *p, struct block *b, size_t number)
 	weights->first = !row;
 	b->part = (struct qrt_part){ row, col, inputs->lanes, weights->lanes, 0 };
 	b->clipped = 0;
+	b->slabs = 0;
 
 	padded = roundup(weights->lanes, QRT_ANALOG_PADDING);
 	for (size_t i = 0; i < inputs->lanes; i++) {

@@ -37,6 +37,11 @@ struct qrt_weight_errors {
 #define QRT_ANALOG_STRIDE (QRT_ANALOG_RUN + 16)
 /* A kernel may use a multiple of this many lanes and lines. */
 #define QRT_ANALOG_PADDING 64
+/*
+ * So many terms are summed apart, with one rounding for each, before they join their partial sum.
+ * A vector can then hold neighbouring terms of one sum, or one term of many, for the same bits.
+ */
+#define QRT_ANALOG_GROUP 8
 
 /* Those that take levels, a multiplier or a converter return how many values were clipped. */
 struct qrt_analog_kernels {
@@ -46,7 +51,10 @@ struct qrt_analog_kernels {
 	uint32_t (*digest)(const uint16_t *values, ptrdiff_t step, size_t count);
 	/* Divides by @scale unless that is 0, clips and rounds, in place. */
 	uint32_t (*convert)(float *values, size_t count, float scale, float levels);
-	/* The same into a slab, from a dense row of bfloat16 values and a scale for each lane. */
+	/* The same from a dense row of bfloat16 values. */
+	uint32_t (*convert_row)(float *values, const uint16_t *row, size_t count, float scale,
+				float levels);
+	/* The same into a slab, from such a row and a scale for each lane. */
 	uint32_t (*convert_slab)(float *slab, struct qrt_plane rows, size_t lanes, size_t lines,
 				 const float *scales, float levels);
 	/* Adds noise to converted weights and lets them drift, as their digests and a key for each say. */
@@ -55,10 +63,10 @@ struct qrt_analog_kernels {
 	/* Adds the product of converted factors to each sum, with noise drawn from @key and i. */
 	uint32_t (*accumulate)(float *sums, const float *u, const float *v, size_t count,
 			       const struct qrt_multiplier *multiplier, uint64_t key);
-	/* Adds u[k][i] * v[k][j] to sums[i][j] with one rounding, in rising k. */
+	/* Adds u[k][i] * v[k][j] to sums[i][j] by groups, in rising k. */
 	void (*multiply)(float *sums, const float *u, const float *v, size_t rows, size_t cols,
 			 size_t lines);
-	/* convert_slab() and multiply() for one row, with no slab. Sizes are multiples of the padding. */
+	/* convert_slab() and multiply() with no slab, for a @u from convert_row(). */
 	uint32_t (*multiply_once)(float *sums, const float *u, struct qrt_plane rows, size_t lanes,
 				  size_t lines, const float *scales, float levels);
 	/* Adds partial sum i, converted and times @scale and @scales[i], to total i. Zeroes it. */

@@ -126,6 +126,15 @@ static uint32_t convert(float *values, size_t count, float scale, float levels)
 	return clipped;
 }
 
+static uint32_t convert_row(float *values, const uint16_t *row, size_t count, float scale,
+			    float levels)
+{
+#pragma omp simd
+	for (size_t i = 0; i < count; i++)
+		values[i] = bf16_to_f32(row[i]);
+	return convert(values, count, scale, levels);
+}
+
 static void disturb(float *weights, const uint32_t *digests, size_t count,
 		    const struct qrt_weight_errors *errors, const uint64_t keys[2])
 {
@@ -223,7 +232,8 @@ static uint32_t collect(float *totals, float *sums, size_t count, float scale, c
 }
 
 /* Each version brings its own convert_slab(), multiply() and multiply_once(). */
-#define ANALOG_KERNELS \
-	digest, convert, convert_slab, disturb, accumulate, multiply, multiply_once, collect
+#define ANALOG_KERNELS                                                                            \
+	digest, convert, convert_row, convert_slab, disturb, accumulate, multiply, multiply_once, \
+		collect
 
 #endif /* QRT_KERNELS_ANALOG_LOOPS_H */

@@ -5,6 +5,11 @@
 /* The sums that stay in registers, of which AVX2 has half as many as the others. */
 #define ROWS 6
 #define VECTORS (VBYTES == 32 ? 2 : 4)
+#define GROUP QRT_ANALOG_GROUP
+/* The lines that give each lane of a vector one group. */
+#define STRETCH (GROUP * VLEN)
+/* In bytes: the same row's terms in the next slab. The CPU cannot follow so many rows by itself. */
+#define AHEAD 256
 
 static uint16_t peak(const uint16_t *values, ptrdiff_t step, size_t count)
 {
@@ -42,42 +47,49 @@ static ALWAYS_INLINE vf32 quantize_line(vf32 x, float levels, vi32 *clipped)
 	return (vf32)((vu32)magnitude | ((vu32)x & 0x80000000));
 }
 
-/* Whether no value is beyond its lane's scale. Magnitudes are in the order of their bits. */
-static ALWAYS_INLINE bool is_in_range(const vu32 pairs[VLEN], vf32 scales)
+/* In each place, the largest magnitude of @count vectors of bfloat16 values, as its bits. */
+static ALWAYS_INLINE vi16 find_top(const vu32 *pairs, size_t count)
 {
 	vi16 top = { 0 };
 
 	UNROLL
-	for (size_t k = 0; k < VLEN; k++)
+	for (size_t k = 0; k < count; k++)
 		top = vmax_i16(top, (vi16)((vu16)pairs[k] & BF16_MAGNITUDE));
-	return vlargest_i32(vmax_i32((vi32)top << 16, (vi32)top & ~0xffff) - (vi32)scales) <= 0;
+	return top;
 }
 
-/* Converts lines into the slab @out; or, given @u, adds their products with it to the sums there. */
-static ALWAYS_INLINE void convert_pairs(float *out, const float *u, const vu32 pairs[VLEN],
-					vf32 scales, float levels, vi32 *clipped)
+/* Whether converting them is only a division. Magnitudes are in the order of their bits. */
+static ALWAYS_INLINE bool is_plain(vi16 top, vf32 divisors, float levels)
 {
-	vf32 sum = u ? (vf32)vload(out) : vsplat(0);
+	return levels == 0 &&
+	       !vany(vmax_i32((vi32)top << 16, (vi32)top & ~0xffff) > (vi32)divisors);
+}
 
+/* Line @k, where each two lines share a vector. With no @clipped, it must be plain. */
+static ALWAYS_INLINE vf32 convert_line(const vu32 *pairs, size_t k, vf32 divisors, float levels,
+				       vi32 *clipped)
+{
+	vf32 x = (vf32)(k % 2 ? pairs[k / 2] & 0xffff0000 : pairs[k / 2] << 16) / divisors;
+
+	return clipped ? quantize_line(x, levels, clipped) : x;
+}
+
+/* Left alone, the compiler divides before a branch on is_plain(), and spills all the quotients. */
+#define DIVIDE_LATER(divisors) __asm__ volatile("" : "+m"(divisors) : : "memory")
+
+static ALWAYS_INLINE void store_lines(float *slab, const vu32 pairs[VLEN], vf32 divisors,
+				      float levels, vi32 *clipped)
+{
 	UNROLL
-	for (size_t k = 0; k < 2 * VLEN; k++) {
-		vf32 x = (vf32)(k % 2 ? pairs[k / 2] & 0xffff0000 : pairs[k / 2] << 16) / scales;
-
-		if (clipped)
-			x = quantize_line(x, levels, clipped);
-		if (u)
-			sum = vfma(vsplat(u[k * QRT_ANALOG_STRIDE]), x, sum);
-		else
-			vstore(out + k * QRT_ANALOG_STRIDE, (vu32)x);
-	}
-	if (u)
-		vstore(out, (vu32)sum);
+	for (size_t k = 0; k < 2 * VLEN; k++)
+		vstore(slab + k * QRT_ANALOG_STRIDE,
+		       (vu32)convert_line(pairs, k, divisors, levels, clipped));
 }
 
 /* A vector of lanes, and twice as many lines. Those past @lanes and @lines are zeros. */
-static ALWAYS_INLINE void convert_square(float *out, const float *u, struct qrt_plane rows,
-					 size_t lanes, size_t lines, const float *scales,
-					 float levels, vi32 *clipped)
+static ALWAYS_INLINE void convert_square(float *slab, struct qrt_plane rows, size_t lanes,
+					 size_t lines, const float *scales, float levels,
+					 vi32 *clipped)
 {
 	vf32 divisors = (vf32)vload_some(scales, lanes * sizeof(float));
 	vu32 pairs[VLEN];
@@ -88,13 +100,12 @@ static ALWAYS_INLINE void convert_square(float *out, const float *u, struct qrt_
 		pairs[i] = i < lanes ? vload_some(qrt_plane_at(rows, i, 0, 2).data, 2 * lines) :
 				       (vu32){ 0 };
 	vtranspose(pairs);
-	if (levels == 0 && is_in_range(pairs, divisors)) {
-		convert_pairs(out, u, pairs, divisors, 0, NULL);
+	if (is_plain(find_top(pairs, VLEN), divisors, levels)) {
+		store_lines(slab, pairs, divisors, 0, NULL);
 		return;
 	}
-	/* Left alone, the compiler divides before the branch, and spills all the quotients. */
-	__asm__ volatile("" : "+m"(divisors) : : "memory");
-	convert_pairs(out, u, pairs, divisors, levels, clipped);
+	DIVIDE_LATER(divisors);
+	store_lines(slab, pairs, divisors, levels, clipped);
 }
 
 static ALWAYS_INLINE uint32_t count_clipped(vi32 clipped)
@@ -106,61 +117,116 @@ static ALWAYS_INLINE uint32_t count_clipped(vi32 clipped)
 	return total;
 }
 
-/* A single row would leave all but one lane of a square idle. */
-static uint32_t convert_row(float *slab, const uint16_t *row, size_t lines, float scale,
-			    float levels)
-{
-	float values[QRT_ANALOG_RUN];
-	uint32_t clipped;
-
-#pragma omp simd
-	for (size_t k = 0; k < lines; k++)
-		values[k] = bf16_to_f32(row[k]);
-	clipped = convert(values, lines, scale, levels);
-	for (size_t k = 0; k < lines; k++)
-		slab[k * QRT_ANALOG_STRIDE] = values[k];
-	return clipped;
-}
-
 static uint32_t convert_slab(float *slab, struct qrt_plane rows, size_t lanes, size_t lines,
 			     const float *scales, float levels)
 {
 	vi32 clipped = { 0 };
 
-	if (lanes == 1)
-		return convert_row(slab, (const uint16_t *)rows.data, lines, scales[0], levels);
 	for (size_t i = 0; i < lanes; i += VLEN)
 		for (size_t k = 0; k < lines; k += 2 * VLEN)
-			convert_square(slab + k * QRT_ANALOG_STRIDE + i, NULL,
+			convert_square(slab + k * QRT_ANALOG_STRIDE + i,
 				       qrt_plane_at(rows, i, k, 2), lanes - i, lines - k,
 				       scales + i, levels, &clipped);
 	return count_clipped(clipped);
 }
 
-/* The lanes are the inner loop, so that the chain of one square's sum overlaps the next one's. */
-__attribute__((nonnull)) static uint32_t multiply_once(float *sums, const float *u,
-						       struct qrt_plane rows, size_t lanes,
-						       size_t lines, const float *scales,
-						       float levels)
+/* Deals 32-bit elements out to @count vectors, like cards. Those past @bytes are zeros. */
+static ALWAYS_INLINE void load_dealt(vu32 *v, size_t count, const char *from, size_t bytes)
+{
+	vu32 next[GROUP];
+
+	UNROLL
+	for (size_t at = 0; at < count * VBYTES; at += VBYTES)
+		v[at / VBYTES] = at < bytes ? vload_some(from + at, bytes - at) : (vu32){ 0 };
+	UNROLL
+	for (size_t hands = 1; hands < count; hands *= 2) {
+		UNROLL
+		for (size_t i = 0; i < count / 2; i++)
+			vunzip(&next[i], &next[i + count / 2], v[2 * i], v[2 * i + 1]);
+		UNROLL
+		for (size_t i = 0; i < count; i++)
+			v[i] = next[i];
+	}
+}
+
+static ALWAYS_INLINE vf32 sum_lines(const vu32 u[GROUP], const vu32 *pairs, vf32 divisors,
+				    float levels, vi32 *clipped)
+{
+	vf32 sum = vsplat(0);
+
+	UNROLL
+	for (size_t k = 0; k < GROUP; k++)
+		sum = vfma((vf32)u[k], convert_line(pairs, k, divisors, levels, clipped), sum);
+	return sum;
+}
+
+/* The sum of each group in a stretch of one output's terms. */
+static ALWAYS_INLINE vf32 sum_groups(const vu32 u[GROUP], const char *row, size_t lines,
+				     float scale, float levels, vi32 *clipped)
+{
+	vf32 divisors = vsplat(scale != 0 ? scale : 1);
+	vu32 pairs[GROUP / 2];
+
+	UNROLL
+	for (size_t at = 0; at < sizeof(pairs); at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)row + at + AHEAD), 0, 2);
+	load_dealt(pairs, GROUP / 2, row, 2 * lines);
+	if (is_plain(find_top(pairs, GROUP / 2), divisors, levels))
+		return sum_lines(u, pairs, divisors, 0, NULL);
+	DIVIDE_LATER(divisors);
+	return sum_lines(u, pairs, divisors, levels, clipped);
+}
+
+/* Takes one stretch of lines. */
+static ALWAYS_INLINE void add_stretch(float *sums, const float *u, struct qrt_plane rows,
+				      size_t lanes, size_t lines, const float *scales, float levels,
+				      vi32 *clipped)
+{
+	vu32 dealt[GROUP];
+
+	load_dealt(dealt, GROUP, (const char *)u, lines * sizeof(*u));
+	for (size_t first = 0; first < lanes; first += VLEN) {
+		vf32 sum = (vf32)vload(sums + first);
+		vu32 groups[VLEN];
+
+		for (size_t i = 0, lane = first; i < VLEN; i++, lane++)
+			groups[i] = lane < lanes ?
+					    (vu32)sum_groups(dealt,
+							     qrt_plane_at(rows, lane, 0, 2).data,
+							     lines, scales[lane], levels, clipped) :
+					    (vu32){ 0 };
+		vtranspose(groups);
+		UNROLL
+		for (size_t i = 0; i < VLEN; i++)
+			sum += (vf32)groups[i];
+		vstore(sums + first, (vu32)sum);
+	}
+}
+
+static uint32_t multiply_once(float *sums, const float *u, struct qrt_plane rows, size_t lanes,
+			      size_t lines, const float *scales, float levels)
 {
 	vi32 clipped = { 0 };
+	size_t k = 0;
 
-	for (size_t k = 0; k < lines; k += 2 * VLEN)
-		for (size_t i = 0; i < lanes; i += VLEN)
-			convert_square(sums + i, u + k * QRT_ANALOG_STRIDE,
-				       qrt_plane_at(rows, i, k, 2), VLEN, 2 * VLEN, scales + i,
-				       levels, &clipped);
+	for (; k + STRETCH <= lines; k += STRETCH)
+		add_stretch(sums, u + k, qrt_plane_at(rows, 0, k, 2), lanes, STRETCH, scales,
+			    levels, &clipped);
+	if (k < lines)
+		add_stretch(sums, u + k, qrt_plane_at(rows, 0, k, 2), lanes, lines - k, scales,
+			    levels, &clipped);
 	return count_clipped(clipped);
 }
 
-static ALWAYS_INLINE void multiply_rows(float *sums, const float *u, const float *v, size_t rows,
-					size_t lines)
+/* Takes one group of lines. */
+static ALWAYS_INLINE void multiply_group(float *sums, const float *u, const float *v, size_t rows,
+					 size_t lines)
 {
 	vf32 sum[ROWS * VECTORS];
 
 	UNROLL
 	for (size_t n = 0; n < rows * VECTORS; n++)
-		sum[n] = (vf32)vload(sums + n / VECTORS * QRT_ANALOG_STRIDE + n % VECTORS * VLEN);
+		sum[n] = vsplat(0);
 	for (; lines; lines--, u += QRT_ANALOG_STRIDE, v += QRT_ANALOG_STRIDE) {
 		UNROLL
 		for (size_t n = 0; n < rows * VECTORS; n++)
@@ -168,8 +234,22 @@ static ALWAYS_INLINE void multiply_rows(float *sums, const float *u, const float
 				      sum[n]);
 	}
 	UNROLL
-	for (size_t n = 0; n < rows * VECTORS; n++)
-		vstore(sums + n / VECTORS * QRT_ANALOG_STRIDE + n % VECTORS * VLEN, (vu32)sum[n]);
+	for (size_t n = 0; n < rows * VECTORS; n++) {
+		float *to = sums + n / VECTORS * QRT_ANALOG_STRIDE + n % VECTORS * VLEN;
+
+		vstore(to, (vu32)((vf32)vload(to) + sum[n]));
+	}
+}
+
+static ALWAYS_INLINE void multiply_rows(float *sums, const float *u, const float *v, size_t rows,
+					size_t lines)
+{
+	for (size_t k = 0; k < lines; k += GROUP) {
+		multiply_group(sums, u + k * QRT_ANALOG_STRIDE, v + k * QRT_ANALOG_STRIDE, rows,
+			       MIN(GROUP, lines - k));
+		/* Left alone, the compiler keeps @sums in registers too, and runs out of them. */
+		__asm__ volatile("" : : : "memory");
+	}
 }
 
 static void multiply(float *sums, const float *u, const float *v, size_t rows, size_t cols,

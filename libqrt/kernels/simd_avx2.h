@@ -195,6 +195,15 @@ static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
 	out[1] = _mm256_permute2f128_ps(low, high, 0x31);
 }
 
+/* The even lanes of @a and then of @b, and the odd ones. */
+static ALWAYS_INLINE void vunzip(vu32 *even, vu32 *odd, vu32 a, vu32 b)
+{
+	*even = (vu32)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88),
+					    0xd8);
+	*odd = (vu32)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps((__m256)a, (__m256)b, 0xdd),
+					   0xd8);
+}
+
 /* Each of the first VLEN / 4 lanes, four times over. */
 static ALWAYS_INLINE vf32 vspread4(vf32 v)
 {

@@ -184,6 +184,14 @@ static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
 	out[1] = _mm512_permutex2var_ps(a, (__m512i)(index + 8), b);
 }
 
+static ALWAYS_INLINE void vunzip(vu32 *even, vu32 *odd, vu32 a, vu32 b)
+{
+	const vu32 index = { 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30 };
+
+	*even = (vu32)_mm512_permutex2var_epi32((__m512i)a, (__m512i)index, (__m512i)b);
+	*odd = (vu32)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(index + 1), (__m512i)b);
+}
+
 /*
  * Adds to each lane of @sum the products of a bfloat16 pair, the odd one first, with subnormals
  * taken as zero. Only QRT_ISA_AVX512_BF16 may call it. It is assembly so that the compiler is never
@@ -250,22 +258,34 @@ static ALWAYS_INLINE vu32 vswap(vu32 v, size_t bytes)
 	return (vu32)_mm512_shuffle_f32x4((__m512)v, (__m512)v, 0x4e);
 }
 
-/* Four rounds of interleaving rows i and i + 8. */
 static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
 {
-	const vu32 index = { 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23 };
-	vu32 next[VLEN];
+	__m512i a[VLEN], b[VLEN];
 
+	/* Two rounds within each quarter of a vector, which are quicker, and two between quarters. */
 	UNROLL
-	for (int round = 0; round < 4; round++) {
-		UNROLL
-		for (int i = 0; i < VLEN; i++)
-			next[i] = (vu32)_mm512_permutex2var_epi32((__m512i)v[i / 2],
-								  (__m512i)(index + i % 2 * 8),
-								  (__m512i)v[i / 2 + 8]);
-		UNROLL
-		for (int i = 0; i < VLEN; i++)
-			v[i] = next[i];
+	for (int i = 0; i < VLEN; i += 2) {
+		a[i] = _mm512_unpacklo_epi32((__m512i)v[i], (__m512i)v[i + 1]);
+		a[i + 1] = _mm512_unpackhi_epi32((__m512i)v[i], (__m512i)v[i + 1]);
+	}
+	UNROLL
+	for (int i = 0; i < VLEN; i += 2) {
+		int from = i - i / 2 % 2;
+
+		b[i] = _mm512_unpacklo_epi64(a[from], a[from + 2]);
+		b[i + 1] = _mm512_unpackhi_epi64(a[from], a[from + 2]);
+	}
+	UNROLL
+	for (int i = 0; i < 8; i++) {
+		int at = i / 4 * 8 + i % 4;
+
+		a[at] = _mm512_shuffle_i32x4(b[at], b[at + 4], 0x88);
+		a[at + 4] = _mm512_shuffle_i32x4(b[at], b[at + 4], 0xdd);
+	}
+	UNROLL
+	for (int i = 0; i < 8; i++) {
+		v[i] = (vu32)_mm512_shuffle_i32x4(a[i], a[i + 8], 0x88);
+		v[i + 8] = (vu32)_mm512_shuffle_i32x4(a[i], a[i + 8], 0xdd);
 	}
 }
 

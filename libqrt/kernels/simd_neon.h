@@ -130,6 +130,12 @@ static ALWAYS_INLINE void vzip_f32(vf32 out[2], vf32 a, vf32 b)
 	out[1] = vzip2q_f32(a, b);
 }
 
+static ALWAYS_INLINE void vunzip(vu32 *even, vu32 *odd, vu32 a, vu32 b)
+{
+	*even = (vu32)vuzp1q_u32((uint32x4_t)a, (uint32x4_t)b);
+	*odd = (vu32)vuzp2q_u32((uint32x4_t)a, (uint32x4_t)b);
+}
+
 static ALWAYS_INLINE void vtranspose(vu32 v[VLEN])
 {
 	uint32x4x2_t even = vzipq_u32(v[0], v[2]), odd = vzipq_u32(v[1], v[3]);

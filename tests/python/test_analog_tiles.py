@@ -108,6 +108,22 @@ def test_a_single_row_gives_the_same_bits_and_clips_as_much(isa, rng, model):
     assert counts[0] == counts[1] == counts[2] > 0
 
 
+@pytest.mark.parametrize("terms", [18, 64, 66, 126, 130, 398])
+@pytest.mark.parametrize("tile", [1000, 200])
+def test_every_path_adds_in_the_same_order(isa, rng, terms, tile):
+    # The large terms cancel, so the float32 roundings of the sum show in a bfloat16 result.
+    x, w = np.tile(rng.normal(size=(9, terms // 2)), 2), rng.normal(size=(83, terms))
+    large = rng.normal(size=(83, terms // 2)) * 2**22 * (rng.random((83, terms // 2)) < 0.5)
+    w = np.where(np.tile(large, 2) != 0, np.hstack([large, -large]), w)
+    model, order = {"scaling": "row", "tile": tile}, rng.permutation(terms)
+    got = [linear(model, x[:rows], w)[0] for rows in (1, 2, 9)]
+    assert (linear(model, x[:1, order], w[:, order])[0] != got[0]).any()
+    _qrt.set_isa("ref")
+    got.append(linear(model, x[:1], w)[0])
+    for each in got:
+        assert_same_bits(each, linear(model, x, np.asfortranarray(w))[0])
+
+
 def test_a_row_does_not_depend_on_its_batch(rng):
     x, w = rng.normal(size=(2, 384)) * [[1], [30]], rng.normal(size=(100, 384))
     want, bits = f64(bf16(x[0])) @ f64(bf16(w)).T, {"dac_bits": 8, "adc_bits": 8}
