@@ -33,7 +33,7 @@ $(LIBQRT_OBJECTS): | $(call need,library)
 
 $(BUILD)/obj/libqrt/% $(BUILD)/obj/uapi/%: private LOCAL_CFLAGS += -fPIC -fvisibility=hidden
 $(BUILD)/obj/libqrt/kernels/%: private LOCAL_CFLAGS += -fopenmp-simd -fno-trapping-math -fno-math-errno
-$(BUILD)/obj/libqrt/ops/fixed/% $(BUILD)/obj/libqrt/ops/net/%: private LOCAL_CFLAGS += -fopenmp-simd
+$(addprefix $(BUILD)/obj/libqrt/,ops/fixed/% ops/net/% graph/operators/%): private LOCAL_CFLAGS += -fopenmp-simd
 $(BUILD)/obj/libqrt/device/%: private LOCAL_CFLAGS += $(call pkg_cflags,libdrm)
 $(call objects,libqrt/gpu/programs.c): $(wildcard libqrt/gpu/kernels/*)
 TIDY_OBJECTS += $(LIBQRT_OBJECTS)

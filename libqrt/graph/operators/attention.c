@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Attention and GroupQueryAttention: two products with a softmax between them. */
-#include <float.h>
 #include <math.h>
 
+#include "graph/operators/masks.h"
 #include "graph/operators/products.h"
 
 enum {
@@ -18,7 +18,7 @@ struct attention {
 	int64_t past; /* tokens before the first query */
 	bool causal;
 	int64_t window; /* if positive, a query sees only so many tokens, its own among them */
-	struct qrt_tensor mask; /* added to the scores; none if it has no type */
+	struct qrt_tensor mask; /* none if it has no type */
 	int64_t shown; /* the stage of the scores that output 3 holds, or -1 */
 };
 
@@ -79,40 +79,6 @@ static void add_causal_mask(struct attention *a)
 				   (int64_t[]){ queries, keys });
 	mask.strides[0] = -1;
 	a->mask = a->mask.dtype ? qrt_site_sum(a->site, &mask, &a->mask) : mask;
-}
-
-/* out = 0 where slope * in + offset is at most 0, and 1 where that is at least 1. */
-static void threshold(struct qrt_site *site, const struct qrt_tensor *out,
-		      const struct qrt_tensor *in, float slope, float offset)
-{
-	qrt_net_each(site->rec, (struct qrt_function){ QRT_FN_HARD_SIGMOID, slope, offset }, out,
-		     in, NULL);
-}
-
-/*
- * A query whose mask hides every key must give zeros, but its softmax would be NaN. This makes such
- * rows of the mask finite, and returns a factor for each row: 0 for those, and 1 for the others.
- */
-static struct qrt_tensor reopen_hidden_rows(struct attention *a)
-{
-	struct qrt_site *site = a->site;
-	struct qrt_tensor mask = qrt_raised(&a->mask, 4), divisor, seeing, blind;
-	struct qrt_shape rows = qrt_reduced_shape(&mask, 1u << 3, true);
-
-	divisor = qrt_site_temporary(site, QRT_FLOAT32, 4, mask.shape);
-	a->mask = qrt_site_temporary(site, QRT_FLOAT32, 4, mask.shape);
-	seeing = qrt_site_temporary(site, QRT_FLOAT32, 4, rows.extent);
-	blind = qrt_site_temporary(site, QRT_FLOAT32, 4, rows.extent);
-	threshold(site, &divisor, &mask, FLT_MIN, 8); /* 0 only for minus infinity */
-	qrt_site_reduce(site, QRT_REDUCE_MEAN, 1u << 3, &seeing, &divisor);
-	threshold(site, &seeing, &seeing, FLT_MAX, 0);
-	threshold(site, &blind, &seeing, -1, 1);
-	/* Dividing by 0 brings back the infinities of the rows that see a key. */
-	qrt_net_each(site->rec, QRT_FUNCTION(ADD), &divisor, &divisor, &blind);
-	qrt_net_each(site->rec, (struct qrt_function){ QRT_FN_CLAMP, -FLT_MAX, INFINITY }, &a->mask,
-		     &mask, NULL);
-	qrt_net_each(site->rec, QRT_FUNCTION(DIV), &a->mask, &a->mask, &divisor);
-	return seeing;
 }
 
 /* Splits the heads into the keys' heads and those that share one. A single query's are one matrix. */
@@ -227,7 +193,7 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 		a->shown = -1;
 	}
 	if (may_hide_rows)
-		seeing = reopen_hidden_rows(a);
+		seeing = qrt_mask_reopen(site, &a->mask);
 	if (cap > 0 || a->shown >= 0)
 		score_in_stages(a, &scores, scale, cap);
 	else
@@ -247,16 +213,12 @@ static enum qrt_status attend(struct attention *a, bool merged_heads)
 
 static enum qrt_status read_mask(struct attention *a, const struct qrt_tensor *given)
 {
-	struct qrt_tensor open, shut;
-
-	if (given && given->dtype == QRT_BOOL) {
-		open = qrt_site_scalar(a->site, 0);
-		shut = qrt_site_scalar(a->site, -INFINITY);
-		a->mask = qrt_site_temporary(a->site, QRT_FLOAT32, given->rank, given->shape);
-		qrt_site_map(a->site, QRT_WHERE, &a->mask, given, &open, &shut);
-	} else if (given) {
-		a->mask = qrt_site_as(a->site, given, QRT_FLOAT32, false);
-	}
+	/* Bools stay as they are only if qrt_mask_reopen() is the first to read them. */
+	if (given && given->dtype == QRT_BOOL && qrt_tensor_get_count(given) && !a->causal &&
+	    a->shown != 2)
+		a->mask = qrt_tensor_borrow(given);
+	else if (given)
+		a->mask = qrt_mask_as_floats(a->site, given);
 	return a->site->rec->status;
 }
 

@@ -65,7 +65,6 @@ static void reals(enum qrt_formula formula, bool whole, double *a, const double 
 	CASE(QRT_LESS_OR_EQUAL, a[i] <= b[i]);
 	CASE(QRT_GREATER, a[i] > b[i]);
 	CASE(QRT_GREATER_OR_EQUAL, a[i] >= b[i]);
-	CASE(QRT_AND, a[i] && b[i]);
 	CASE(QRT_NOT, !a[i]);
 	CASE(QRT_IS_NAN, !!isnan(a[i]));
 	CASE(QRT_NEG, -a[i]);
@@ -158,6 +157,13 @@ static ALWAYS_INLINE void choose(void *const data[], size_t count, size_t size)
 		memcpy(out + i * size, (condition[i] ? yes : no) + i * size, size);
 }
 
+static void conjoin(uint8_t *out, const uint8_t *a, const uint8_t *b, size_t count)
+{
+#pragma omp simd
+	for (size_t i = 0; i < count; i++)
+		out[i] = (a[i] != 0) & (b[i] != 0);
+}
+
 void qrt_formula_run(enum qrt_formula formula, const enum qrt_dtype dtypes[QRT_WALK_OPERANDS],
 		     void *const data[QRT_WALK_OPERANDS], size_t count)
 {
@@ -175,6 +181,10 @@ void qrt_formula_run(enum qrt_formula formula, const enum qrt_dtype dtypes[QRT_W
 			choose(data, count, sizeof(float));
 		else
 			choose(data, count, qrt_dtype_get_size(dtypes[0]));
+		return;
+	}
+	if (formula == QRT_AND) {
+		conjoin(data[0], data[1], data[2], count);
 		return;
 	}
 	/* Only from a float to an integer does our cast round otherwise than C's. */

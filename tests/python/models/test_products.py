@@ -158,6 +158,17 @@ def test_the_lengths_of_sequences_may_be_a_row():
     np.testing.assert_array_equal(run(GROUP_ATTENTION, *inputs, num_heads=1, kv_num_heads=1), x)
 
 
+@pytest.mark.parametrize("shape", [(), (131,), (523, 1), (523, 131), (2, 1, 1, 131), (3, 523, 131)])
+@pytest.mark.parametrize("causal", [0, 1])
+def test_a_mask_of_bools_is_one_of_zeros_and_infinities(shape, causal, rng):
+    q, k, v = (small(rng, 2, 3, tokens, 8) / 16 for tokens in (523, 131, 131))
+    mask = rng.random(shape) < rng.choice([0, 0.02, 0.9], (*shape[:-1], 1)[: len(shape)])
+    masks = np.asarray(mask), np.where(mask, 0, -np.inf).astype(F32)
+    got, want = (run("Attention", q, k, v, m, is_causal=causal) for m in masks)
+    assert np.isfinite(got).all()
+    np.testing.assert_array_equal(got, want)
+
+
 @pytest.mark.parametrize("keys", [3, 8, 37])
 @pytest.mark.parametrize("merged", [False, True])
 def test_a_query_that_sees_no_key_gives_zeros(keys, merged, rng):
