@@ -88,38 +88,6 @@ QPY_FUNCTION(model_load_bound, 2)
 	return failed ? NULL : hold_model(model);
 }
 
-/*
- * Takes a list of addresses and a list of sizes, and hashes a sample of that memory: all of a small
- * piece, and words from all over a large one.
- */
-QPY_FUNCTION(sample_memory, 2)
-{
-	enum {
-		WHOLE = 8192,
-		WORDS = 128
-	};
-	uint64_t hash = 0, word;
-
-	for (Py_ssize_t i = 0; i < PyList_Size(args[0]); i++) {
-		const char *data = PyLong_AsVoidPtr(PyList_GetItem(args[0], i));
-		size_t size = PyLong_AsSize_t(PyList_GetItem(args[1], i));
-		/* An odd number of words meets the columns of a matrix in turn. */
-		size_t step =
-			(size <= WHOLE ? 1 : (size / sizeof(word) / WORDS) | 1) * sizeof(word);
-		size_t at = 0;
-
-		if (PyErr_Occurred())
-			return NULL;
-		for (; at + sizeof(word) <= size; at += step) {
-			memcpy(&word, data + at, sizeof(word));
-			hash = (hash << 7 | hash >> 57) * 5 + word;
-		}
-		for (; at < size; at++)
-			hash = hash * 257 + data[at];
-	}
-	return PyErr_Occurred() ? NULL : PyLong_FromUnsignedLongLong(hash);
-}
-
 static int append(PyObject *list, PyObject *taken)
 {
 	QPY_OBJECT *item = taken;

@@ -122,6 +122,39 @@ def test_changed_weights_and_another_instance(loads):
     assert weight() is None
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("inference", [False, True])
+def test_a_write_to_any_of_many_weights_is_noticed(loads, threads, inference):
+    with torch.inference_mode(inference), torch.no_grad(), qrt.config(threads=threads):
+        model, x = nn.Sequential(*(nn.Linear(3, 3) for _ in range(19))), torch.randn(2, 3)
+        run = compiled(model)
+        run(x)
+        for weight in model.parameters():
+            loads.clear()
+            weight.detach().numpy().flat[-1] += 1
+            assert run(x).equal(run(x)) and loads == [38]
+
+
+def test_a_weight_whose_memory_was_freed_is_refused():
+    model, x = nn.Linear(8, 8), torch.randn(5, 8)
+    run = compiled(model)
+    run(x)
+    model.weight.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no memory behind it"):
+        run(x)
+
+
+def test_changed_weights_are_noticed_without_dynamos_guards():
+    model, x = nn.Sequential(nn.Linear(8, 8)), torch.randn(5, 8)
+    run = compiled(model)
+    run(x)
+    with torch.compiler.set_stance(skip_guard_eval_unsafe=True):
+        model[0].weight.neg_()
+        check(run, model, x)
+        model[0].weight = nn.Parameter(torch.randn(8, 8))
+        check(run, model, x)
+
+
 def test_what_libqrt_lacks_stays_in_pytorch(caplog):
     def function(x, first, second):
         hidden = (x @ first).T

@@ -2,6 +2,8 @@
 """A part of a compiled graph as one of libqrt's models, which follows PyTorch's weights."""
 
 import dataclasses
+import itertools
+import operator
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +15,14 @@ from qrt import _qrt
 from qrt._interop import Array
 from qrt.torch._device import steps
 
+_version = operator.attrgetter("_version")
+
 
 @dataclasses.dataclass(frozen=True)
 class _Loaded:
     model: Any
+    #: A tensor that was made in inference mode has no version, and is slow to say so.
+    versioned: list[bool]
     stamp: object
     #: Their callbacks drop this entry, so a model lasts no longer than its weights.
     watchers: list[weakref.ref[Tensor]]
@@ -47,26 +53,24 @@ class Group:
         arrays = _qrt.model_run(self._model(weights), inputs, None)
         return list(map(as_tensor, arrays, self._orders))
 
-    def _model(self, weights: list[Tensor]) -> Any:
-        key, addresses = tuple(map(id, weights)), list(map(Tensor.data_ptr, weights))
-        if 0 in addresses and any(
-            n and not at for n, at in zip(self._sizes, addresses, strict=True)
-        ):
-            raise TypeError("a weight has no memory behind it")
-        try:
-            versions = [weight._version for weight in weights]
-        except RuntimeError:
-            versions = [None if weight.is_inference() else weight._version for weight in weights]
+    def _stamp(self, weights: list[Tensor], key: tuple[int, ...], versioned: list[bool]) -> object:
+        addresses = list(map(Tensor.data_ptr, weights))
+        versions = list(map(_version, itertools.compress(weights, versioned)))
+        counts = list(map(steps.get, key))
         # A write through `.data` or numpy changes no version, so some of the values count too.
         sample = _qrt.sample_memory(addresses, self._sizes)
-        stamp = (_qrt.device_name(0), addresses, versions, list(map(steps.get, key)), sample)
+        return _qrt.device_name(0), addresses, versions, counts, sample
 
-        held = self._loaded.get(key)
-        if held is None or held.stamp != stamp:
-            loaded, held = self._loaded, None
+    def _model(self, weights: list[Tensor]) -> Any:
+        key, loaded = tuple(map(id, weights)), self._loaded
+        held = loaded.get(key)
+        if held is None or held.stamp != self._stamp(weights, key, held.versioned):
+            held = None
             loaded.pop(key, None)
+            versioned = [not weight.is_inference() for weight in weights]
+            stamp = self._stamp(weights, key, versioned)
             watchers = [weakref.ref(weight, lambda _: loaded.pop(key, None)) for weight in weights]
-            held = _Loaded(_qrt.model_load_bound(self._file, weights), stamp, watchers)
+            held = _Loaded(_qrt.model_load_bound(self._file, weights), versioned, stamp, watchers)
             loaded[key] = held
         return held.model
 
