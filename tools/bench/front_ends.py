@@ -24,6 +24,17 @@ MODELS = {
     "resnet50": ("AutoModelForImageClassification", "microsoft/resnet-50"),
     "minilm": ("AutoModel", "sentence-transformers/all-MiniLM-L6-v2"),
 }
+REPEATS = 7
+
+
+def bare_backend(run: Callable[[], Any]) -> Callable[..., Any]:
+    """Calls `run` and returns old results. So it shows what Dynamo costs any backend."""
+
+    def backend(graph: Any, examples: list[Any]) -> Callable[..., Any]:
+        results = graph(*examples)
+        return lambda *_: (run(), results)[1]
+
+    return backend
 
 
 def ways(name: str, tokens: int) -> dict[str, Callable[[], Any]]:
@@ -38,9 +49,11 @@ def ways(name: str, tokens: int) -> dict[str, Callable[[], Any]]:
     model, provider = qrt.Model(path), session(path)
     module = getattr(transformers, kind).from_pretrained(source).eval()
     compiled = torch.compile(module, backend="qrt", fullgraph=True)
+    bare = torch.compile(module, backend=bare_backend(lambda: model.run(inputs)), fullgraph=True)
     return {
         "qrt.Model": lambda: next(iter(model.run(inputs).values())),
         "torch.compile": lambda: compiled(*tensors)[0],
+        "Dynamo alone": lambda: bare(*tensors)[0],
         "provider": lambda: provider.run(None, inputs)[0],
     }
 
@@ -50,18 +63,28 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=list(MODELS), help=" or ".join(MODELS))
     parser.add_argument("--threads", type=int, default=qrt.config()["threads"])
     parser.add_argument("--tokens", type=int, default=128, help="in MiniLM's one text")
+    parser.add_argument("--skip-guards", action="store_true", help="Dynamo's, once it has compiled")
     args = parser.parse_args()
 
-    print(f"{'model':10} {'through':14} {'ms':>9} {'speed':>6}   on {args.threads} threads")
-    with qrt.config(threads=args.threads), torch.inference_mode():
-        for name in args.models:
-            calls = ways(name, args.tokens)
+    qrt.config(threads=args.threads)
+    print(f"{'model':10} {'through':14} {'ms':>9}  speed (range)   on {args.threads} threads")
+    for name in args.models:
+        calls = ways(name, args.tokens)
+        with torch.inference_mode():
             want, *others = (np.asarray(call()) for call in calls.values())
             if any(np.linalg.norm(got - want) > 0.03 * np.linalg.norm(want) for got in others):
                 raise SystemExit(f"{name}: the results differ")
-            times = harness.best_times(list(calls.values()), args.threads)
-            for way, seconds in zip(calls, times, strict=True):
-                print(f"{name:10} {way:14} {seconds * 1e3:9.2f} {times[0] / seconds:6.2f}")
+            # The differences are small beside a shared machine's noise, hence the medians.
+            with torch.compiler.set_stance(skip_guard_eval_unsafe=args.skip_guards):
+                rounds = [
+                    harness.best_times([*calls.values()], args.threads) for _ in range(REPEATS)
+                ]
+        times = np.transpose(rounds)
+        for way, seconds, speeds in zip(calls, times, times[0] / times, strict=True):
+            print(
+                f"{name:10} {way:14} {np.median(seconds) * 1e3:9.2f} {np.median(speeds):6.3f}"
+                f" ({speeds.min():.2f} to {speeds.max():.2f})"
+            )
 
 
 if __name__ == "__main__":
