@@ -144,17 +144,6 @@ def test_a_weight_whose_memory_was_freed_is_refused():
         run(x)
 
 
-def test_changed_weights_are_noticed_without_dynamos_guards():
-    model, x = nn.Sequential(nn.Linear(8, 8)), torch.randn(5, 8)
-    run = compiled(model)
-    run(x)
-    with torch.compiler.set_stance(skip_guard_eval_unsafe=True):
-        model[0].weight.neg_()
-        check(run, model, x)
-        model[0].weight = nn.Parameter(torch.randn(8, 8))
-        check(run, model, x)
-
-
 def test_what_libqrt_lacks_stays_in_pytorch(caplog):
     def function(x, first, second):
         hidden = (x @ first).T

@@ -6,6 +6,7 @@
 
 import argparse
 import runpy
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ import numpy as np
 import torch
 import transformers
 
-import harness
 import qrt
 from qrt.onnxruntime import session
 
@@ -24,7 +24,9 @@ MODELS = {
     "resnet50": ("AutoModelForImageClassification", "microsoft/resnet-50"),
     "minilm": ("AutoModel", "sentence-transformers/all-MiniLM-L6-v2"),
 }
-REPEATS = 7
+#: The ways differ by less than a shared machine drifts, so they take many short turns.
+ROUNDS = 100
+CALLS = 7
 
 
 def bare_backend(run: Callable[[], Any]) -> Callable[..., Any]:
@@ -63,27 +65,26 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=list(MODELS), help=" or ".join(MODELS))
     parser.add_argument("--threads", type=int, default=qrt.config()["threads"])
     parser.add_argument("--tokens", type=int, default=128, help="in MiniLM's one text")
-    parser.add_argument("--skip-guards", action="store_true", help="Dynamo's, once it has compiled")
     args = parser.parse_args()
 
     qrt.config(threads=args.threads)
-    print(f"{'model':10} {'through':14} {'ms':>9}  speed (range)   on {args.threads} threads")
+    print(f"{'model':10} {'through':14} {'ms':>9}  speed (quartiles)   on {args.threads} threads")
     for name in args.models:
         calls = ways(name, args.tokens)
         with torch.inference_mode():
             want, *others = (np.asarray(call()) for call in calls.values())
             if any(np.linalg.norm(got - want) > 0.03 * np.linalg.norm(want) for got in others):
                 raise SystemExit(f"{name}: the results differ")
-            # The differences are small beside a shared machine's noise, hence the medians.
-            with torch.compiler.set_stance(skip_guard_eval_unsafe=args.skip_guards):
-                rounds = [
-                    harness.best_times([*calls.values()], args.threads) for _ in range(REPEATS)
-                ]
+            rounds = [
+                [min(timeit.repeat(call, repeat=CALLS, number=1)) for call in calls.values()]
+                for _ in range(ROUNDS)
+            ]
         times = np.transpose(rounds)
-        for way, seconds, speeds in zip(calls, times, times[0] / times, strict=True):
+        for way, seconds in zip(calls, times, strict=True):
+            low, speed, high = np.percentile(times[0] / seconds, [25, 50, 75])
             print(
-                f"{name:10} {way:14} {np.median(seconds) * 1e3:9.2f} {np.median(speeds):6.3f}"
-                f" ({speeds.min():.2f} to {speeds.max():.2f})"
+                f"{name:10} {way:14} {np.median(seconds) * 1e3:9.2f} {speed:6.2f}"
+                f" ({low:.2f} to {high:.2f})"
             )
 
 

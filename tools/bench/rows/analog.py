@@ -41,3 +41,4 @@ def linear(model: dict[str, Any], rows: int, inputs: int = 384, outputs: int = 1
 for name, model in MODELS.items():
     for rows in 1, 16, 512:
         row(f"linear {rows}×384→1536, {name}", target=0.2)(functools.partial(linear, model, rows))
+    row(f"linear 1×2048→2048, {name}", target=0.2)(functools.partial(linear, model, 1, 2048, 2048))
