@@ -88,6 +88,38 @@ QPY_FUNCTION(model_load_bound, 2)
 	return failed ? NULL : hold_model(model);
 }
 
+static int read_spans(struct qrt_span *spans, size_t count, PyObject *addresses, PyObject *sizes)
+{
+	for (size_t i = 0; i < count; i++) {
+		spans[i].start = PyLong_AsVoidPtr(PyList_GetItem(addresses, i));
+		spans[i].size = PyLong_AsSize_t(PyList_GetItem(sizes, i));
+		if (!spans[i].start && spans[i].size && !PyErr_Occurred())
+			PyErr_SetString(PyExc_TypeError, "a weight has no memory behind it");
+		if (PyErr_Occurred())
+			return -1;
+	}
+	return 0;
+}
+
+/* A list of addresses, and a list of as many sizes. */
+QPY_FUNCTION(sample_memory, 2)
+{
+	Py_ssize_t count = PyList_Size(args[0]);
+	struct qrt_span *spans;
+	uint64_t hash;
+	int failed;
+
+	if (count < 0)
+		return NULL;
+	spans = calloc(count + 1, sizeof(*spans));
+	if (!spans)
+		return PyErr_NoMemory();
+	failed = read_spans(spans, count, args[0], args[1]) ||
+		 QPY_RUN(qrt_sample_memory(spans, count, &hash));
+	free(spans);
+	return failed ? NULL : PyLong_FromUnsignedLongLong(hash);
+}
+
 static int append(PyObject *list, PyObject *taken)
 {
 	QPY_OBJECT *item = taken;
