@@ -18,7 +18,7 @@
 #include "core/config.h" /* the default rounding */
 #include "core/dlpack.h" /* the layout of a capsule */
 #include "core/error.h" /* to fail as the library does */
-#include "core/sample.h"
+#include "core/hash.h" /* to notice writes to PyTorch's weights */
 #include "core/tensor.h"
 #include "device/context.h" /* to share one context among threads */
 #include "gpu/gpu.h"

@@ -61,20 +61,6 @@ void qrt_planner_release(struct qrt_planner *plan)
 	free(plan);
 }
 
-uint64_t qrt_hash(uint64_t hash, const void *data, size_t size)
-{
-	for (size_t at = 0; at < size; at += sizeof(hash)) {
-		uint64_t word = 0;
-
-		memcpy(&word, (const char *)data + at, MIN(size - at, sizeof(word)));
-		hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
-		hash ^= hash >> 29;
-		hash *= UINT64_C(0xbf58476d1ce4e5b9);
-		hash ^= hash >> 32;
-	}
-	return hash;
-}
-
 /* Notes whether @value differs from what it was in the last run. */
 static void sign(const struct qrt_planner *plan, struct qrt_planned_value *value)
 {

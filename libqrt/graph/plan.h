@@ -10,6 +10,7 @@
 #ifndef QRT_GRAPH_PLAN_H
 #define QRT_GRAPH_PLAN_H
 
+#include "core/hash.h"
 #include "core/result.h"
 #include "graph/passes.h"
 
@@ -88,8 +89,6 @@ void qrt_planner_begin(struct qrt_planner *plan, struct qrt_model_state *state);
 enum qrt_status qrt_planner_bind(struct qrt_planner *plan, const struct qrt_port *port,
 				 const struct qrt_tensor *given);
 enum qrt_status qrt_planner_run(struct qrt_planner *plan);
-
-uint64_t qrt_hash(uint64_t hash, const void *data, size_t size);
 
 /* leases.c: gives the described tensor of @value its memory. */
 enum qrt_status qrt_planner_allocate(struct qrt_planner *plan, int value);

@@ -115,7 +115,7 @@ QPY_FUNCTION(sample_memory, 2)
 	if (!spans)
 		return PyErr_NoMemory();
 	failed = read_spans(spans, count, args[0], args[1]) ||
-		 QPY_RUN(qrt_sample_memory(spans, count, &hash));
+		 QPY_RUN(qrt_hash_sample(spans, count, &hash));
 	free(spans);
 	return failed ? NULL : PyLong_FromUnsignedLongLong(hash);
 }

@@ -124,6 +124,18 @@ def test_every_path_adds_in_the_same_order(isa, rng, terms, tile):
         assert_same_bits(each, linear(model, x, np.asfortranarray(w))[0])
 
 
+@pytest.mark.parametrize("step", [1, 2, -1])
+def test_views_give_the_bits_of_their_copies(rng, step):
+    x, w = bf16(rng.normal(size=(1, 300))), bf16(rng.normal(size=(70, 200)))
+    w[:, 150:] = 1000  # between the rows of the view, where the scale must not see it
+    views = x[:, ::step][:, :150], w[:, :150]
+    got, want = (
+        under({"sum_noise": 0.01}, native.linear_fprop, *factors)
+        for factors in (views, map(np.ascontiguousarray, views))
+    )
+    assert_same_bits(got, want)
+
+
 def test_a_row_does_not_depend_on_its_batch(rng):
     x, w = rng.normal(size=(2, 384)) * [[1], [30]], rng.normal(size=(100, 384))
     want, bits = f64(bf16(x[0])) @ f64(bf16(w)).T, {"dac_bits": 8, "adc_bits": 8}

@@ -3,6 +3,7 @@
 
 import copy
 import gc
+import itertools
 import logging
 import weakref
 from unittest import mock
@@ -133,6 +134,29 @@ def test_a_write_to_any_of_many_weights_is_noticed(loads, threads, inference):
             loads.clear()
             weight.detach().numpy().flat[-1] += 1
             assert run(x).equal(run(x)) and loads == [38]
+
+
+def test_two_changes_of_sign_do_not_cancel(loads):
+    model, x = nn.Sequential(*(nn.Linear(4, 4) for _ in range(17))), torch.randn(2, 4)
+    run = compiled(model)
+    run(x)
+    for first, second in itertools.combinations(model, 2):
+        loads.clear()
+        first.bias.data[-1] *= -1
+        second.bias.data[-1] *= -1
+        run(x)
+        assert loads == [34]
+
+
+@pytest.mark.parametrize("inference", [False, True])
+def test_new_memory_makes_an_unseen_write_count(inference):
+    with torch.inference_mode(inference), torch.no_grad():
+        model, x = nn.Linear(256, 256), torch.randn(2, 256)
+        run = compiled(model)
+        run(x)
+        model.weight.data[3, 5] += 100
+        model.weight.data = model.weight.data.clone()
+        check(run, model, x)
 
 
 def test_a_weight_whose_memory_was_freed_is_refused():

@@ -60,6 +60,15 @@ def ways(name: str, tokens: int) -> dict[str, Callable[[], Any]]:
     }
 
 
+def take_turns(calls: list[Callable[[], Any]]) -> np.ndarray:
+    """Each one's best time in each round. The order varies, since one may slow the next."""
+    rng, times = np.random.default_rng(0), np.empty((len(calls), ROUNDS))
+    for turn in range(ROUNDS):
+        for i in rng.permutation(len(calls)):
+            times[i, turn] = min(timeit.repeat(calls[i], repeat=CALLS, number=1))
+    return times
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS), help=" or ".join(MODELS))
@@ -75,11 +84,7 @@ def main() -> None:
             want, *others = (np.asarray(call()) for call in calls.values())
             if any(np.linalg.norm(got - want) > 0.03 * np.linalg.norm(want) for got in others):
                 raise SystemExit(f"{name}: the results differ")
-            rounds = [
-                [min(timeit.repeat(call, repeat=CALLS, number=1)) for call in calls.values()]
-                for _ in range(ROUNDS)
-            ]
-        times = np.transpose(rounds)
+            times = take_turns(list(calls.values()))
         for way, seconds in zip(calls, times, strict=True):
             low, speed, high = np.percentile(times[0] / seconds, [25, 50, 75])
             print(

@@ -160,13 +160,21 @@ def test_the_lengths_of_sequences_may_be_a_row():
 
 @pytest.mark.parametrize("shape", [(), (131,), (523, 1), (523, 131), (2, 1, 1, 131), (3, 523, 131)])
 @pytest.mark.parametrize("causal", [0, 1])
-def test_a_mask_of_bools_is_one_of_zeros_and_infinities(shape, causal, rng):
+@pytest.mark.parametrize("way", ["dense", "strided"])
+def test_a_mask_of_bools_is_one_of_zeros_and_infinities(shape, causal, way, rng):
     q, k, v = (small(rng, 2, 3, tokens, 8) / 16 for tokens in (523, 131, 131))
     mask = rng.random(shape) < rng.choice([0, 0.02, 0.9], (*shape[:-1], 1)[: len(shape)])
     masks = np.asarray(mask), np.where(mask, 0, -np.inf).astype(F32)
-    got, want = (run("Attention", q, k, v, m, is_causal=causal) for m in masks)
+    got, want = (run("Attention", q, k, v, m, is_causal=causal, way=way) for m in masks)
     assert np.isfinite(got).all()
     np.testing.assert_array_equal(got, want)
+
+
+def test_shown_scores_have_a_mask_of_bools_as_it_was_given(rng):
+    x, mask = small(rng, 1, 1, 3, 4), np.tri(3, k=-1, dtype=bool)
+    node = Node([x, x, x, mask], {"qk_matmul_output_mode": 2}, 4)
+    *_, scores = ours(*build("Attention", node, OPSET, "dense", [np.dtype(F32)] * 4))
+    np.testing.assert_array_equal(scores, np.where(mask, x @ x.swapaxes(2, 3) / 2, -np.inf))
 
 
 @pytest.mark.parametrize("keys", [3, 8, 37])

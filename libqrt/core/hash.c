@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "core/sample.h"
+#include "core/hash.h"
 
 #include <string.h>
 
@@ -18,6 +18,21 @@ struct sample {
 	_Atomic uint64_t hash;
 };
 
+uint64_t qrt_hash(uint64_t hash, const void *data, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(hash)) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)data + at, MIN(size - at, sizeof(word)));
+		hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+		hash ^= hash >> 29;
+		hash *= UINT64_C(0xbf58476d1ce4e5b9);
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
+/* Quicker than qrt_hash(), but the last word shows through. */
 static uint64_t mix(uint64_t hash, const void *data, size_t size)
 {
 	uint64_t word = 0;
@@ -51,10 +66,10 @@ static void sample_task(void *arg, size_t task, void *scratch)
 			__builtin_prefetch(s->pieces[i].start + at, 0, 2);
 	for (size_t i = task * TASK_PIECES; i < end; i++)
 		hash = mix_piece(hash, s->pieces[i]);
-	s->hash += hash * (2 * task + 1);
+	s->hash += qrt_hash(task, &hash, sizeof(hash));
 }
 
-enum qrt_status qrt_sample_memory(const struct qrt_span *pieces, size_t count, uint64_t *hash)
+enum qrt_status qrt_hash_sample(const struct qrt_span *pieces, size_t count, uint64_t *hash)
 {
 	struct sample s = { pieces, .count = count };
 	enum qrt_status status = qrt_parallel(howmany(count, TASK_PIECES), sample_task, &s);
