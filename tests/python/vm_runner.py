@@ -80,7 +80,11 @@ def test_a_stray_access_fails_the_run_and_a_wrong_result_fails_the_soak():
     options = ["--standalone", "--cards", "2", "--set", "0:strays=1", "--set", "1:wrong-result=9"]
     status, stdout, stderr = run(*options, "--", BUILD / "tests/soak", "100000", "0", "0")
     assert status == 125 and "stray DMA accesses: 1" in stderr
-    assert "card 1: a job gave wrong values" in stderr and stdout.endswith(b" 1 failed\n")
+    # Either kind of client may get the first of those jobs, and the soak stops there.
+    assert any(
+        f"card 1: {who} wrong values" in stderr for who in ("a job gave", "its memory holds")
+    )
+    assert stdout.endswith(b" 1 failed\n")
 
 
 def test_the_time_limit():
