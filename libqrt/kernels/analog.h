@@ -35,7 +35,7 @@ struct qrt_weight_errors {
  * factor's rows. Lines of slabs and of sums are this far apart, which is no power of two.
  */
 #define QRT_ANALOG_STRIDE (QRT_ANALOG_RUN + 16)
-/* A kernel may use a multiple of this many lanes and lines. */
+/* A kernel may use a multiple of this many lanes. */
 #define QRT_ANALOG_PADDING 64
 /*
  * So many terms are summed apart, with one rounding for each, before they join their partial sum.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernels/analog_loops.h"
-#include "kernels/simd.h"
+#include "kernels/simd_bf16.h"
 
 /* The sums that stay in registers, of which AVX2 has half as many as the others. */
 #define ROWS 6
@@ -47,20 +47,14 @@ static ALWAYS_INLINE vf32 quantize_line(vf32 x, float levels, vi32 *clipped)
 	return (vf32)((vu32)magnitude | ((vu32)x & 0x80000000));
 }
 
-/* In each place, the largest magnitude of @count vectors of bfloat16 values, as its bits. */
-static ALWAYS_INLINE vi16 find_top(const vu32 *pairs, size_t count)
+/* Whether converting @count vectors is only a division. Magnitudes are in the order of their bits. */
+static ALWAYS_INLINE bool is_plain(const vu32 *pairs, size_t count, vf32 divisors, float levels)
 {
-	vi16 top = { 0 };
+	vu16 top = { 0 };
 
 	UNROLL
 	for (size_t k = 0; k < count; k++)
-		top = vmax_i16(top, (vi16)((vu16)pairs[k] & BF16_MAGNITUDE));
-	return top;
-}
-
-/* Whether converting them is only a division. Magnitudes are in the order of their bits. */
-static ALWAYS_INLINE bool is_plain(vi16 top, vf32 divisors, float levels)
-{
+		top = vbf16_track(top, pairs[k]);
 	return levels == 0 &&
 	       !vany(vmax_i32((vi32)top << 16, (vi32)top & ~0xffff) > (vi32)divisors);
 }
@@ -100,7 +94,7 @@ static ALWAYS_INLINE void convert_square(float *slab, struct qrt_plane rows, siz
 		pairs[i] = i < lanes ? vload_some(qrt_plane_at(rows, i, 0, 2).data, 2 * lines) :
 				       (vu32){ 0 };
 	vtranspose(pairs);
-	if (is_plain(find_top(pairs, VLEN), divisors, levels)) {
+	if (is_plain(pairs, VLEN, divisors, levels)) {
 		store_lines(slab, pairs, divisors, 0, NULL);
 		return;
 	}
@@ -171,7 +165,7 @@ static ALWAYS_INLINE vf32 sum_groups(const vu32 u[GROUP], const char *row, size_
 	for (size_t at = 0; at < sizeof(pairs); at += 64)
 		__builtin_prefetch((const void *)((uintptr_t)row + at + AHEAD), 0, 2);
 	load_dealt(pairs, GROUP / 2, row, 2 * lines);
-	if (is_plain(find_top(pairs, GROUP / 2), divisors, levels))
+	if (is_plain(pairs, GROUP / 2, divisors, levels))
 		return sum_lines(u, pairs, divisors, 0, NULL);
 	DIVIDE_LATER(divisors);
 	return sum_lines(u, pairs, divisors, levels, clipped);
